@@ -1,0 +1,79 @@
+"""What every reader offers: a source is cut into chunks, and a chunk is parsed into a typed batch.
+
+Cutting is sequential and cheap. Parsing is a pure function of a picklable chunk, so threads or
+cluster workers can do it in any order while commits keep the order of the input.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+
+# How a column is to be read:
+#   number    float64, or a UTC timestamp where the cells are dates; missing cells are null or NaN
+#   text      string (perhaps dictionary-encoded); NA spellings are null
+#   infer     number or text, whichever the cells are; the null type if no cell is present
+#   verbatim  an id, label or kept column: only an empty cell is null, and a typed source keeps its type
+Want = Literal["number", "text", "infer", "verbatim"]
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far a source has been read. It is committed with the rows before it."""
+
+    offset: int = 0  # bytes of decompressed text, or records where the format has no lines
+    line: int = 0  # lines or records before the offset, for messages
+    digest: str = ""  # identifies everything before the offset
+
+
+@dataclass(frozen=True)
+class Reject:
+    """A record that was left out."""
+
+    line: int
+    reason: str
+    text: str
+
+
+@dataclass
+class Batch:
+    table: pa.Table  # the wanted columns, in the order they were asked for
+    rejects: list[Reject] = field(default_factory=list)
+    # What these cells settled (say, day before month). JSON values, handed to later reads of the source.
+    choices: dict[str, Any] = field(default_factory=dict)
+
+
+class Chunk(ABC):
+    """Some consecutive records, not yet parsed."""
+
+    end: Position  # where the next chunk starts
+    fraction: float | None  # the share of the source that is read once this chunk is, if known
+    # The last record may be half written: it has no line end. `end` then lies before that record,
+    # so that a later run reads it again.
+    open_ended: bool = False
+
+    @abstractmethod
+    def read(
+        self, wants: Mapping[str, Want], choices: Mapping[str, Any], *, reject: bool = False
+    ) -> Batch:
+        """Parse the wanted columns. A bad record raises InputError, or with `reject` is set aside."""
+
+
+class Source(ABC):
+    """A file, standard input or an in-memory table."""
+
+    name: str  # for messages
+    path: str | None  # absolute; None where the source cannot be read twice or resumed
+    columns: Sequence[str]  # "1", "2", ... where the source has no names
+    named: bool  # False where columns are known by position alone
+    rows: int | None  # where known without reading
+
+    @abstractmethod
+    def chunks(self, rows: int, start: Position | None = None) -> Iterator[Chunk]:
+        """Cut the records after `start` into chunks of `rows` records; only the last has fewer."""
+
+    def continues(self, position: Position) -> bool:
+        """Whether this source begins with exactly what was read up to `position`."""
+        return False

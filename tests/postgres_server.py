@@ -1,0 +1,65 @@
+"""A throw-away PostgreSQL server, started from the installed binaries."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+
+def find_binaries():
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
+    found = debian[-1] if debian else shutil.which("initdb")
+    return Path(found).parent if found else None
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class PostgresServer:
+    password = "s3cret-word"
+
+    def __init__(self, binaries, durable=False):
+        self.binaries, self.durable = Path(binaries), durable
+        self.user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+        self.numbers = itertools.count()
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="minicolumn-postgres-"))
+        self.port = free_port()
+        (self.folder / "password").write_text(self.password)
+        if self.user:
+            for path in (self.folder, self.folder / "password"):
+                shutil.chown(path, self.user)
+        self.run("initdb", "-U", "postgres", "-A", "md5", "--pwfile=password", "-E", "UTF8", "-N")
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync={'on' if self.durable else 'off'}"
+        self.run("pg_ctl", "-o", options, "-l", "log", "-w", "start")
+        return self
+
+    def __exit__(self, *_):
+        self.run("pg_ctl", "-m", "immediate", "stop")
+        shutil.rmtree(self.folder)
+
+    def run(self, program, *arguments):
+        command = [self.binaries / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
+
+    def url(self, database="postgres", user="postgres"):
+        return f"postgresql://{user}:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement, url=None):
+        import psycopg
+
+        with psycopg.connect(url or self.url(), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_database(self):
+        name = f"test_{next(self.numbers)}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
