@@ -11,12 +11,23 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from minicolumn.errors import InputError
+from minicolumn.read_options import ReadOptions
+
 # How a column is to be read:
 #   number    float64, or a UTC timestamp where the cells are dates; missing cells are null or NaN
 #   text      string (perhaps dictionary-encoded); NA spellings are null
 #   infer     number or text, whichever the cells are; the null type if no cell is present
 #   verbatim  an id, label or kept column: only an empty cell is null, and a typed source keeps its type
 Want = Literal["number", "text", "infer", "verbatim"]
+
+
+class NotANumberError(InputError):
+    """A cell of a number column is not a number."""
+
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,7 @@ class Batch:
     rejects: list[Reject] = field(default_factory=list)
     # What these cells settled (say, day before month). JSON values, handed to later reads of the source.
     choices: dict[str, Any] = field(default_factory=dict)
+    open_row: bool = False  # the table's last row is the chunk's open-ended record
 
 
 class Chunk(ABC):
@@ -55,9 +67,7 @@ class Chunk(ABC):
     open_ended: bool = False
 
     @abstractmethod
-    def read(
-        self, wants: Mapping[str, Want], choices: Mapping[str, Any], *, reject: bool = False
-    ) -> Batch:
+    def read(self, wants: Mapping[str, Want], choices: Mapping[str, Any], *, reject: bool = False) -> Batch:
         """Parse the wanted columns. A bad record raises InputError, or with `reject` is set aside."""
 
 
@@ -69,10 +79,16 @@ class Source(ABC):
     columns: Sequence[str]  # "1", "2", ... where the source has no names
     named: bool  # False where columns are known by position alone
     rows: int | None  # where known without reading
+    options: ReadOptions  # with what was detected filled in; passed back, they read the source alike
+    items: str | None = None  # the list column of a source from `open_lists`
+    spelled: bool = False  # every cell is text that has yet to be interpreted, as in a CSV file
 
     @abstractmethod
     def chunks(self, rows: int, start: Position | None = None) -> Iterator[Chunk]:
-        """Cut the records after `start` into chunks of `rows` records; only the last has fewer."""
+        """Cut the records after `start` into chunks of `rows` records.
+
+        The last has fewer, and so has one with blank lines or very many bytes.
+        """
 
     def continues(self, position: Position) -> bool:
         """Whether this source begins with exactly what was read up to `position`."""

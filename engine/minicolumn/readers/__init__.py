@@ -1,0 +1,27 @@
+"""Files and in-memory tables as typed Arrow batches."""
+
+from minicolumn.read_options import ReadOptions
+from minicolumn.readers.base import Batch, Chunk, NotANumberError, Position, Reject, Source, Want
+from minicolumn.readers.escaping import escape_formulas
+from minicolumn.readers.names import find_column, match_columns
+from minicolumn.readers.opening import open_source
+from minicolumn.readers.paths import expand_paths, fingerprint
+from minicolumn.readers.rejects import write_rejects
+
+__all__ = [
+    "Batch",
+    "Chunk",
+    "NotANumberError",
+    "Position",
+    "ReadOptions",
+    "Reject",
+    "Source",
+    "Want",
+    "escape_formulas",
+    "expand_paths",
+    "find_column",
+    "fingerprint",
+    "match_columns",
+    "open_source",
+    "write_rejects",
+]

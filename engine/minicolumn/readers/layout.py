@@ -1,0 +1,155 @@
+"""What the first lines of delimited text show: the delimiter, a title, a header.
+
+csv.Sniffer is not used: it takes a title or decimal commas for the dialect, and needs minutes for a
+very wide table. Instead the csv module tries each delimiter, and the most regular table wins.
+"""
+
+import csv
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from minicolumn.limits import MAX_COLUMNS
+from minicolumn.readers.names import folded, is_place
+from minicolumn.readers.records import Record, split_cells
+from minicolumn.readers.spelling import is_no_number, is_number, is_value
+
+DELIMITERS = "\t;,| "  # in the order that breaks ties
+_JUDGED_COLUMNS = 200
+_JUDGED_CELLS = 2000
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def sample_rows(records: Sequence[Record], delimiter: str) -> list[Row]:
+    """The records that are not blank, as cells. Very wide ones are fewer."""
+    rows: list[Row] = []
+    size = 0
+    for record in records:
+        try:
+            cells = split_cells(record.text, delimiter)
+        except csv.Error:
+            cells = [record.text]
+        if any(cells):
+            rows.append(Row(record.line, cells))
+        size += len(cells)
+        if len(cells) > MAX_COLUMNS or (size > 20_000 and len(rows) >= 4):
+            break
+    return rows
+
+
+def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many rows have it."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
+
+
+def find_delimiter(records: Sequence[Record]) -> str:
+    records = [record for record in records[:60] if record.text.strip()]
+    records = [record for record in records if not record.text.startswith("#")] or records
+
+    def merit(delimiter: str) -> tuple[float, float]:
+        if not any(delimiter in record.text for record in records):
+            return 0, 0
+        rows = sample_rows(records, delimiter)
+        width, count = _usual_width(rows)
+        cells = [cell for row in rows[-5:] for cell in row.cells[:50]]
+        values = sum(map(is_value, cells)) / max(len(cells), 1)
+        if delimiter == " ":
+            # Names and timestamps have spaces too.
+            is_table = (values > 0.5 or width > 2) and count > 0.8 * len(rows)
+            return (count / len(rows) - 0.01, values) if is_table and (values or not others) else (0, 0)
+        if 2 * sum(len(row.cells) > 1 for row in rows) < len(rows) and count < 2:
+            return 0, 0
+        return count / max(len(rows), 1), values
+
+    others = any(mark in record.text for record in records[-1:] for mark in DELIMITERS[:-1])
+    merits = {delimiter: merit(delimiter) for delimiter in DELIMITERS}
+    best = max(share for share, _ in merits.values())
+    if not best:
+        return ","
+    # A title or a header can tilt the count a little, so among close ones the numbers decide.
+    close = [delimiter for delimiter, (share, _) in merits.items() if share >= 0.7 * best]
+    return max(close, key=lambda delimiter: merits[delimiter][::-1])
+
+
+def sample_columns(rows: Sequence[Row]) -> list[list[str]]:
+    """Some of the cells of the first columns."""
+    width = min(_usual_width(rows)[0], _JUDGED_COLUMNS)
+    rows = rows[: max(10, _JUDGED_CELLS // width)]
+    return [[row.cells[place] for row in rows if place < len(row.cells)] for place in range(width)]
+
+
+def _counts_up(first: Sequence[str], below: Sequence[list[str]]) -> bool:
+    """Whether a row's numbers are names, such as 0, 1, 2 or years."""
+    places = [place for place, cell in enumerate(first) if is_number(cell)]
+    if len(places) < 3 or not all(first[place].isdecimal() and len(first[place]) < 9 for place in places):
+        return False
+    if any(int(first[right]) - int(first[left]) != 1 for left, right in pairwise(places)):
+        return False
+    if all(any(not cell.lstrip("-").isdecimal() for cell in below[place]) for place in places):
+        return all(2 * sum(cell.isdecimal() for cell in below[place]) < len(below[place]) for place in places)
+    return len(places) >= 8 and all(first[place] not in below[place] for place in places[-3:])
+
+
+def header_evidence(rows: Sequence[Row], expect: Collection[str]) -> bool | None:
+    """Whether the first row is a header, or None if neither its names nor its types tell."""
+    below = sample_columns(rows[1:])
+    first = rows[0].cells[: len(below)]
+    known = {folded(name) for name in expect if not is_place(name) and not is_number(name)}
+    recurring = {cell for cell, column in zip(first, below, strict=False) if cell in column}
+    if known and any(folded(cell) in known and cell not in recurring for cell in rows[0].cells):
+        return True
+    if len(rows) == 1:
+        return False if any(map(is_value, rows[0].cells)) else None
+    if _counts_up(first, below):
+        return True
+    names = values = 0
+    for cell, column in zip(first, below, strict=False):
+        present = [other for other in column[:20] if not is_no_number(other)]
+        if not is_no_number(cell) and 2 * sum(map(is_value, present)) > len(present):
+            values += is_value(cell)
+            names += not is_value(cell)
+    return names >= values if names or values else None
+
+
+def has_header(rows: Sequence[Row], expect: Collection[str]) -> bool:
+    evidence = header_evidence(rows, expect)
+    if evidence is not None:
+        return evidence
+    first = rows[0].cells
+    if len(expect) >= len(first) > 1:
+        return False  # all columns are known, and the row names none of them
+    columns = zip(first, sample_columns(rows[1:]), strict=False)
+    is_repeated = 2 * len(set(first)) <= len(first)
+    return not is_repeated and not any(cell and cell in column for cell, column in columns)
+
+
+def count_titles(rows: Sequence[Row], expect: Collection[str]) -> int:
+    """How many rows stand above the table. A row that may be data is never taken for a title."""
+    width, _ = _usual_width(rows)
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    usual = sorted(filled)[len(filled) // 2]
+
+    def is_remark(place: int) -> bool:
+        cells = rows[place].cells
+        if cells[0].startswith("#") and len(cells) != width:
+            return True
+        return width > 2 and len(cells) == 1 and not is_value(cells[0])
+
+    for place, row in enumerate(rows[:30]):
+        is_wide_enough = width - 1 <= len(row.cells) and filled[place] >= max(2, usual - 1, 0.6 * usual)
+        if not is_wide_enough or is_remark(place) or row.cells[0].lower() == "sep=":
+            continue
+        evidence = header_evidence(rows[place:], expect)
+        follows = place + 1 < len(rows) and filled[place + 1] > filled[place]
+        if follows and header_evidence(rows[place + 1 :], expect):
+            continue  # such as "Exported, 2026-01-01" above three columns
+        if evidence or (evidence is None and max(filled[:place], default=1) == 1 and width > 2):
+            return place
+        break
+    return next((place for place in range(len(rows)) if not is_remark(place)), 0)

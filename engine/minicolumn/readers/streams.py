@@ -1,0 +1,170 @@
+"""The bytes of a file or a pipe, unpacked."""
+
+import codecs
+import contextlib
+import io
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from minicolumn.errors import InputError, LimitError, NotFoundError
+from minicolumn.limits import MAX_WHOLE_BYTES
+
+HEAD_BYTES = 2**20
+_CODECS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+
+
+class Reader(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+@contextlib.contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn the failures of reading into errors that name the source."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise NotFoundError(f"There is no file {name}. Check the path.") from None
+    except UnicodeError as error:
+        raise InputError(f"{name} cannot be decoded ({error}). Pass --encoding with its encoding.") from None
+    except (OSError, pa.ArrowException) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error).strip()
+        raise InputError(
+            f"{name} cannot be read: {cause.rstrip('.')}. Check that it is a whole file that you may read."
+        ) from None
+
+
+class _Joined(io.BufferedIOBase):
+    """Bytes that were read ahead, and then the rest of their reader."""
+
+    def __init__(self, head: bytes, rest: Reader) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        assert size is not None
+        data = self._head.read(size)
+        return data if len(data) == size else data + self._rest.read(size - len(data))
+
+
+class _Recoded:
+    """Text in any encoding as UTF-8."""
+
+    def __init__(self, reader: Reader, encoding: str) -> None:
+        self._reader, self._decoder = reader, codecs.getincrementaldecoder(encoding)()
+        self._ready = b""
+
+    def read(self, size: int) -> bytes:
+        while len(self._ready) < size:
+            data = self._reader.read(HEAD_BYTES)
+            self._ready += self._decoder.decode(data, final=not data).encode()
+            if not data:
+                break
+        data, self._ready = self._ready[:size], self._ready[size:]
+        return data
+
+
+class Stream:
+    """A file, a pipe or bytes in memory. `head` shows how it starts without using it up."""
+
+    def __init__(self, name: str, path: str | None, raw: Any = None) -> None:
+        self.name, self.path = name, path
+        self._raw = raw  # a pipe, or the file as it was last opened
+        self._recode: str | None = None
+        with reading(name):
+            if path is not None:
+                self._raw = pa.OSFile(os.fsencode(path))
+            magic = self._raw.read(8)
+            self._codec = next((codec for mark, codec in _CODECS.items() if magic.startswith(mark)), None)
+            self._rest: Reader | None = self._unpacked(_Joined(magic, self._raw))
+            self.head: bytes = self._rest.read(HEAD_BYTES)
+        self.is_short = len(self.head) < HEAD_BYTES  # the head is all of it
+
+    @classmethod
+    def of(cls, location: str) -> "Stream":
+        if location == "-":
+            return cls("standard input", None, sys.stdin.buffer)
+        if os.path.isdir(location):
+            raise InputError(f"{location} is a folder. Name a file in it.")
+        if os.path.isfile(location) and not location.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/fd/")):
+            return cls(location, os.path.abspath(location))
+        with reading(location):
+            return cls(location, None, io.BufferedReader(_Pipe(location)))
+
+    @classmethod
+    def made_from(cls, original: "Stream", content: bytes) -> "Stream":
+        """Text that stands for another stream, under its name and path."""
+        stream = cls(original.name, None, io.BytesIO())
+        stream.path, stream.head = original.path, content
+        return stream
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether offsets in this stream are offsets in a file."""
+        return self.path is not None and self._codec is None and self._recode is None
+
+    def _unpacked(self, raw: Any) -> Reader:
+        reader: Reader = pa.CompressedInputStream(raw, self._codec) if self._codec else raw
+        return _Recoded(reader, self._recode) if self._recode else reader
+
+    def recode(self, encoding: str) -> None:
+        """From now on, give UTF-8."""
+        assert self._rest is not None
+        self._recode = encoding
+        self._rest, self.head = _Recoded(_Joined(self.head, self._rest), encoding), b""
+        self.extend_head(HEAD_BYTES)
+
+    def extend_head(self, size: int) -> None:
+        assert self._rest is not None
+        with reading(self.name):
+            self.head += self._rest.read(size - len(self.head))
+        self.is_short = len(self.head) < size
+
+    def open(self) -> Reader:
+        """A reader at the start. A pipe has only one."""
+        if self.is_short:
+            return io.BytesIO(self.head)
+        if self._rest is not None:
+            reader, self._rest = _Joined(self.head, self._rest), None
+            return reader
+        if self.path is None:
+            raise InputError(f"{self.name} cannot be read twice. Save it to a file first.")
+        with reading(self.name):
+            self._raw = pa.OSFile(os.fsencode(self.path))
+        return self._unpacked(self._raw)
+
+    def fraction(self, offset: int) -> float | None:
+        """The share that lies before `offset`, which the latest reader has just passed."""
+        if self.is_short:
+            return offset / max(len(self.head), 1)
+        if self.path is None:
+            return None
+        return float(min(1.0, (offset if self.is_plain else self._raw.tell()) / self._raw.size()))
+
+    def read_all(self) -> bytes:
+        reader, content = self.open(), io.BytesIO()
+        with reading(self.name):
+            while block := reader.read(HEAD_BYTES):
+                content.write(block)
+                check_whole(self.name, content.tell())
+        return content.getvalue()
+
+
+class _Pipe(io.FileIO):
+    """A pipe that closes without a warning when its source is dropped."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def check_whole(name: str, size: int) -> None:
+    if size > MAX_WHOLE_BYTES:
+        raise LimitError(
+            f"{name} has to be read whole, and is over the limit of {MAX_WHOLE_BYTES:,} bytes for that. "
+            "Split it, or save it as a file with one record a line or as plain Parquet."
+        )
