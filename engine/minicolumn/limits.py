@@ -1,8 +1,12 @@
 """Stated limits. Each is far above real use, and input beyond it is refused quickly."""
 
-MAX_COLUMNS = 100_000
-MAX_CELL_BYTES = 2**20
-MAX_LINE_BYTES = 2**25  # one record of a text file, after decompression
-MAX_WHOLE_BYTES = 2**30  # input that has to be in memory at once, after decompression
-MAX_SHEET_CELLS = 50_000_000  # the rectangle that holds a worksheet's cells
-MAX_K = 1_000_000  # matches asked for in one query
+MOST_COLUMNS = 100_000
+MOST_CELL_BYTES = 2**20
+MOST_LINE_BYTES = 2**25  # one record of a text file, after decompression
+MOST_WHOLE_BYTES = 2**30  # input that has to be in memory at once, after decompression
+MOST_SHEET_CELLS = 50_000_000  # the rectangle that holds a worksheet's cells
+MOST_K = 1_000_000  # matches asked for in one query
+MOST_ID_BYTES = 1_000  # PostgreSQL refuses index entries of about 2,700 bytes
+MAX_ID_BYTES = 1024  # PostgreSQL indexes no entry much longer
+MAX_WEIGHT = 16  # of a feature
+MOST_WEIGHT = 100  # of one feature's vote

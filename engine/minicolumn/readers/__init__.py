@@ -3,6 +3,7 @@
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers.base import Batch, Chunk, NotANumberError, Position, Reject, Source, Want
 from minicolumn.readers.escaping import escape_formulas
+from minicolumn.readers.lists import open_lists
 from minicolumn.readers.names import find_column, match_columns
 from minicolumn.readers.opening import open_source
 from minicolumn.readers.paths import expand_paths, fingerprint
@@ -22,6 +23,7 @@ __all__ = [
     "find_column",
     "fingerprint",
     "match_columns",
+    "open_lists",
     "open_source",
     "write_rejects",
 ]

@@ -81,7 +81,6 @@ class Source(ABC):
     rows: int | None  # where known without reading
     options: ReadOptions  # with what was detected filled in; passed back, they read the source alike
     items: str | None = None  # the list column of a source from `open_lists`
-    spelled: bool = False  # every cell is text that has yet to be interpreted, as in a CSV file
 
     @abstractmethod
     def chunks(self, rows: int, start: Position | None = None) -> Iterator[Chunk]:

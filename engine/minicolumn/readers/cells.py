@@ -2,7 +2,7 @@
 
 import shlex
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from minicolumn.errors import InputError, LimitError
-from minicolumn.limits import MAX_CELL_BYTES
+from minicolumn.limits import MOST_CELL_BYTES
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers import spelled, spelling, typed
 from minicolumn.readers.arrays import blank_out, from_lengths, from_numpy, is_list, to_mask, to_numpy
-from minicolumn.readers.base import Batch, Chunk, NotANumberError, Reject, Want
+from minicolumn.readers.base import Batch, Chunk, NotANumberError, Reject, Source, Want
 from minicolumn.readers.columns import Conventions, Converted, Flaw, matching, shown, without
+from minicolumn.readers.names import check_width
 
+_SHORTEN = "Shorten it, or pass --ignore {column}"
 _OR_REJECT = "--rejects FILE sets such rows aside and carries on."
 
 
@@ -125,11 +127,22 @@ class CellChunk(Chunk):
                 raise LimitError(message) if flaw.fix == _SHORTEN else InputError(message)
         if record is not None:
             raise InputError(
-                f"{where} {record.reject.line}: {record.reject.reason}. {record.fix}. {_OR_REJECT}"
+                f"{self.origin.name}, line {record.reject.line}: {record.reject.reason}. {record.fix}. {_OR_REJECT}"
             )
 
 
-_SHORTEN = "Shorten it, or pass --ignore {column}"
+class CellSource(Source):
+    """A source of CellChunks."""
+
+    spelled = False  # every cell is text that has yet to be interpreted, as in a CSV file
+    list_columns: Sequence[str] = ()
+
+    def __init__(
+        self, origin: Origin, columns: Sequence[str], rows: int | None, *, named: bool, path: str | None
+    ) -> None:
+        check_width(origin.name, len(columns))
+        self.name, self.options, self.items, self.origin = origin.name, origin.options, origin.items, origin
+        self.columns, self.rows, self.named, self.path = columns, rows, named, path
 
 
 def _marked_cells(array: pa.Array) -> list[str]:
@@ -145,13 +158,13 @@ def _marked_cells(array: pa.Array) -> list[str]:
 
 
 def _too_long(texts: pa.Array) -> list[Flaw]:
-    if texts.nbytes <= MAX_CELL_BYTES:
+    if texts.nbytes <= MOST_CELL_BYTES:
         return []
     sizes = to_numpy(pc.binary_length(texts), np.int32)
-    rows = np.flatnonzero(sizes > MAX_CELL_BYTES)
+    rows = np.flatnonzero(sizes > MOST_CELL_BYTES)
 
     def reason(row: int) -> str:
-        return f"the cell has {sizes[row]:,} bytes, and the limit is {MAX_CELL_BYTES:,}"
+        return f"the cell has {sizes[row]:,} bytes, and the limit is {MOST_CELL_BYTES:,}"
 
     return [Flaw(rows, reason, _SHORTEN)] if len(rows) else []
 

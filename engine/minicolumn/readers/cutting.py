@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import xxhash
 
 from minicolumn.errors import LimitError, SourceChangedError
-from minicolumn.limits import MAX_LINE_BYTES
+from minicolumn.limits import MOST_LINE_BYTES
 from minicolumn.read_options import ReadOptions
-from minicolumn.readers.base import Chunk, Position, Reject, Source, Want
-from minicolumn.readers.cells import BadRecord, CellChunk, Cells, Origin
+from minicolumn.readers.base import Chunk, Position, Reject, Want
+from minicolumn.readers.cells import BadRecord, CellChunk, Cells, CellSource, Origin
 from minicolumn.readers.columns import Conventions
 from minicolumn.readers.encoding import to_utf8
 from minicolumn.readers.records import Record, find_ends, split_records
@@ -114,9 +114,9 @@ def head_records(stream: Stream, options: ReadOptions, delimiter: str | None) ->
         offsets = find_ends(data, delimiter).offsets
         start = _after_lines(data, options.skip or 0)
         offsets = offsets[offsets > start]
-        if len(offsets) >= 3 or stream.is_short or len(stream.head) > MAX_LINE_BYTES:
+        if len(offsets) >= 3 or stream.is_short or len(stream.head) > MOST_LINE_BYTES:
             break
-        stream.extend_head(min(4 * len(stream.head), MAX_LINE_BYTES + 1))
+        stream.extend_head(min(4 * len(stream.head), MOST_LINE_BYTES + 1))
     if len(offsets) > 200:
         data = data[: offsets[199]]
     elif not stream.is_short:
@@ -135,21 +135,19 @@ def _after_lines(data: bytes, lines: int) -> int:
 
 def _too_long(name: str, line: int) -> LimitError:
     return LimitError(
-        f"{name}, line {line}: the record is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
+        f"{name}, line {line}: the record is longer than the limit of {MOST_LINE_BYTES:,} bytes. "
         "Check for a quote that never closes, and that the file has one record a line."
     )
 
 
-class TextSource(Source):
+class TextSource(CellSource):
     """Text with one record a line, after `lines_above` lines of title and header."""
 
     def __init__(
         self, stream: Stream, origin: Origin, parser: Parser, columns: Sequence[str], lines_above: int
     ) -> None:
-        self.name, self.path, self.rows = stream.name, stream.path, None
-        self.columns, self.options, self.items = columns, origin.options, origin.items
-        self.named = bool(origin.options.header)
-        self._stream, self._origin, self._parser = stream, origin, parser
+        super().__init__(origin, columns, None, named=bool(origin.options.header), path=stream.path)
+        self._stream, self._parser = stream, parser
         mark = len(codecs.BOM_UTF8) if stream.head.startswith(codecs.BOM_UTF8) else 0
         self._first = Position(max(mark, _after_lines(stream.head, lines_above)), lines_above)
         self._checked: _Cursor | None = None  # left by `continues`, so that nothing is hashed twice
@@ -188,12 +186,12 @@ class TextSource(Source):
 
         def chunk(pieces: list[Piece], *, open_ended: bool = False) -> Chunk:
             fraction = stream.fraction(cursor.offset + len(rest) * open_ended)
-            return TextChunk(self._origin, parser, pieces, cursor.position(), fraction, open_ended)
+            return TextChunk(self.origin, parser, pieces, cursor.position(), fraction, open_ended)
 
         while block := cursor.reader.read(max(parser.piece_bytes, len(rest))):
             data = rest + block
             ends = find_ends(data, parser.delimiter)
-            if (ends.offsets[0] if len(ends.offsets) else len(data)) > MAX_LINE_BYTES:
+            if (ends.offsets[0] if len(ends.offsets) else len(data)) > MOST_LINE_BYTES:
                 raise _too_long(self.name, cursor.line + 1)
             done, start, first_line = 0, 0, cursor.line
             while done < len(ends.offsets):
@@ -204,7 +202,7 @@ class TextSource(Source):
                     content = (
                         (path, cursor.offset, len(part), xxhash.xxh3_64_intdigest(part)) if path else part
                     )
-                    pieces.append(Piece(self._origin, content, cursor.line, ends.regular))
+                    pieces.append(Piece(self.origin, content, cursor.line, ends.regular))
                     count, size = count + taken, size + len(part)
                 cursor.hasher.update(part)
                 cursor.offset += len(part)
@@ -215,7 +213,7 @@ class TextSource(Source):
                     pieces, count, size = [], 0, 0
             rest = data[start:]
         if rest and not parser.is_blank(rest):
-            last = Piece(self._origin, rest, cursor.line, regular=False)
+            last = Piece(self.origin, rest, cursor.line, regular=False)
             # A record that will fail goes alone, so that those before it can be committed.
             if pieces and not parser.looks_whole(last.load()[0].decode(errors="replace").rstrip("\r")):
                 yield chunk(pieces)

@@ -20,8 +20,8 @@ import pyarrow.csv
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers import layout, spelling
 from minicolumn.readers.arrays import EXACT_INTEGERS, whole
-from minicolumn.readers.base import Source, Want
-from minicolumn.readers.cells import BadRecord, Cells, Origin
+from minicolumn.readers.base import Want
+from minicolumn.readers.cells import BadRecord, Cells, CellSource, Origin
 from minicolumn.readers.columns import Conventions, has_fractions, magnitude, present_numbers
 from minicolumn.readers.cutting import Parser, Piece, TextSource, bad_record, head_records
 from minicolumn.readers.names import check_width, is_place, numbered, unique_names
@@ -202,7 +202,7 @@ def _is_row_numbers(header: list[str], body: Sequence[layout.Row], expect: Colle
     return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
 
 
-def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]) -> Source:
+def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]) -> CellSource:
     """A table in a stream of text whose encoding is settled."""
     delimiter = options.delimiter or layout.find_delimiter(head_records(stream, options, None))
     records = head_records(stream, options, delimiter)
@@ -217,9 +217,9 @@ def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]
         header = layout.has_header(rows, expect)
     first = rows[0].cells if rows else []
     body = rows[1:] if header else rows
-    if header and len(body) > 1 and all(len(row.cells) == len(first) + 1 and row.cells[-1] for row in body):
-        if all(row.cells[0] == str(number) for number, row in enumerate(body, 1)):
-            first = ["", *first]  # R's write.table gives its row numbers no name
+    is_numbered = len(body) > 1 and all(row.cells[0] == str(number) for number, row in enumerate(body, 1))
+    if header and is_numbered and all(len(row.cells) == len(first) + 1 and row.cells[-1] for row in body):
+        first = ["", *first]  # R's write.table gives its row numbers no name
     width = len(first)
     while (
         width > 1 and str(width) not in expect and not any(any(row.cells[width - 1 : width]) for row in rows)

@@ -9,8 +9,8 @@ from typing import Any
 from minicolumn.errors import InputError
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers.arrays import from_values
-from minicolumn.readers.base import Source, Want
-from minicolumn.readers.cells import BadRecord, Cells, Origin
+from minicolumn.readers.base import Want
+from minicolumn.readers.cells import BadRecord, Cells, CellSource, Origin
 from minicolumn.readers.columns import Conventions, shown
 from minicolumn.readers.cutting import Parser, Piece, TextSource, bad_record, head_records
 from minicolumn.readers.encoding import to_utf8
@@ -57,9 +57,7 @@ class JsonParser(Parser):
         value = decoded(record.text)
         if not isinstance(value, dict if self.named else list):
             reason = f"this is not a JSON {'object' if self.named else 'array'}"
-            return bad_record(
-                record, reason, "Correct the line, or pass --input-format if this is not JSON Lines"
-            )
+            return bad_record(record, reason, "Correct it, or pass --input-format if this is not JSON Lines")
         if isinstance(value, list):
             cells = [value] if self.is_list else value
             if len(cells) == len(self.names):
@@ -115,14 +113,18 @@ def _keys(records: Iterable[Any]) -> list[str]:
     return list(keys)
 
 
-def open_json_lines(stream: Stream, options: ReadOptions, bare_list: str | None = None) -> Source:
+def open_json_lines(stream: Stream, options: ReadOptions, bare_list: str | None = None) -> CellSource:
     """`bare_list` names the one column of a file in which each line is a list."""
     values = head_values(stream, options)
     named = not values or isinstance(values[0], dict)
     names = _keys(values) if named else [bare_list] if bare_list else numbered(len(values[0]))
     check_width(stream.name, len(names))
     origin = Origin(stream.name, replace(options, header=named))
-    return TextSource(stream, origin, JsonParser(names, named, bool(bare_list)), names, options.skip or 0)
+    source = TextSource(stream, origin, JsonParser(names, named, bool(bare_list)), names, options.skip or 0)
+    records = (value for value in values if isinstance(value, dict))
+    lists = {key for record in records for key, cell in record.items() if isinstance(cell, list)}
+    source.list_columns = [name for name in names if name in lists or not named]
+    return source
 
 
 def load_json(stream: Stream, options: ReadOptions) -> Any:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from minicolumn.limits import MAX_COLUMNS
+from minicolumn.limits import MOST_COLUMNS
 from minicolumn.readers.names import folded, is_place
 from minicolumn.readers.records import Record, split_cells
 from minicolumn.readers.spelling import is_no_number, is_number, is_value
@@ -37,7 +37,7 @@ def sample_rows(records: Sequence[Record], delimiter: str) -> list[Row]:
         if any(cells):
             rows.append(Row(record.line, cells))
         size += len(cells)
-        if len(cells) > MAX_COLUMNS or (size > 20_000 and len(rows) >= 4):
+        if len(cells) > MOST_COLUMNS or (size > 20_000 and len(rows) >= 4):
             break
     return rows
 
@@ -115,6 +115,12 @@ def header_evidence(rows: Sequence[Row], expect: Collection[str]) -> bool | None
             values += is_value(cell)
             names += not is_value(cell)
     return names >= values if names or values else None
+
+
+def names_numbers(rows: Sequence[Row]) -> bool:
+    """Whether the first row is all words, above a column that is all numbers."""
+    is_numeric = (all(map(is_number, column)) for column in sample_columns(rows[1:]))
+    return not any(map(is_value, rows[0].cells)) and any(is_numeric)
 
 
 def has_header(rows: Sequence[Row], expect: Collection[str]) -> bool:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
 from minicolumn.readers.arrays import LIST_VALUES, from_values, from_vector, whole
-from minicolumn.readers.base import Source
-from minicolumn.readers.cells import Origin
+from minicolumn.readers.cells import CellSource, Origin
 from minicolumn.readers.names import check_width, numbered, unique_names
 from minicolumn.readers.tables import ArraySource, Column, Table, TableSource
 
@@ -75,7 +74,7 @@ def from_rows(origin: Origin, rows: Sequence[Any]) -> Table:
     return from_columns(origin, numbered(len(rows[0])), zip(*rows, strict=True), named=False)
 
 
-def open_array(origin: Origin, array: NDArray[Any], path: str | None = None) -> Source:
+def open_array(origin: Origin, array: NDArray[Any], path: str | None = None) -> CellSource:
     if fields := array.dtype.names:
         return ArraySource(origin, array.reshape(-1), list(fields), named=True, path=path)
     if array.ndim not in (1, 2) or array.dtype.kind == "c":
@@ -102,7 +101,7 @@ def _pandas_names(labels: Any, expect: Collection[str]) -> tuple[list[str], bool
     return names, True
 
 
-def _open_frame(origin: Origin, frame: Any, expect: Collection[str]) -> Source:
+def _open_frame(origin: Origin, frame: Any, expect: Collection[str]) -> CellSource:
     asked = [name for name in frame.index.names if name in expect and name not in frame.columns]
     if asked:
         frame = frame.reset_index(asked)
@@ -115,7 +114,7 @@ def _open_frame(origin: Origin, frame: Any, expect: Collection[str]) -> Source:
     )
 
 
-def open_memory(origin: Origin, data: Any, expect: Collection[str]) -> Source:
+def open_memory(origin: Origin, data: Any, expect: Collection[str]) -> CellSource:
     if is_from("pandas", "DataFrame", data):
         return _open_frame(origin, data, expect)
     if is_from("polars", "LazyFrame", data):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from minicolumn.errors import LimitError
-from minicolumn.limits import MAX_COLUMNS
+from minicolumn.limits import MOST_COLUMNS
 
 
 def folded(name: str) -> str:
@@ -49,9 +49,9 @@ def find_column(columns: Sequence[str], name: str) -> str | None:
 
 
 def check_width(source_name: str, width: int) -> None:
-    if width > MAX_COLUMNS:
+    if width > MOST_COLUMNS:
         raise LimitError(
-            f"{source_name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"{source_name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. "
             "Leave some out, or transpose the table if its rows are features."
         )
 

@@ -10,7 +10,7 @@ from typing import Any
 from minicolumn.errors import InputError
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers.base import Source
-from minicolumn.readers.cells import Origin
+from minicolumn.readers.cells import CellSource, Origin
 from minicolumn.readers.cutting import head_records
 from minicolumn.readers.delimited import open_delimited
 from minicolumn.readers.encoding import prepare_text
@@ -37,6 +37,8 @@ def _text_format(stream: Stream, options: ReadOptions) -> str:
     lines = [record.text.strip() for record in head_records(stream, options, None) if record.text.strip()]
     if not lines or options.delimiter or not lines[0].startswith(("{", "[")):
         return "csv"
+    if re.search(r"\.(jsonl|ndjson)\b", os.path.basename(stream.name), re.IGNORECASE) and len(lines[0]) > 1:
+        return "jsonl"
     first = decoded(lines[0])
     if isinstance(first, list) and len(lines) == 1 and first and isinstance(first[0], dict | list):
         return "json"
@@ -65,7 +67,7 @@ def open_stream(location: str | os.PathLike[str], options: ReadOptions) -> tuple
     return stream, replace(options, file_format=options.file_format or _text_format(stream, options))
 
 
-def open_table(stream: Stream, options: ReadOptions, expect: Collection[str]) -> Source:
+def open_table(stream: Stream, options: ReadOptions, expect: Collection[str]) -> CellSource:
     origin = Origin(stream.name, options, "row")
     if options.file_format == "parquet":
         from minicolumn.readers.parquet import ParquetSource  # slow to import

@@ -12,7 +12,15 @@ import pyarrow.parquet as pq
 from minicolumn.readers.cells import Origin
 from minicolumn.readers.names import unique_names
 from minicolumn.readers.streams import Stream, reading
-from minicolumn.readers.tables import ArrowBlock, Block, BlockSource, Column, FileStamp, regrouped
+from minicolumn.readers.tables import (
+    ArrowBlock,
+    Block,
+    BlockSource,
+    Column,
+    FileStamp,
+    list_columns,
+    regrouped,
+)
 
 _BLOCK_BYTES = 2**27
 
@@ -49,6 +57,7 @@ class ParquetSource(BlockSource):
         self._is_renamed = self._names != stored
         # pandas stores a shuffled frame's row numbers under this name.
         columns = [name for name in self._names if not name.startswith("__index_level_")]
+        self.list_columns = list_columns(self._names, self._file.schema_arrow)
         super().__init__(origin, columns, self._file.metadata.num_rows, named=True, path=stream.path)
 
     def blocks(self, rows: int, start: int) -> Iterator[Block]:

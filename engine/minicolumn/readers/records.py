@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.limits import MAX_LINE_BYTES
+from minicolumn.limits import MOST_LINE_BYTES
 
 _LF, _CR, _QUOTE = b'\n\r"'
 
 # The csv module has one limit for the whole process. It is only ever raised here.
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
 
 
 class Ends(NamedTuple):

@@ -30,7 +30,10 @@ _SYMBOL = re.compile(r" ?[$\u20ac\u00a3\u00a5\u20b9%] ?")
 _UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_]{1,8}|\u00b0[CF]?|[a-zA-Z]{1,3}/[a-zA-Z]{1,3})")
 _PREFIX = re.compile(r"[A-Z]{3} (?=[+-]?\d[\d.,]*$)")
 
-_MONTHS = "january february march april may june july august september october november december".split()
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _MONTH_NUMBERS = {name[:size]: n for n, name in enumerate(_MONTHS, 1) for size in (3, 4, None)}
 _CLOCK = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)?"

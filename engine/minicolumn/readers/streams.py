@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from minicolumn.errors import InputError, LimitError, NotFoundError
-from minicolumn.limits import MAX_WHOLE_BYTES
+from minicolumn.limits import MOST_WHOLE_BYTES
 
 HEAD_BYTES = 2**20
 _CODECS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
@@ -163,8 +163,8 @@ class _Pipe(io.FileIO):
 
 
 def check_whole(name: str, size: int) -> None:
-    if size > MAX_WHOLE_BYTES:
+    if size > MOST_WHOLE_BYTES:
         raise LimitError(
-            f"{name} has to be read whole, and is over the limit of {MAX_WHOLE_BYTES:,} bytes for that. "
+            f"{name} has to be read whole, and is over the limit of {MOST_WHOLE_BYTES:,} bytes for that. "
             "Split it, or save it as a file with one record a line or as plain Parquet."
         )

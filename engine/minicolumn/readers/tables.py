@@ -12,12 +12,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.readers.arrays import EXACT_INTEGERS, from_numpy, from_vector, spell, whole
-from minicolumn.readers.base import Chunk, Position, Source, Want
-from minicolumn.readers.cells import BadRecord, CellChunk, Cells, Origin
+from minicolumn.readers.arrays import EXACT_INTEGERS, from_numpy, from_vector, is_list, spell, whole
+from minicolumn.readers.base import Chunk, Position, Want
+from minicolumn.readers.cells import BadRecord, CellChunk, Cells, CellSource, Origin
 from minicolumn.readers.columns import Conventions
 from minicolumn.readers.cutting import changed_while_read
-from minicolumn.readers.names import check_width
 from minicolumn.readers.paths import fingerprint
 from minicolumn.readers.streams import reading
 
@@ -128,15 +127,8 @@ class BlockChunk(CellChunk):
         return Cells(block.rows, columns, place, spelled, ready, list(block.bad))
 
 
-class BlockSource(Source):
+class BlockSource(CellSource):
     """A source that is cut by counting rows. A file of this kind continues only if it is unchanged."""
-
-    def __init__(
-        self, origin: Origin, columns: Sequence[str], rows: int | None, *, named: bool, path: str | None
-    ) -> None:
-        check_width(origin.name, len(columns))
-        self.name, self.options, self.items, self.origin = origin.name, origin.options, origin.items, origin
-        self.columns, self.rows, self.named, self.path = columns, rows, named, path
 
     @abstractmethod
     def blocks(self, rows: int, start: int) -> Iterator[Block]: ...
@@ -173,6 +165,10 @@ def regrouped(batches: Iterable[pa.RecordBatch], rows: int, skip: int) -> Iterat
         yield pa.Table.from_batches(held)
 
 
+def list_columns(names: Sequence[str], schema: pa.Schema) -> list[str]:
+    return [name for name, kind in zip(names, schema.types, strict=True) if is_list(kind)]
+
+
 @dataclass
 class Table:
     """An Arrow table or a stream of batches, with what is known about it."""
@@ -189,6 +185,7 @@ class TableSource(BlockSource):
         rows = table.content.num_rows if isinstance(table.content, pa.Table) else None
         super().__init__(origin, table.names, rows, named=table.named, path=path)
         self._table = table
+        self.list_columns = list_columns(table.names, table.content.schema)
 
     def blocks(self, rows: int, start: int) -> Iterator[Block]:
         table = self._table
