@@ -1,0 +1,77 @@
+"""A pattern memory in a SQL database. Start with `connect`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from minicolumn.errors import (
+    ArgumentError,
+    DamageError,
+    Error,
+    ExistsError,
+    InputError,
+    LimitError,
+    MissingExtraError,
+    NewerFormatError,
+    NotFoundError,
+    SourceChangedError,
+    StorageError,
+)
+from minicolumn.progress import Progress
+from minicolumn.read_options import ReadOptions
+
+if TYPE_CHECKING:
+    from minicolumn.database import Database, connect
+    from minicolumn.segments.checking import Checked
+    from minicolumn.segments.exporting import write_tables
+    from minicolumn.segments.ingest import Ingested
+    from minicolumn.segments.results import Hits
+    from minicolumn.vectors.index import Feature, Vectors
+    from minicolumn.voting.classes import Classes
+
+# Imported on first use, so that a program pays for SQLAlchemy, pyarrow and numba only when it needs them.
+_HOMES = {
+    "Checked": "segments.checking",
+    "Classes": "voting.classes",
+    "Database": "database",
+    "Feature": "vectors.index",
+    "Hits": "segments.results",
+    "Ingested": "segments.ingest",
+    "Vectors": "vectors.index",
+    "connect": "database",
+    "write_tables": "segments.exporting",
+}
+
+__all__ = [
+    "ArgumentError",
+    "Checked",
+    "Classes",
+    "DamageError",
+    "Database",
+    "Error",
+    "ExistsError",
+    "Feature",
+    "Hits",
+    "Ingested",
+    "InputError",
+    "LimitError",
+    "MissingExtraError",
+    "NewerFormatError",
+    "NotFoundError",
+    "Progress",
+    "ReadOptions",
+    "SourceChangedError",
+    "StorageError",
+    "Vectors",
+    "connect",
+    "write_tables",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'minicolumn' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"minicolumn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -39,6 +39,13 @@ class StorageError(Error):
 class DamageError(StorageError):
     """Stored bytes fail their checksum or contradict each other."""
 
+    def __init__(self, finding: str) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        return f"Damaged data: {self.finding}. Run `minicolumn check --repair`, or restore a backup."
+
 
 class NewerFormatError(StorageError):
     """The database was written by a newer release."""

@@ -1,0 +1,182 @@
+"""Opening a database, and the indexes in it."""
+
+import importlib
+import os
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from minicolumn.errors import ArgumentError, NotFoundError
+from minicolumn.kernels.threads import Threads
+from minicolumn.roles import Names, Roles
+from minicolumn.segments.cache import Cache
+from minicolumn.segments.memory import Memory, describe
+from minicolumn.store import indexes
+from minicolumn.store.connection import Store
+
+if TYPE_CHECKING:
+    from minicolumn.vectors.index import Vectors
+
+DEFAULT_INDEX = "default"
+DEFAULT_MEMORY = "4GB"
+
+# Imported on first use, because they bring numba and pyarrow with them.
+_KINDS = {"vectors": ("minicolumn.vectors.index", "Vectors")}
+
+
+def connect(
+    target: str | os.PathLike[str], *, memory: int | str = DEFAULT_MEMORY, threads: int | None = None
+) -> "Database":
+    """Open a SQLite file, ":memory:", or a SQLAlchemy URL of SQLite or PostgreSQL.
+
+    Nothing is created until an index is. `memory` is the budget for cached segments, in bytes or as text
+    such as "500MB". `threads` defaults to all cores.
+    """
+    return Database(os.fspath(target), memory, threads)
+
+
+class Database:
+    """Named indexes in one SQL database. Threads may share it; use it in a `with` block, or `close` it."""
+
+    def __init__(self, target: str, memory: int | str, threads: int | None) -> None:
+        if threads is not None and (not isinstance(threads, int) or threads < 1):
+            raise ArgumentError(f"threads must be a whole number of at least 1, not {threads!r}.")
+        self._cache, self._threads, self._store = Cache(_bytes(memory)), Threads(threads), Store(target)
+        self._opened: dict[tuple[str, str], Memory] = {}
+        try:
+            self._store.revision()  # an unreachable server, a foreign file or a newer format fails here
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<minicolumn database {self._store.label}>"
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the indexes, oldest first."""
+        return iter(self._kinds() if self._store.revision() else ())
+
+    def __contains__(self, name: object) -> bool:
+        return name in list(self)
+
+    def __getitem__(self, name: str) -> Any:
+        """The index with this name."""
+        return self.index(name)
+
+    def index(self, name: str | None = None) -> Any:
+        """The index with this name; without one, the index called "default" or else the only one."""
+        kinds = self._kinds()
+        name = self._existing(name, kinds)
+        if (name, kinds[name]) not in self._opened:
+            self._opened[name, kinds[name]] = self._handle(kinds[name], name, None)
+        return self._opened[name, kinds[name]]
+
+    def create_vectors(
+        self,
+        name: str = DEFAULT_INDEX,
+        *,
+        label: str | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+    ) -> "Vectors":
+        """Create an index of table rows. Its features are the other columns of the first rows that it gets.
+
+        `keep` columns are stored and returned but not compared, `ignore` columns are dropped, and `text`
+        columns are compared as text even if they look like numbers.
+        """
+        return cast(
+            "Vectors", self._create("vectors", name, _row_settings(Roles.of(label, id, keep, ignore, text)))
+        )
+
+    def target(self, name: str | None = None, kind: str | None = None, **settings: Any) -> Any:
+        """The index to learn into: the existing one, or a new one that its first commit creates.
+
+        So an ingest that fails at its start leaves nothing behind. `kind` is "vectors" (the default for a
+        new index), "sets" or "mac".
+        """
+        kinds = self._kinds() if self._store.revision() else {}
+        if name is None and (len(kinds) != 1 or kind not in (None, *kinds.values())):
+            name = DEFAULT_INDEX
+        if name is not None and name not in kinds:
+            kind = kind or "vectors"
+            return self._handle(kind, name, settings if kind == "mac" else _row_settings(Roles()) | settings)
+        index = self.index(name)
+        if kind not in (None, index.kind):
+            raise ArgumentError(
+                f"The index {index.name!r} holds {index.kind}, not {kind}. Name a new one with --index."
+            )
+        return index
+
+    def info(self, name: str | None = None) -> list[dict[str, Any]]:
+        """For each index, or the named one: its name, kind, rows, segments and more."""
+        with self._store.reading() as connection:
+            kinds = indexes.kinds(connection)
+            records = [
+                indexes.find(connection, each)
+                for each in (kinds if name is None else [self._existing(name, kinds)])
+            ]
+        return [describe(record) for record in records if record]
+
+    def drop(self, name: str) -> None:
+        """Remove an index and all its rows."""
+        with self._store.writing(self._existing(name, self._kinds())) as connection:
+            indexes.drop(connection, name)
+        self._cache.clear()
+
+    def close(self) -> None:
+        """Free the connections and the cache."""
+        self._store.close()
+        self._cache.clear()
+
+    def _kinds(self) -> dict[str, str]:
+        with self._store.reading() as connection:
+            return indexes.kinds(connection)
+
+    def _existing(self, name: str | None, kinds: dict[str, str]) -> str:
+        if name is None and len(kinds) == 1:
+            return next(iter(kinds))
+        if (DEFAULT_INDEX if name is None else name) in kinds:
+            return name or DEFAULT_INDEX
+        problem = (
+            "has several indexes" if name is None and kinds else f"has no index {name or DEFAULT_INDEX!r}"
+        )
+        fix = (
+            f"Choose one with --index: {', '.join(map(repr, kinds))}."
+            if kinds
+            else "`minicolumn ingest` creates one."
+        )
+        raise NotFoundError(f"{self._store.label} {problem}. {fix}")
+
+    def _create(self, kind: str, name: str, settings: dict[str, Any]) -> Memory:
+        index = self._handle(kind, name, settings)
+        index._create()
+        self._opened[name, kind] = index
+        return index
+
+    def _handle(self, kind: str, name: str, settings: dict[str, Any] | None) -> Memory:
+        if not isinstance(name, str) or not 0 < len(name) <= 200 or not name.isprintable():
+            raise ArgumentError(f"An index's name is 1 to 200 printable characters, not {name!r:.60}.")
+        if kind not in _KINDS:
+            raise ArgumentError(f"There is no kind of index called {kind!r}, only {', '.join(_KINDS)}.")
+        module, class_name = _KINDS[kind]
+        index_type: type[Memory] = getattr(importlib.import_module(module), class_name)
+        return index_type(self._store, self._cache, self._threads, name, settings)
+
+
+def _row_settings(roles: Roles) -> dict[str, Any]:
+    return {"schema": {"roles": vars(roles)}}
+
+
+def _bytes(size: int | str) -> int:
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?\s*", str(size), re.IGNORECASE)
+    if match is None:
+        raise ArgumentError(f"Cannot read the memory budget {size!r}. Write it like 500MB or 2GB.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2].lower() or " "))

@@ -1,0 +1,286 @@
+"""The exact search of vectors: bound groups and tiles by their boxes, count postings, check what is left.
+
+`seed` visits each query's most promising tiles to get a high bar early. `sweep` then takes the other
+tiles in turn, with the queries in the inner loop so that a tile stays in the processor's cache.
+Any number of threads may run either at once.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minicolumn.kernels.best import MINOR_BITS, NO_BAR, bar_of, key_of, next_item, offer, raise_bar, state_of
+from minicolumn.kernels.comparing import compare_box, compare_row
+from minicolumn.kernels.compiler import helper, inlined, kernel
+from minicolumn.kernels.counting import (
+    ENTRIES,
+    GROUP,
+    LINE,
+    MOST_PLANES,
+    PLAN_HEADER,
+    SURE_MISSES,
+    TILE,
+    WEIGHT,
+    count_misses,
+    fewest_misses,
+    make_plan,
+)
+from minicolumn.kernels.simd import (
+    address_of,
+    bits_of,
+    count_bits,
+    float64s,
+    int32s,
+    int64s,
+    load_words,
+    lowest_bit,
+    occupied,
+    prefetch,
+    real_of,
+    store_words,
+    uint8s,
+)
+
+SEED, SWEEP = 1, 2
+SEED_GROUPS = 8
+SEED_TILES = 6  # after these, a query goes on only while boxes are likely to end its search
+MINOR_MASK = 2**MINOR_BITS - 1
+ALL_TILES = 2**GROUP - 1
+
+# A query's slot of scratch memory: the segment and bar that its plan was made for, then the plan.
+PLANNED_SEGMENT, PLANNED_BAR = range(2)
+
+
+class Job(NamedTuple):
+    best: int
+    queries: int
+    metric: int
+    width: int  # features, padded
+    features: int
+    room: int  # entries in a plan
+    ranks_distance: int  # all ones, or zero to rank by votes alone
+    marks: int  # for each query and group: its box's key, and a bit for each tile that is dealt with
+    groups: int
+    planes: int
+
+
+@inlined
+def _masked(job: Job, key: int) -> int:
+    return key & (job.ranks_distance | ~MINOR_MASK)
+
+
+@inlined
+def _box_key(job: Job, boxes: int, number: int, query: int) -> int:
+    box = boxes + 16 * job.width * number
+    return _masked(job, compare_box(box, job.queries + 8 * job.width * query, job.metric, job.width))
+
+
+@inlined
+def _distance_at(bar: int) -> float:
+    """The greatest distance that a key may stand for."""
+    return float(
+        real_of(min((bar & MINOR_MASK) + 1, bits_of(np.inf) >> (63 - MINOR_BITS)) << (63 - MINOR_BITS))
+    )
+
+
+@helper
+def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot: int) -> bool:
+    """Offer the tile's rows that beat the bar. False if that takes values which are not loaded yet."""
+    state, values, plan = state_of(job.best, query), job.queries + 8 * job.width * query, slot + 16
+    bar, planned = bar_of(state), int64s(slot)
+    narrow = bar <= MINOR_MASK and job.ranks_distance != 0
+    # Narrowing pays once the distance has shrunk by about a quarter, and only where plans are cheap.
+    stale = narrow and job.features <= 16 and bar < planned[PLANNED_BAR] - (1 << (MINOR_BITS - 13))
+    if planned[PLANNED_SEGMENT] != segment["number"] or stale:
+        distance = _distance_at(bar) if narrow else np.inf
+        make_plan(segment, values, job.metric, job.width, job.features, distance, plan, job.room)
+        planned[PLANNED_SEGMENT], planned[PLANNED_BAR] = segment["number"], bar
+    sure, nearest = int32s(plan)[SURE_MISSES], box_key & MINOR_MASK
+    # Where the box is farther than the bar, a row needs more votes than the bar, not as many.
+    allowed = min(((bar - nearest) >> MINOR_BITS) - sure, int32s(plan)[ENTRIES])
+    if allowed < 0:
+        return True
+    alive = load_words(segment["searchable"] + LINE * tile)
+    alive, depth = count_misses(
+        segment["unions"] + segment["tile_bytes"] * tile, plan, alive, allowed, job.planes
+    )
+    chosen, row_bytes = job.planes + LINE * MOST_PLANES, segment["row_bytes"]
+    rows = segment["values"] + row_bytes * TILE * tile
+    while occupied(alive):
+        level, misses = fewest_misses(alive, allowed, job.planes, depth)
+        promise = (misses + sure) << MINOR_BITS | nearest
+        if promise > bar_of(state):
+            break
+        if not uint8s(segment["loaded"])[tile]:
+            int64s(segment["wanted"])[tile] = max(int64s(segment["wanted"])[tile], NO_BAR - promise)
+            return False
+        alive = alive & ~level
+        store_words(chosen, level)
+        count, words = 0, occupied(level)
+        found = int32s(chosen + LINE)
+        while words:
+            word = lowest_bit(words)
+            words &= words - 1
+            bits = int64s(chosen)[word]
+            while bits:
+                found[count] = 64 * word + lowest_bit(bits)
+                for line in range(0, min(row_bytes, 512), LINE):
+                    prefetch(rows + row_bytes * found[count] + line)
+                bits &= bits - 1
+                count += 1
+        for i in range(count):
+            row = rows + row_bytes * found[i]
+            missed, distance = compare_row(row, segment["value_type"], values, job.metric, job.width)
+            minor = bits_of(distance) & job.ranks_distance
+            if key_of(missed, minor) <= bar_of(state):
+                offer(job.best, query, segment, TILE * tile + found[i], missed, minor)
+    return True
+
+
+@inlined
+def _is_empty(segment: np.void, tile: int) -> bool:
+    return tile >= segment["tiles"] or not occupied(load_words(segment["searchable"] + LINE * tile))
+
+
+@helper
+def _seed(job: Job, segments: NDArray[Any], query: int, slot: int, opened: int) -> int:
+    """Visit tiles best first, within a budget. Gives the number of tiles that may still hold a winner."""
+    state, marks = state_of(job.best, query), int64s(job.marks + 16 * job.groups * query)
+    for segment in segments:
+        for group in range((segment["tiles"] + GROUP - 1) // GROUP):
+            marks[2 * (segment["first_group"] + group)] = _box_key(job, segment["group_boxes"], group, query)
+    keys, owners = int64s(opened), int64s(opened + 8 * GROUP * SEED_GROUPS)
+    int64s(slot)[PLANNED_SEGMENT] = -1
+    open_count = visits = 0
+    group_key = last_group = -1
+    next_group = -1
+    while True:
+        if next_group < 0:
+            # The group that follows the last one in the order of (key, number).
+            lowest = NO_BAR
+            next_group = job.groups
+            for group in range(job.groups):
+                key = marks[2 * group]
+                if key < lowest and (key > group_key or (key == group_key and group > last_group)):
+                    lowest, next_group = key, group
+            group_key, last_group = lowest, next_group
+        tile_key, choice = NO_BAR, 0
+        for i in range(GROUP * open_count):
+            if keys[i] < tile_key:
+                tile_key, choice = keys[i], i
+        bar = bar_of(state)
+        if min(group_key, tile_key) > bar:
+            break
+        if group_key < tile_key and open_count < SEED_GROUPS:
+            number = 0
+            while number + 1 < len(segments) and segments[number + 1]["first_group"] <= next_group:
+                number += 1
+            segment = segments[number]
+            for i in range(GROUP):
+                tile = GROUP * (next_group - segment["first_group"]) + i
+                skipped = _is_empty(segment, tile) or marks[2 * next_group + 1] >> i & 1
+                keys[GROUP * open_count + i] = (
+                    NO_BAR if skipped else _box_key(job, segment["tile_boxes"], tile, query)
+                )
+            owners[2 * open_count], owners[2 * open_count + 1] = number, next_group
+            open_count, next_group = open_count + 1, -1
+            continue
+        if tile_key > bar or (visits >= SEED_TILES and (bar > MINOR_MASK or visits >= 4 * SEED_TILES)):
+            break
+        segment, group = segments[owners[2 * (choice // GROUP)]], owners[2 * (choice // GROUP) + 1]
+        tile = GROUP * (group - segment["first_group"]) + choice % GROUP
+        marks[2 * group + 1] |= _visit(job, segment, tile, query, tile_key, slot) << choice % GROUP
+        keys[choice] = NO_BAR + 1  # neither to be chosen again nor marked below
+        visits += 1
+    bar = bar_of(state)
+    for i in range(GROUP * open_count):
+        if bar < keys[i] <= NO_BAR:
+            marks[2 * owners[2 * (i // GROUP) + 1] + 1] |= 1 << i % GROUP
+    left = 0
+    for group in range(job.groups):
+        left += GROUP - count_bits(marks[2 * group + 1]) if marks[2 * group] <= bar else 0
+    return left
+
+
+@helper
+def _sweep(
+    job: Job, segment: np.void, first: int, end: int, slots: int, slot_bytes: int, active: int
+) -> None:
+    for query in range(first, end):
+        int64s(slots + slot_bytes * (query - first))[PLANNED_SEGMENT] = -1
+    for group in range((segment["tiles"] + GROUP - 1) // GROUP):
+        group_marks = job.marks + 16 * (segment["first_group"] + group)
+        count = 0
+        for query in range(first, end):
+            marks = int64s(group_marks + 16 * job.groups * query)
+            int64s(active)[count] = query
+            count += marks[1] != ALL_TILES and marks[0] <= bar_of(state_of(job.best, query))
+        for i in range(GROUP if count else 0):
+            tile = GROUP * group + i
+            if _is_empty(segment, tile):
+                continue
+            for number in range(count):
+                query = int64s(active)[number]
+                marks = int64s(group_marks + 16 * job.groups * query)
+                if marks[1] >> i & 1:
+                    continue
+                key, bar = marks[0], bar_of(state_of(job.best, query))
+                # Where the best rows miss far more votes than the group's box does, no box will help.
+                if bar >> MINOR_BITS <= 8 + 4 * (key >> MINOR_BITS):
+                    key = _box_key(job, segment["tile_boxes"], tile, query)
+                if key > bar or _visit(job, segment, tile, query, key, slots + slot_bytes * (query - first)):
+                    marks[1] |= 1 << i
+
+
+@kernel
+def search(
+    steps: int,
+    segments: NDArray[Any],
+    queries: NDArray[np.float64],
+    metric: NDArray[np.float64],
+    features: int,
+    ranks_distance: bool,
+    best: NDArray[np.int64],
+    marks: NDArray[np.int64],
+    slice_size: int,
+) -> int:
+    """Take work items until none is left: queries to seed, or slices of queries to sweep a segment with.
+
+    After seeding, gives the number of tiles that this thread's queries have left.
+    """
+    count, width = queries.shape
+    room = 8
+    for feature in range(features):
+        room += int(metric[WEIGHT, feature])
+    slot_bytes = 16 + 4 * PLAN_HEADER + 8 * room
+    lists = LINE * (MOST_PLANES + 1) + 4 * TILE
+    slots = lists + 8 * max(slice_size, (GROUP + 2) * SEED_GROUPS)
+    scratch = np.empty(LINE + slots + slot_bytes * (slice_size if steps == SWEEP else 1), np.uint8)
+    memory = (address_of(scratch) + LINE - 1) // LINE * LINE
+    job = Job(
+        address_of(best), address_of(queries), address_of(metric), width, features, room,
+        -np.int64(ranks_distance), address_of(marks), marks.shape[1], memory,
+    )  # fmt: skip
+    slices, left = (count + slice_size - 1) // slice_size, 0
+    while True:
+        item = next_item(job.best)
+        if steps == SEED and item < count:
+            _require_a_vote(job, item)
+            left += _seed(job, segments, item, memory + slots, memory + lists)
+        elif steps == SWEEP and item < slices * len(segments):
+            first = item % slices * slice_size
+            end = min(first + slice_size, count)
+            _sweep(job, segments[item // slices], first, end, memory + slots, slot_bytes, memory + lists)
+        else:
+            scratch[0] = 0  # keeps the scratch memory alive up to here
+            return left
+
+
+@inlined
+def _require_a_vote(job: Job, query: int) -> None:
+    possible = 0
+    for feature in range(job.features):
+        value = float64s(job.queries)[job.width * query + feature]
+        possible += int(float64s(job.metric)[WEIGHT * job.width + feature]) if value == value else 0
+    raise_bar(state_of(job.best, query), (possible << MINOR_BITS) - 1)

@@ -1,0 +1,114 @@
+"""Changes to an index within one write transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from pyroaring import BitMap
+
+from minicolumn.segments.layout import Built, Layout, Positions, build
+from minicolumn.segments.view import View, live_positions
+from minicolumn.store import ids, segments
+from minicolumn.store.segments import SegmentRecord
+
+
+class Edit:
+    def __init__(self, view: View) -> None:
+        """The view's snapshot is this transaction's own, and follows its changes."""
+        self.view, self.connection, self.snapshot = view, view.connection, view.snapshot
+        self.record = view.snapshot.record
+        self._statistics = self.snapshot.layout.statistics(view)
+
+    def adopt(self, layout: Layout) -> None:
+        """Go on with a schema that has learnt from new rows."""
+        self.snapshot.layout = layout
+        self.record.settings["schema"] = layout.schema.dump()
+
+    def append(self, built: Built) -> range:
+        """Add a segment after all others, replacing the rows whose ids it has. Gives its row numbers."""
+        first = self.record.settings.get("next_row", 0)
+        rows = range(first, first + len(built.rows))
+        self.record.settings["next_row"] = rows.stop
+        self.snapshot.segments.append(self._store(built, first))
+        self._statistics.add(built.encoded.digest)
+        if built.ids is not None:
+            latest = dict(zip(built.ids, rows, strict=True))
+            replaced = ids.find(self.connection, self.record.id, list(latest))
+            ids.remove(self.connection, self.record.id, list(replaced))
+            ids.add(self.connection, self.record.id, latest)
+            repeated = set(rows).difference(latest.values()) if len(latest) < len(rows) else ()
+            for segment, positions in self.view.locate(np.array([*replaced.values(), *repeated], np.int64)):
+                self._retire(segment, positions)
+        return rows
+
+    def delete_rows(self, rows: Positions) -> int:
+        return sum(self.delete(segment, positions) for segment, positions in self.view.locate(rows))
+
+    def delete(self, segment: SegmentRecord, positions: Positions) -> int:
+        """Delete live rows of a segment."""
+        if self.snapshot.schema.roles.id is not None:
+            ids.remove(self.connection, self.record.id, stored_ids(self.view, segment, positions))
+        self._retire(segment, positions)
+        return len(positions)
+
+    def merge(self, run: range) -> None:
+        """Rewrite neighbouring segments as one, from their live rows' values alone."""
+        old = self.snapshot.segments[run.start : run.stop]
+        ordered = [self.view.in_row_order(segment, live_positions(segment)) for segment in old]
+        tables = [
+            self.view.table(segment, positions) for segment, (positions, _) in zip(old, ordered, strict=True)
+        ]
+        rows = np.concatenate([numbers for _, numbers in ordered])
+        built = build(self.snapshot.layout, pa.concat_tables(tables), rows - rows[0])
+        for segment in old:
+            segments.remove(self.connection, segment.id)
+        self.snapshot.segments[run.start : run.stop] = [self._store(built, int(rows[0]))]
+
+    def rebuild_derived(self) -> None:
+        """Make the table of ids and the statistics anew from the segments."""
+        ids.clear(self.connection, self.record.id)
+        for segment in self.snapshot.segments if self.snapshot.schema.roles.id is not None else ():
+            positions, rows = self.view.in_row_order(segment, live_positions(segment))
+            keys = stored_ids(self.view, segment, positions)
+            ids.add(self.connection, self.record.id, dict(zip(keys, rows.tolist(), strict=True)))
+        self._statistics.save(rebuild=True)
+
+    def finish(self) -> None:
+        self._statistics.save(rebuild=False)
+        self.record.summary.update(summarise(self.snapshot.segments))
+        schema = self.snapshot.schema
+        self.record.summary.update(
+            features=len(schema.features), label=schema.roles.label, id=schema.roles.id
+        )
+
+    def _store(self, built: Built, first_row: int) -> SegmentRecord:
+        encoded, count = built.encoded, len(built.rows)
+        record = SegmentRecord(
+            0, first_row, count, encoded.postings.checksum(), encoded.notes, BitMap(range(count))
+        )
+        return segments.add(self.connection, self.record.id, record, encoded.postings, encoded.blocks)
+
+    def _retire(self, segment: SegmentRecord, positions: Positions) -> None:
+        self._statistics.remove(segment, positions)
+        place = [other.id for other in self.snapshot.segments].index(segment.id)
+        if live := segment.live - BitMap(positions.tolist()):
+            self.snapshot.segments[place] = replace(segment, live=live)
+            segments.update(self.connection, self.snapshot.segments[place])
+        else:
+            del self.snapshot.segments[place]
+            segments.remove(self.connection, segment.id)
+
+
+def stored_ids(view: View, segment: SegmentRecord, positions: Positions) -> list[bytes]:
+    column = view.table(segment, positions, [view.snapshot.schema.roles.id or ""])[0]
+    return list(column.cast(pa.large_binary()).to_pylist())
+
+
+def summarise(stored: Sequence[SegmentRecord]) -> dict[str, int]:
+    live = sum(len(segment.live) for segment in stored)
+    return {
+        "rows": live,
+        "segments": len(stored),
+        "deleted": sum(segment.row_count for segment in stored) - live,
+    }

@@ -1,0 +1,123 @@
+"""Writing tables as Parquet, CSV or JSON Lines."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from minicolumn.errors import ArgumentError, StorageError
+from minicolumn.readers.escaping import escape_formulas
+from minicolumn.segments import cells
+
+FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+def export_tables(
+    tables: Iterator[Any], path: str | os.PathLike[str], file_format: str | None, database: str
+) -> int:
+    """Write at least one table to a file that appears whole or not at all. `-` is standard output."""
+    target = Path(path)
+    file_format = file_format or FORMATS.get(target.suffix.lower(), "parquet")
+    if file_format not in FORMATS.values():
+        raise ArgumentError(f"Cannot export as {file_format!r}. Choose parquet, csv or jsonl.")
+    if os.path.realpath(target) in (database, f"{database}-wal", f"{database}-shm"):
+        raise ArgumentError(f"{path} is the database itself. Export to another file.")
+    try:
+        if os.fspath(path) == "-" or (target.exists() and not target.is_file()):
+            with open(
+                1 if os.fspath(path) == "-" else target, "wb", closefd=os.fspath(path) != "-"
+            ) as stream:
+                return write_tables(tables, stream, file_format)
+        target = target.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("wb") as stream:
+                count = write_tables(tables, stream, file_format)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}.") from error
+    return count
+
+
+def write_tables(tables: Iterable[Any], stream: IO[bytes], file_format: str) -> int:
+    """Write Arrow tables of one schema as "parquet", "csv" or "jsonl", and give the number of rows.
+
+    CSV escapes text that a spreadsheet would run as a formula. The others keep all text as it is.
+    """
+    count, tables = 0, iter(tables)
+    if file_format == "parquet":
+        import pyarrow.parquet as pq
+
+        first = next(tables)
+        with pq.ParquetWriter(stream, first.schema, compression="zstd") as writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
+                count += len(table)
+        return count
+    for number, table in enumerate(tables):
+        if file_format == "csv":
+            _write_csv(table, stream, header=number == 0)
+        else:
+            for batch in table.to_batches(4096):
+                stream.write(
+                    "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in batch.to_pylist()).encode()
+                )
+        count += len(table)
+    return count
+
+
+def _write_csv(table: Any, stream: IO[bytes], header: bool) -> None:
+    import pyarrow.csv
+
+    if header:
+        stream.write(
+            (",".join(_csv_cells(pa.array(table.column_names, cells.TEXT)).to_pylist()) + "\n").encode()
+        )
+    texts = {
+        n: _spreadsheet_text(c)
+        for n, c in enumerate(table.columns)
+        if cells.is_list(c.type) or _is_text(c.type)
+    }
+    for number, column in texts.items():
+        table = table.set_column(number, table.field(number).name, column)
+    # Arrow quotes either all text or none of it.
+    plain = not any(
+        pc.any(pc.match_substring_regex(pc.unique(column), _NEEDS_QUOTES)).as_py()
+        for column in texts.values()
+    )
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, quoting_style="none" if plain else "needed", batch_size=8192
+    )
+    pyarrow.csv.write_csv(table, stream, options)
+
+
+_NEEDS_QUOTES = '[",;\t\r\n]'
+
+
+def _is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _spreadsheet_text(column: Any) -> Any:
+    if cells.is_list(column.type):
+        column = pa.array(
+            [None if row is None else json.dumps(row, ensure_ascii=False) for row in column.to_pylist()],
+            cells.TEXT,
+        )
+    encoded = cells.whole(column).dictionary_encode()
+    return escape_formulas(encoded.dictionary).take(encoded.indices)
+
+
+def _csv_cells(texts: Any) -> Any:
+    texts = escape_formulas(texts).cast(pa.string())
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(texts, _NEEDS_QUOTES), quoted, texts)

@@ -1,0 +1,90 @@
+"""The raw outcome of a search: for each query, the places of its best rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from minicolumn.kernels import best
+from minicolumn.segments import cells
+from minicolumn.segments.view import Members, Snapshot
+
+Integers = NDArray[np.int64]
+
+
+class Best:
+    """The state that the kernels in `kernels.best` work on."""
+
+    def __init__(self, queries: int, k: int, tie_room: int) -> None:
+        self._stride = best.QUERY_HEADER + best.ENTRY * k
+        self._end = best.HEADER + queries * self._stride
+        self.state = np.zeros(self._end + best.TIE * tie_room, np.int64)
+        self.state[: best.TIE_ROOM + 1] = k, queries, tie_room
+
+    def ties_needed(self) -> int:
+        return int(self.state[best.TIE_COUNT])
+
+    def entries(self) -> Integers:
+        """End the search, and give (query, rank, field)."""
+        best.sort_entries(self.state)
+        per_query = self.state[best.HEADER : self._end].reshape(-1, self._stride)
+        return per_query[:, best.QUERY_HEADER :].reshape(len(per_query), -1, best.ENTRY)
+
+    def ties(self, entries: Integers) -> Integers:
+        """The rows beyond the last entry that still tie with it."""
+        ties = self.state[self._end :].reshape(-1, best.TIE)[: self.ties_needed()]
+        last = entries[ties[:, best.TIE_QUERY], -1]
+        return ties[(ties[:, : best.ROW] == last[:, : best.ROW]).all(axis=1)]
+
+
+@dataclass
+class Matches:
+    snapshot: Snapshot
+    members: Mapping[int, Members]  # by the place of their segment in it
+    entries: Integers  # (query, rank, field of `kernels.best`); all -1 where fewer rows matched
+    ties: Integers | None
+    totals: Integers  # for each query, a number that its searcher needs to turn ranks into scores
+    names: Any = 0  # of the queries: their ids as an Arrow array, or the number of the first
+
+    @staticmethod
+    def joined(parts: Sequence["Matches"]) -> "Matches":
+        """Consecutive batches of one search, without their ties."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        names = (
+            first.names if isinstance(first.names, int) else pa.concat_arrays([part.names for part in parts])
+        )
+        entries, totals = (
+            np.concatenate([p.entries for p in parts]),
+            np.concatenate([p.totals for p in parts]),
+        )
+        return replace(first, entries=entries, ties=None, totals=totals, names=names)
+
+    def texts(self, column: str, places: Integers) -> Any:
+        """The cells of an id, label or kept column at some places, as an Arrow array. -1 gives null."""
+        if len(places) <= 32:  # a call for each segment would take longer than a single search
+            found = (
+                self.members[p >> 32].column(column)[p & 0xFFFF].as_py() if p >= 0 else None
+                for p in places.tolist()
+            )
+            return pa.array(found, cells.TEXT)
+        numbers = places >> 32
+        order = np.argsort(
+            numbers.astype(np.int16 if len(self.snapshot.segments) < 2**15 else np.int64), kind="stable"
+        )
+        pieces = []
+        for group in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
+            number = numbers[group[0]]
+            taken = (
+                pa.nulls(len(group))
+                if number < 0
+                else self.members[number].column(column).take(places[group] & 0xFFFF)
+            )
+            pieces.append(taken.cast(cells.TEXT))
+        inverse = np.empty_like(order)
+        inverse[order] = np.arange(len(order))
+        return pa.concat_arrays(pieces).take(inverse)

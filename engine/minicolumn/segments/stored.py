@@ -1,0 +1,142 @@
+"""An index of rows in segments: its snapshots, its transactions and its upkeep."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar, TypeVar
+
+import sqlalchemy as sa
+
+from minicolumn.errors import DamageError, StorageError
+from minicolumn.progress import Progress, Report
+from minicolumn.segments.cache import Cache
+from minicolumn.segments.checking import Checked, find_problems
+from minicolumn.segments.edit import Edit, summarise
+from minicolumn.segments.layout import Layout
+from minicolumn.segments.memory import Memory
+from minicolumn.segments.merge_policy import next_merge
+from minicolumn.segments.schema import Schema
+from minicolumn.segments.view import NotCachedError, Snapshot, View, token
+from minicolumn.store import segments
+from minicolumn.store.indexes import IndexRecord
+
+Result = TypeVar("Result")
+
+
+class Stored(Memory):
+    layout_type: ClassVar[type[Layout]]
+    _snapshot: Snapshot | None = None  # the latest state that this object has seen
+
+    def __len__(self) -> int:
+        return int(self._record().summary["rows"])
+
+    def __bool__(self) -> bool:
+        return True
+
+    def compact(self, progress: Report | None = None) -> None:
+        """Merge segments, remove all traces of deleted rows, and give free space back to the disk."""
+        merged = 0
+        while rows := self._merge_once(thorough=True):
+            merged += rows
+            if progress:
+                progress(Progress("compact", merged, None))
+        self._store.vacuum()
+
+    def check(self, repair: bool = False, progress: Report | None = None) -> Checked:
+        """Verify checksums, postings against values, ids and counts.
+
+        With `repair`, rebuild from the stored values whatever is wrong and can be derived from them.
+        """
+        problems = self._problems(progress)
+        found = [problem for listed in problems.values() for problem in listed]
+        if not (repair and found):
+            return Checked(found)
+        for segment_id in problems:
+            with suppress(DamageError), self._editing(fresh=True) as edit:
+                if segment_id is None:
+                    edit.rebuild_derived()
+                for place, segment in enumerate(edit.snapshot.segments):
+                    if segment.id == segment_id:
+                        edit.merge(range(place, place + 1))
+        left = [problem for listed in self._problems(progress).values() for problem in listed]
+        return Checked(left, [problem for problem in found if problem not in left])
+
+    def _problems(self, progress: Report | None) -> dict[int | None, list[str]]:
+        try:
+            with self._viewing(fresh=True) as view:
+                return find_problems(view, progress)
+        except DamageError as error:
+            return {None: [error.finding]}
+
+    def _schema(self) -> Schema:
+        known = self._snapshot
+        if known is not None and known.record.stamp == self._store.stamp(self.name):
+            return known.schema
+        return Schema.load(self._record().settings)
+
+    def _read(self, work: Callable[[View], Result]) -> Result:
+        """Do repeatable work on the committed state, with no transaction if all that it needs is cached."""
+        known = self._snapshot
+        if known is not None and known.record.stamp == self._store.stamp(self.name):
+            try:
+                return work(View(known, self._cache, self._threads, None))
+            except NotCachedError:
+                pass
+        with self._viewing() as view:
+            return work(view)
+
+    @contextmanager
+    def _viewing(self, fresh: bool = False) -> Iterator[View]:
+        """A `fresh` view trusts nothing that was read before."""
+        with self._reading() as (connection, record):
+            snapshot = self._snapshot
+            if fresh or snapshot is None or snapshot.record.stamp != record.stamp:
+                snapshot = self._remember(self._load(connection, record, fresh))
+            yield View(snapshot, Cache(2**26) if fresh else self._cache, self._threads, connection)
+
+    @contextmanager
+    def _editing(self, fresh: bool = False) -> Iterator[Edit]:
+        with self._writing() as (connection, record):
+            snapshot = self._load(connection, record, fresh)
+            edit = Edit(View(snapshot, Cache(2**26) if fresh else self._cache, self._threads, connection))
+            yield edit
+            edit.finish()
+        self._remember(snapshot)
+
+    def _load(self, connection: sa.Connection, record: IndexRecord, fresh: bool) -> Snapshot:
+        known = self._snapshot
+        if not fresh and known is not None and known.record.stamp == record.stamp:
+            return Snapshot(record, known.layout, list(known.segments))
+        stored = segments.of_index(connection, record.id)
+        counted, recorded = summarise(stored)["rows"], record.summary["rows"]
+        if counted != recorded:
+            raise DamageError(
+                f"the index {self.name!r} should have {recorded} rows, but its segments hold {counted}"
+            )
+        return Snapshot(record, self.layout_type(Schema.load(record.settings)), stored)
+
+    def _remember(self, snapshot: Snapshot) -> Snapshot:
+        known, self._snapshot = self._snapshot, snapshot
+        if known is not None:
+            gone: set[Any] = set(map(token, known.segments)) - set(map(token, snapshot.segments))
+            self._cache.forget(gone)
+        return snapshot
+
+    def _tidy(self) -> None:
+        # The caller's own change is committed, so it must not look failed. A later write will merge.
+        with suppress(StorageError):
+            while (
+                self._snapshot is not None and _next_merge(self._snapshot, False) and self._merge_once(False)
+            ):
+                pass
+
+    def _merge_once(self, thorough: bool) -> int:
+        with self._editing() as edit:
+            run = _next_merge(edit.snapshot, thorough)
+            if run:
+                edit.merge(run)
+        return edit.snapshot.segments[run.start].row_count if run else 0
+
+
+def _next_merge(snapshot: Snapshot, thorough: bool) -> range | None:
+    sizes = [(segment.row_count, len(segment.live)) for segment in snapshot.segments]
+    return next_merge(sizes, snapshot.layout.capacity, thorough)

@@ -1,0 +1,43 @@
+"""Many rows at once, by each driver's fastest way."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+_POSTGRES_TYPES = {"BIGINT": "int8", "INTEGER": "int4", "DOUBLE": "float8", "TEXT": "text", "BLOB": "bytea"}
+
+
+def insert_rows(connection: sa.Connection, table: sa.Table, rows: Iterable[tuple[Any, ...]]) -> None:
+    """Insert tuples of plain Python values, one for each of the table's columns."""
+    if connection.dialect.name == "sqlite":
+        if listed := list(rows):
+            connection.exec_driver_sql(str(table.insert().compile(connection)), listed)
+        return
+    driver: Any = connection.connection.driver_connection
+    statement = f"COPY {table.name} ({', '.join(table.columns.keys())}) FROM STDIN (FORMAT BINARY)"
+    with driver.cursor().copy(statement) as copy:
+        copy.set_types([_POSTGRES_TYPES[str(column.type)] for column in table.columns])
+        for row in rows:
+            copy.write_row(row)
+
+
+def fetch_rows(connection: sa.Connection, query: sa.Select[Any]) -> list[tuple[Any, ...]]:
+    """Run a query whose parameters are plain values. Blobs travel as bytes, not as hexadecimal text."""
+    compiled = query.compile(connection, compile_kwargs={"render_postcompile": True})
+    driver: Any = connection.connection.driver_connection
+    if connection.dialect.name == "sqlite":
+        cursor = driver.execute(str(compiled), [compiled.params[name] for name in compiled.positiontup or ()])
+    else:
+        cursor = driver.execute(str(compiled), compiled.params, binary=True)
+    rows: list[tuple[Any, ...]] = cursor.fetchall()
+    return rows
+
+
+def among(
+    connection: sa.Connection, column: sa.Column[Any], values: Sequence[Any]
+) -> Iterable[sa.ColumnElement[bool]]:
+    """Conditions that together select the values, each within the database's limit on parameters."""
+    if connection.dialect.name == "sqlite":
+        return (column.in_(values[start : start + 10_000]) for start in range(0, len(values), 10_000))
+    return [column == sa.any_(sa.literal(list(values), sa.ARRAY(column.type)))] if values else []

@@ -1,0 +1,152 @@
+"""Transactions on one database, its format version, and its errors as ours."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
+
+import sqlalchemy as sa
+
+from minicolumn.errors import DamageError, NewerFormatError, NotFoundError, StorageError
+from minicolumn.store.backends import backend_for
+from minicolumn.store.tables import REVISIONS, VERSION_TABLE
+
+_stores: "weakref.WeakSet[Store]" = weakref.WeakSet()
+
+
+class Store:
+    def __init__(self, target: str) -> None:
+        self.backend = backend_for(target)
+        self.label = self.backend.label
+        # A database in memory has one connection, so its transactions take turns.
+        self._turn: AbstractContextManager[Any] = (
+            threading.RLock() if self.backend.in_memory else nullcontext()
+        )
+        self._revision: str | None = None
+        self._watchers: list[Any] = []
+        self._stamp_query = f"SELECT stamp FROM minicolumn_indexes WHERE name = {self.backend.placeholder}"
+        self._watchable = self.backend.keeps_connections() and not self.backend.in_memory
+        _stores.add(self)
+
+    def revision(self) -> str | None:
+        """The stored format, or None where the database has none of our tables."""
+        if not self.backend.exists():
+            return None
+        with self._transaction(None) as connection:
+            return self._read_revision(connection)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One committed state. Nothing is created."""
+        if not self.backend.exists():
+            raise NotFoundError(f"There is no database at {self.label}. `minicolumn ingest` creates one.")
+        with self._transaction(None) as connection:
+            if self._read_revision(connection) is None:
+                raise NotFoundError(f"{self.label} is not a minicolumn database: it has none of our tables.")
+            yield connection
+
+    @contextmanager
+    def writing(self, index: str) -> Iterator[sa.Connection]:
+        """The right to change one index, after any other writer of it. All is committed, or nothing."""
+        if self._revision is None and self.revision() is None:
+            with self._translated():
+                self.backend.prepare()
+        with self._transaction(index) as connection:
+            if self._read_revision(connection) != REVISIONS[-1]:
+                self.backend.lock_schema(connection)
+                _migrate(connection)
+            yield connection
+
+    def stamp(self, index: str) -> int | None:
+        """A number that changes with each commit to the index, or None if there is no quick answer.
+
+        Every query asks, so this goes straight to the driver: SQLAlchemy would take longer than the search.
+        """
+        if not self._watchable:
+            return None
+        try:
+            watcher, cursor = self._watchers.pop()
+        except IndexError:
+            if not self.backend.exists():
+                return None
+            with self._translated():
+                watcher = self.backend.engine.raw_connection()
+                cursor = watcher.cursor()
+        try:
+            found = cursor.execute(self._stamp_query, (index,)).fetchall()
+        except self.backend.driver_error:
+            watcher.invalidate()
+            return None
+        self._watchers.append((watcher, cursor))
+        return int(found[0][0]) if found else None
+
+    def vacuum(self) -> None:
+        with self._turn, self._translated():
+            self.backend.vacuum()
+
+    def close(self) -> None:
+        """Close idle connections. Later calls open new ones."""
+        with suppress(IndexError):
+            while True:
+                watcher, cursor = self._watchers.pop()
+                cursor.close()
+                watcher.close()
+        self.backend.engine.dispose()
+
+    @contextmanager
+    def _transaction(self, lock: str | None) -> Iterator[sa.Connection]:
+        with self._turn, self._translated(), self.backend.transaction(lock) as connection:
+            yield connection
+
+    def _read_revision(self, connection: sa.Connection) -> str | None:
+        if self._revision is None and not sa.inspect(connection).has_table(VERSION_TABLE):
+            return None
+        revision: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+        if revision not in REVISIONS:
+            raise NewerFormatError(
+                f"{self.label} has format {revision}, from a newer release of minicolumn; this one reads up "
+                f"to {REVISIONS[-1]}. Upgrade minicolumn. The database was not changed."
+            )
+        self._revision = revision
+        return revision
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, self.backend.driver_error) as error:
+            cause = getattr(error, "orig", error)
+            reason = str(cause).strip().split("\n")[0]
+            code = getattr(cause, "sqlite_errorname", "")
+            if code == "SQLITE_NOTADB":
+                raise StorageError(
+                    f"{self.label} is not a minicolumn database. The database comes first, then the files."
+                ) from error
+            if code.startswith("SQLITE_CORRUPT") or reason.startswith("Could not decode"):
+                raise DamageError(f"SQLite cannot read {self.label} ({reason[:80]})") from error
+            raise StorageError(f"Cannot use the database {self.label}: {reason}") from error
+
+
+def _migrate(connection: sa.Connection) -> None:
+    from alembic import command, config  # slow to import, and seldom needed
+
+    options = config.Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    options.set_main_option("script_location", "minicolumn_migrations:")
+    with _migration:  # Alembic keeps the running migration in a global
+        command.upgrade(options, REVISIONS[-1])
+
+
+_migration = threading.Lock()
+
+
+def _close_before_fork() -> None:
+    # Neither database's connections may be used, or even closed, on both sides of a fork.
+    for store in list(_stores):
+        if not store.backend.in_memory:
+            store.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_before_fork)

@@ -1,0 +1,131 @@
+"""Segments with their postings and blocks. Whatever is read here has passed its checksum."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, repeat
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from minicolumn.errors import DamageError
+from minicolumn.store.bulk import fetch_rows, insert_rows
+from minicolumn.store.checksums import checksum, verify
+from minicolumn.store.tables import blocks, postings, segments
+
+BUCKET = np.dtype([("feature", "<i4"), ("bucket", "<i4"), ("low", "<f8"), ("high", "<f8"), ("count", "<i4")])
+
+
+@dataclass(frozen=True)
+class Postings:
+    """All of a segment's postings, by feature and then by bucket."""
+
+    buckets: NDArray[Any]  # of BUCKET
+    starts: NDArray[np.int64]  # bitmap i is bitmaps[starts[i] : starts[i + 1]]
+    bitmaps: NDArray[np.uint8]
+
+    def checksum(self) -> int:
+        return checksum(self.buckets.view(np.uint8), self.starts, self.bitmaps)
+
+
+@dataclass(frozen=True)
+class SegmentRecord:
+    id: int
+    first_row: int  # row numbers are stored relative to it; the next segment's is above them all
+    row_count: int
+    postings_checksum: int
+    layout: dict[str, Any]
+    live: BitMap  # positions
+
+
+def _row(record: SegmentRecord) -> dict[str, Any]:
+    live = record.live.copy()
+    live.run_optimize()
+    row = {
+        "first_row": record.first_row,
+        "row_count": record.row_count,
+        "postings_checksum": record.postings_checksum,
+        "layout": json.dumps(record.layout),
+        "live": live.serialize(),
+    }
+    return {**row, "checksum": checksum(*_covered(row))}
+
+
+def _covered(row: Any) -> tuple[Any, ...]:
+    return f"{row['first_row']} {row['row_count']} {row['postings_checksum']}", row["layout"], row["live"]
+
+
+def of_index(connection: sa.Connection, index_id: int) -> list[SegmentRecord]:
+    query = sa.select(segments).where(segments.c.index_id == index_id).order_by(segments.c.first_row)
+    records = []
+    for row in connection.execute(query).all():
+        verify(f"{segments.name} row {row.id}", row.checksum, *_covered(row._mapping))
+        layout, live = json.loads(row.layout), BitMap.deserialize(row.live)
+        records.append(
+            SegmentRecord(row.id, row.first_row, row.row_count, row.postings_checksum, layout, live)
+        )
+    return records
+
+
+def add(
+    connection: sa.Connection,
+    index_id: int,
+    record: SegmentRecord,
+    content: Postings,
+    data: Mapping[str, Sequence[bytes]],
+) -> SegmentRecord:
+    """Store a segment under a new id."""
+    key: Any = connection.execute(
+        segments.insert(), {"index_id": index_id, **_row(record)}
+    ).inserted_primary_key
+    bitmaps = content.bitmaps.data
+    fields = (content.buckets[name].tolist() for name in BUCKET.names or ())
+    pieces = (bitmaps[start:end] for start, end in pairwise(content.starts.tolist()))
+    insert_rows(connection, postings, zip(repeat(key[0]), *fields, pieces, strict=False))
+    rows = (
+        (key[0], name, number, checksum(f"{name} {number}", block), block)
+        for name, numbered in data.items()
+        for number, block in enumerate(numbered)
+    )
+    insert_rows(connection, blocks, rows)
+    return replace(record, id=key[0])
+
+
+def update(connection: sa.Connection, record: SegmentRecord) -> None:
+    connection.execute(segments.update().where(segments.c.id == record.id), _row(record))
+
+
+def remove(connection: sa.Connection, segment_id: int) -> None:
+    for table in (postings, blocks):
+        connection.execute(table.delete().where(table.c.segment_id == segment_id))
+    connection.execute(segments.delete().where(segments.c.id == segment_id))
+
+
+def read_postings(connection: sa.Connection, record: SegmentRecord) -> Postings:
+    query = sa.select(*postings.c[1:]).where(postings.c.segment_id == record.id)
+    rows = fetch_rows(connection, query.order_by(postings.c.feature, postings.c.bucket))
+    what = f"{postings.name} of segment {record.id}"
+    try:
+        buckets = np.array([row[:5] for row in rows], BUCKET)
+        bitmaps = [row[5] for row in rows]
+        starts = np.cumsum([0, *map(len, bitmaps)], dtype=np.int64)
+        content = Postings(buckets, starts, np.frombuffer(b"".join(bitmaps), np.uint8))
+    except (TypeError, ValueError, OverflowError) as error:  # SQLite lets any value into any column
+        raise DamageError(f"{what} holds a value of the wrong type") from error
+    if (actual := content.checksum()) != record.postings_checksum:
+        raise DamageError(f"{what} should have checksum {record.postings_checksum} but has {actual}")
+    return content
+
+
+def read_blocks(connection: sa.Connection, segment_id: int, name: str, numbers: Sequence[int]) -> list[bytes]:
+    query = sa.select(*blocks.c[2:]).where(blocks.c.segment_id == segment_id, blocks.c.name == name)
+    found = {row[0]: row[1:] for row in fetch_rows(connection, query.where(blocks.c.number.in_(numbers)))}
+    for number in numbers:
+        what = f"{blocks.name} row {name!r} {number} of segment {segment_id}"
+        if number not in found:
+            raise DamageError(f"{what} is missing")
+        verify(what, found[number][0], f"{name} {number}", found[number][1])
+    return [found[number][1] for number in numbers]

@@ -1,0 +1,1 @@
+"""Indexes of table rows."""

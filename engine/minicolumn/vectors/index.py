@@ -1,0 +1,74 @@
+"""An index of table rows."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+from minicolumn.errors import ArgumentError
+from minicolumn.readers import ReadOptions, Source, open_source
+from minicolumn.segments.schema import Schema
+from minicolumn.segments.view import Snapshot
+from minicolumn.vectors.layout import VectorLayout
+from minicolumn.vectors.metric import make_metric
+from minicolumn.vectors.search import VectorSearcher
+from minicolumn.voting.classifier import Classifier
+
+_MOST_SEARCHERS = 32
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: str | None  # "number" or "text"; None until it has had a present cell
+    spread: float | None  # None for text; 0 for a constant, which is compared like text
+    weight: int
+
+
+class Vectors(Classifier):
+    """Rows of numbers and text. A stored row gets a vote from each feature that is near the query's.
+
+    Searching methods take these matching options:
+
+    - `radius`: how near, in spreads of each feature (1, or what `tune` saved).
+    - `within`: how near in the features' own units, one number or one for each named feature. It wins over `radius`.
+    - `weights`: whole numbers by feature name, which multiply its vote and its distance; 0 switches it off.
+    """
+
+    kind = "vectors"
+    layout_type = VectorLayout
+
+    @property
+    def features(self) -> list[Feature]:
+        """The features, in the order of the columns that they first came in."""
+        settings = self._record().settings
+        layout = VectorLayout(Schema.load(settings))
+        kinds, weights = layout.schema.kinds, settings.get("defaults", {}).get("weights", {})
+        spreads = dict(zip(layout.order, settings.get("spreads", ()), strict=True))
+        return [
+            Feature(
+                name,
+                kinds.get(name),
+                spreads[name] if kinds.get(name) == "number" else None,
+                weights.get(name, 1),
+            )
+            for name in layout.schema.features
+        ]
+
+    def _open(self, data: Any, options: ReadOptions, schema: Schema, **settings: Any) -> Source:
+        if settings:
+            raise ArgumentError(f"An index of vectors has no option {next(iter(settings))!r}.")
+        return open_source(data, options, expect=schema.known)
+
+    def _searcher(self, snapshot: Snapshot, matching: dict[str, Any]) -> VectorSearcher:
+        # Building one would take longer than a single query does.
+        searchers = snapshot.memo.setdefault("searchers", {})
+        key = repr(matching)
+        searcher: VectorSearcher | None = searchers.get(key)
+        if searcher is None:
+            if len(searchers) >= _MOST_SEARCHERS:
+                searchers.clear()
+            layout = cast(VectorLayout, snapshot.layout)
+            options = matching if layout.order else {}
+            searcher = searchers[key] = VectorSearcher(
+                layout, make_metric(layout, snapshot.record.settings, options)
+            )
+        return searcher

@@ -1,0 +1,155 @@
+"""Driving the search kernel: preparing queries, sharing the work among threads, and loading values on demand."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minicolumn.kernels import best, recognition
+from minicolumn.kernels.counting import GROUP, SEGMENT, WEIGHT
+from minicolumn.kernels.recognition import SEED, SWEEP
+from minicolumn.segments.matches import Integers
+from minicolumn.segments.results import Hits
+from minicolumn.segments.search import Bundle, Request, Searcher
+from minicolumn.segments.view import View
+from minicolumn.store import segments
+from minicolumn.store.segments import SegmentRecord
+from minicolumn.vectors.layout import VectorLayout
+from minicolumn.vectors.loading import LoadedSegment, loaded_size
+
+Reals = NDArray[np.float64]
+
+# Waking a thread takes about as long as counting this many features of tiles.
+_WORTH_A_THREAD = 30_000
+_SLICE_BYTES = 2**20  # of queries and their plans, which a sweep goes through for each tile
+_BATCH_CELLS = 2**23
+
+
+class VectorHits(Hits):
+    @property
+    def votes(self) -> NDArray[np.int64]:
+        """The weight of the features that matched; 0 beyond `found`."""
+        return np.where(self.rows >= 0, self._matches.totals[:, None] - self._entries[:, :, best.MAJOR], 0)
+
+    @property
+    def distances(self) -> Reals:
+        """In spreads, summed over the query's present features; infinite beyond `found`."""
+        return np.where(self.rows >= 0, self._entries[:, :, best.MINOR].view(np.float64), np.inf)
+
+    def _measures(self) -> dict[str, NDArray[Any]]:
+        return {"votes": self.votes, "distance": self.distances}
+
+
+class VectorSearcher(Searcher):
+    """Queries are (query, feature), padded with NaN."""
+
+    record_type = SEGMENT
+    hits_type = VectorHits
+
+    def __init__(self, layout: VectorLayout, metric: Reals) -> None:
+        self.layout, self.metric = layout, metric
+        self._features, schema = len(layout.order), layout.schema
+        self.batch_rows = min(self.batch_rows, max(_BATCH_CELLS // max(self._features, 1), 1))
+        self._numeric = all(schema.kinds.get(name) == "number" for name in layout.order)
+        places = np.array([layout.numbers[name] for name in schema.features], np.int64)
+        self._places: Any = slice(0, self._features) if (places == np.arange(len(places))).all() else places
+        self._entries = int(metric[WEIGHT].sum())
+
+    def direct(self, data: NDArray[Any]) -> Reals | None:
+        if not (
+            self._numeric and type(data) is np.ndarray and data.dtype.kind in "fiub" and data.itemsize <= 8
+        ):
+            return None
+        if data.ndim not in (1, 2) or data.shape[-1] != self._features or not data.size:
+            return None
+        queries = np.empty((len(data) if data.ndim == 2 else 1, self.metric.shape[1]))
+        queries[:, self._features :] = np.nan
+        queries[:, self._places] = data
+        # The reader refuses infinities and integers that float64 rounds, and names the cell.
+        return None if (np.abs(queries) >= (np.inf if data.dtype.kind == "f" else 2.0**53)).any() else queries
+
+    def queries(self, table: Any) -> Reals:
+        queries = np.full((len(table), self.metric.shape[1]), np.nan)
+        queries[:, : self._features] = self.layout.columns(table).T
+        return queries
+
+    def totals(self, queries: Reals) -> Integers:
+        return np.asarray((queries == queries) @ self.metric[WEIGHT], np.int64)
+
+    def size(self, segment: SegmentRecord) -> int:
+        return loaded_size(segment, self._features)
+
+    def fetch(self, view: View, segment: SegmentRecord) -> Callable[[], LoadedSegment]:
+        postings, boxes = segments.read_postings(view.connection, segment), view.blocks(segment, "boxes")[0]
+        return partial(LoadedSegment, segment, self._features, postings, boxes)
+
+    def run(self, view: View, bundle: Bundle, queries: Reals, state: Integers, request: Request) -> None:
+        table, wanted = bundle.table, None
+        if not len(table):
+            return
+        if not bundle.ready:
+            groups = -(-table["tiles"] // GROUP)
+            table["first_group"] = np.cumsum(groups) - groups
+            bundle.groups = int(groups.sum())
+            if bundle.kept and not (request.once and 16 * len(queries) < table["tiles"].sum()):
+                _load_values(view, bundle, [np.flatnonzero(loaded.present == 0) for loaded in bundle.loaded])
+                bundle.ready = True
+            else:
+                table, wanted = table.copy(), np.zeros((len(table), table["tiles"].max()), np.int64)
+                table["wanted"] = wanted.ctypes.data + wanted.strides[0] * np.arange(len(table))
+
+        marks = np.zeros((len(queries), bundle.groups, 2), np.int64)
+        threads = view.threads
+        # Enough slices to keep all threads busy to the end.
+        slices = 1 if threads.count == 1 else -(-4 * threads.count // len(table))
+        size = max(min(-(-len(queries) // slices), _SLICE_BYTES // (8 * self._entries + 64)), 1)
+
+        def step(steps: int, work: int) -> int:
+            state[best.NEXT_ITEM] = 0
+            arguments = (
+                steps,
+                table,
+                queries,
+                self.metric,
+                self._features,
+                request.ranks_distance,
+                state,
+                marks,
+                size,
+            )
+            if work * (self._entries + 32) < _WORTH_A_THREAD:
+                return recognition.search(*arguments)
+            threads.together(recognition.search, *arguments)
+            return _WORTH_A_THREAD
+
+        left = step(SEED, 32 * (len(queries) - 1))
+        allowance = 8 * len(queries)
+        if wanted is not None and _load_wanted(view, bundle, wanted, allowance):
+            left = step(SEED, 32 * (len(queries) - 1))
+        while left:
+            step(SWEEP, left)
+            if wanted is None or not _load_wanted(view, bundle, wanted, allowance):
+                break
+            allowance *= 2
+
+
+def _load_wanted(view: View, bundle: Bundle, wanted: Integers, most: int) -> bool:
+    """Load the values of the most promising tiles that a search had to pass over. False if there were none."""
+    passed_over = np.flatnonzero(wanted)
+    chosen = np.zeros(wanted.size, bool)
+    chosen[passed_over[np.argsort(-wanted.ravel()[passed_over])[:most]]] = True
+    _load_values(view, bundle, map(np.flatnonzero, chosen.reshape(wanted.shape)))
+    wanted[:] = 0
+    return len(passed_over) > 0
+
+
+def _load_values(view: View, bundle: Bundle, tiles: Iterable[Integers]) -> None:
+    fills = (
+        partial(loaded.fill, part, view.blocks(segment, "values", part))
+        for segment, loaded, numbers in zip(bundle.segments, bundle.loaded, tiles, strict=True)
+        for part in (numbers[first : first + 32].tolist() for first in range(0, len(numbers), 32))
+    )
+    for _ in view.threads.map(lambda fill: fill(), fills):
+        pass

@@ -1,0 +1,133 @@
+"""The second level of voting: the best rows vote for their labels.
+
+Rank r has weight 1/r. Rows that tie share their ranks' weights, and all that tie with the last voter take
+part, so no order of the stored rows changes a score.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from minicolumn.kernels import best
+from minicolumn.segments import cells
+from minicolumn.segments.matches import Integers, Matches
+from minicolumn.segments.view import live_positions
+
+Reals = NDArray[np.float64]
+
+_DIGITS = 12  # scores that agree this far are a tie, as 1/2 is with 1/3 + 1/6
+
+
+@dataclass
+class Ballots:
+    """One entry for each voter, or for several identical ones."""
+
+    queries: Integers
+    groups: Integers  # the first rank among the rows that it ties with, from 0
+    weights: Reals  # of each row that it stands for
+    counts: Integers
+    rows: Integers
+    places: Integers
+    totals: Reals  # for each query, the weight of all its voters
+
+
+@dataclass
+class Tally:
+    """One entry for each query and class that got a vote, by query."""
+
+    query_count: int
+    classes: Any  # their labels, as an Arrow array of text
+    queries: Integers
+    codes: Integers  # into `classes`
+    scores: Reals  # the class's share of the voters' weight
+    nearest: Integers  # the group of its best voter
+    first_row: Integers  # the lowest row number in that group
+
+    def winners(self, class_sizes: Callable[[], Counter[str]]) -> Integers:
+        """Each query's winning entry, or -1. A tie goes to the closest row's class, then to the larger class."""
+        winners = np.full(self.query_count, -1)
+        scores, top = np.round(self.scores, _DIGITS), np.zeros(self.query_count)
+        np.maximum.at(top, self.queries, scores)
+        leading = np.flatnonzero(scores == top[self.queries])
+        if (np.diff(self.queries[leading]) == 0).any():
+            counted = class_sizes()
+            sizes = np.array([counted[label] for label in self.classes.to_pylist()])[self.codes[leading]]
+            leading = leading[
+                np.lexsort([self.first_row[leading], -sizes, self.nearest[leading], self.queries[leading]])
+            ]
+            leading = leading[np.diff(self.queries[leading], prepend=-1) != 0]
+        winners[self.queries[leading]] = leading
+        return winners
+
+
+def cast_ballots(entries: Integers, ties: Integers) -> Ballots:
+    """From the best rows, as (query, rank, field), and the rows that tie with the last of them."""
+    count, k = entries.shape[:2]
+    opens = np.ones((count, k), bool)
+    opens[:, 1:] = (entries[:, 1:, best.MAJOR] != entries[:, :-1, best.MAJOR]) | (
+        entries[:, 1:, best.MINOR] != entries[:, :-1, best.MINOR]
+    )
+    groups = np.maximum.accumulate(np.where(opens, np.arange(k), 0), axis=1)
+    real = entries[:, :, best.ROW] >= 0
+    queries, ranks = np.nonzero(real)
+    tied = ties[:, best.TIE_QUERY]
+    queries, groups = np.concatenate([queries, tied]), np.concatenate([groups[real], groups[tied, -1]])
+    counts = np.concatenate([np.ones(len(ranks), np.int64), ties[:, best.TIE_ROWS]])
+    keys = queries * k + groups
+    shared = np.bincount(keys[: len(ranks)], 1 / (ranks + 1), count * k)
+    weights = shared[keys] / np.bincount(keys, counts, count * k)[keys]
+    rows, places = (
+        np.concatenate([entries[:, :, field][real], ties[:, field]]) for field in (best.ROW, best.PLACE)
+    )
+    return Ballots(queries, groups, weights, counts, rows, places, shared.reshape(count, k).sum(axis=1))
+
+
+def count_ballots(ballots: Ballots, labels: Any, several: bool) -> Tally:
+    """`labels` has the text of each ballot's label. A row with several gives each its full weight."""
+    voters = np.arange(len(labels))
+    if several:
+        lists = pc.split_pattern(labels, cells.SEPARATOR)
+        voters, labels = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
+    codes, classes = cells.to_codes(labels)
+    queries, groups = ballots.queries[voters], ballots.groups[voters]
+    pairs = queries * max(len(classes), 1) + codes
+    keys = pairs * (int(groups.max(initial=0)) + 1) + groups
+    order = np.argsort(keys)
+    # Whole counts are added first and weights in the order of rank, so that rounding is always the same.
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    heads = order[starts]
+    votes = np.add.reduceat(ballots.counts[voters][order], starts) * ballots.weights[voters][heads]
+    first_rows = np.minimum.reduceat(ballots.rows[voters][order], starts)
+    opens = np.flatnonzero(np.diff(pairs[heads], prepend=-1))
+    heads = heads[opens]
+    scores = np.minimum(np.add.reduceat(votes, opens) / ballots.totals[queries[heads]], 1)
+    return Tally(
+        len(ballots.totals),
+        classes,
+        queries[heads],
+        codes[heads].astype(np.int64),
+        scores,
+        groups[heads],
+        first_rows[opens],
+    )
+
+
+def class_sizes(matches: Matches) -> Counter[str]:
+    """The number of live rows with each label."""
+    snapshot = matches.snapshot
+    if "class sizes" not in snapshot.memo:
+        sizes: Counter[str] = Counter()
+        for number, members in matches.members.items():
+            codes, texts = cells.to_codes(members.column(snapshot.schema.roles.label or ""))
+            counts = np.bincount(
+                codes[live_positions(snapshot.segments[number])] + 1, minlength=len(texts) + 1
+            )[1:]
+            for text, count in zip(texts.to_pylist(), counts.tolist(), strict=True):
+                sizes.update(dict.fromkeys(text.split(cells.SEPARATOR), count))
+        snapshot.memo["class sizes"] = sizes
+    return cast(Counter[str], snapshot.memo["class sizes"])
