@@ -22,6 +22,7 @@ from minicolumn.read_options import ReadOptions
 if TYPE_CHECKING:
     from minicolumn.database import Database, connect
     from minicolumn.segments.checking import Checked
+    from minicolumn.segments.columns import Column
     from minicolumn.segments.exporting import write_tables
     from minicolumn.segments.ingest import Ingested
     from minicolumn.segments.results import Hits
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Checked": "segments.checking",
     "Classes": "voting.classes",
+    "Column": "segments.columns",
     "Database": "database",
     "Feature": "vectors.index",
     "Hits": "segments.results",
@@ -45,6 +47,7 @@ __all__ = [
     "ArgumentError",
     "Checked",
     "Classes",
+    "Column",
     "DamageError",
     "Database",
     "Error",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from minicolumn.errors import ArgumentError, NotFoundError
 from minicolumn.kernels.threads import Threads
+from minicolumn.progress import Report
 from minicolumn.roles import Names, Roles
 from minicolumn.segments.cache import Cache
 from minicolumn.segments.memory import Memory, describe
@@ -25,14 +26,14 @@ _KINDS = {"vectors": ("minicolumn.vectors.index", "Vectors")}
 
 
 def connect(
-    target: str | os.PathLike[str], *, memory: int | str = DEFAULT_MEMORY, threads: int | None = None
+    target: str | os.PathLike[str], *, memory: int | str | None = None, threads: int | None = None
 ) -> "Database":
     """Open a SQLite file, ":memory:", or a SQLAlchemy URL of SQLite or PostgreSQL.
 
     Nothing is created until an index is. `memory` is the budget for cached segments, in bytes or as text
-    such as "500MB". `threads` defaults to all cores.
+    such as "500MB" (4 GB by default). `threads` defaults to all cores.
     """
-    return Database(os.fspath(target), memory, threads)
+    return Database(os.fspath(target), DEFAULT_MEMORY if memory is None else memory, threads)
 
 
 class Database:
@@ -76,6 +77,10 @@ class Database:
         if (name, kinds[name]) not in self._opened:
             self._opened[name, kinds[name]] = self._handle(kinds[name], name, None)
         return self._opened[name, kinds[name]]
+
+    def resolve(self, name: str | None = None) -> str:
+        """The name of the index that `index` would open."""
+        return self._existing(name, self._kinds())
 
     def create_vectors(
         self,
@@ -125,9 +130,15 @@ class Database:
             ]
         return [describe(record) for record in records if record]
 
+    def compact(self, name: str | None = None, progress: Report | None = None) -> None:
+        """Compact every index, or the named one, and give the space of dropped ones back."""
+        for each in self._kinds() if name is None else [name]:
+            self[each]._merge_all(progress)
+        self._store.vacuum()
+
     def drop(self, name: str) -> None:
         """Remove an index and all its rows."""
-        with self._store.writing(self._existing(name, self._kinds())) as connection:
+        with self._store.writing(name := self.resolve(name)) as connection:
             indexes.drop(connection, name)
         self._cache.clear()
 

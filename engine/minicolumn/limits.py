@@ -7,6 +7,4 @@ MOST_WHOLE_BYTES = 2**30  # input that has to be in memory at once, after decomp
 MOST_SHEET_CELLS = 50_000_000  # the rectangle that holds a worksheet's cells
 MOST_K = 1_000_000  # matches asked for in one query
 MOST_ID_BYTES = 1_000  # PostgreSQL refuses index entries of about 2,700 bytes
-MAX_ID_BYTES = 1024  # PostgreSQL indexes no entry much longer
-MAX_WEIGHT = 16  # of a feature
-MOST_WEIGHT = 100  # of one feature's vote
+MOST_WEIGHT = 16  # of a feature

@@ -22,6 +22,7 @@ from minicolumn.kernels.simd import (
     int32s,
     int64s,
     lowest_bit,
+    variable,
 )
 
 K, QUERIES, TIE_ROOM, TIE_COUNT, NEXT_ITEM = range(5)
@@ -152,7 +153,7 @@ def offer(best: int, query: int, segment: np.void, pattern: int, major: int, min
                 state[SIZE] += 1
             elif _worse(heap, major, minor, row):
                 loser = _read(heap)
-                _sink(heap, k, np.int64(0), values)
+                _sink(heap, k, variable(0), values)
             else:
                 entered = False
             top = _read(heap)
@@ -186,6 +187,6 @@ def sort_entries(state: NDArray[np.int64]) -> None:
         for last in range(size - 1, 0, -1):
             values = _read(heap + 8 * ENTRY * last)
             _write(heap + 8 * ENTRY * last, _read(heap))
-            _sink(heap, last, np.int64(0), values)
+            _sink(heap, last, variable(0), values)
         for field in range(ENTRY * size, ENTRY * state[K]):
             int64s(heap)[field] = -1

@@ -56,7 +56,7 @@ def pack_columns(
         for i in range(rows):
             present = column[i] == column[i]
             value = column[i] + 0.0 if present else 0.0
-            key = np.int64(rounded(value * power)) if mode < SINGLE else bits_of(value) >> shift
+            key = int(rounded(value * power)) if mode < SINGLE else bits_of(value) >> shift
             keys[i] = key if present else _MISSING
             lowest, highest = (
                 min(lowest, key if present else 2**63 - 1),

@@ -45,7 +45,7 @@ from minicolumn.kernels.simd import (
 SEED, SWEEP = 1, 2
 SEED_GROUPS = 8
 SEED_TILES = 6  # after these, a query goes on only while boxes are likely to end its search
-MINOR_MASK = 2**MINOR_BITS - 1
+MINOR_MASK = (1 << MINOR_BITS) - 1
 ALL_TILES = 2**GROUP - 1
 
 # A query's slot of scratch memory: the segment and bar that its plan was made for, then the plan.
@@ -260,7 +260,7 @@ def search(
     memory = (address_of(scratch) + LINE - 1) // LINE * LINE
     job = Job(
         address_of(best), address_of(queries), address_of(metric), width, features, room,
-        -np.int64(ranks_distance), address_of(marks), marks.shape[1], memory,
+        -1 if ranks_distance else 0, address_of(marks), marks.shape[1], memory,
     )  # fmt: skip
     slices, left = (count + slice_size - 1) // slice_size, 0
     while True:

@@ -168,6 +168,12 @@ def total(builder: Any, value: Any) -> Any:
 
 
 @_primitive(types.int64, types.int64)
+def variable(builder: Any, value: Any) -> Any:
+    """Hide that a number is a constant, or numba would compile the function that gets it once more."""
+    return value
+
+
+@_primitive(types.int64, types.int64)
 def count_bits(builder: Any, word: Any) -> Any:
     return builder.ctpop(word)
 

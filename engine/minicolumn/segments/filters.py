@@ -87,7 +87,7 @@ def _unquoted(text: str) -> str:
 def _condition(part: Any, schema: Schema) -> Condition:
     if not isinstance(part, tuple | list) or len(part) != 3 or part[1] not in {*_OPERATORS, *_ORDERS}:
         raise ArgumentError(f"Cannot read the condition {part!r}. Give text, or (column, operator, value).")
-    name, sign, value = str(part[0]), _OPERATORS.get(part[1], part[1]), part[2]
+    name, sign, value = str(part[0]), str(_OPERATORS.get(part[1], part[1])), part[2]
     several = sign not in _ORDERS and np.iterable(value) and not isinstance(value, str)
     values = tuple(
         v.isoformat() if isinstance(v, date) else cells.text_of(v) for v in (value if several else [value])
@@ -132,7 +132,7 @@ def passing(view: View, segment: SegmentRecord, conditions: Sequence[Condition])
 def _meets(view: View, segment: SegmentRecord, condition: Condition) -> Flags:
     members, schema = view.members(segment), view.snapshot.schema
     if condition.column is None:
-        return _numbers_meet(members.rows + float(segment.first_row), condition)
+        return _numbers_meet((members.rows + segment.first_row).astype(np.float64), condition)
     if condition.column in schema.carried:
         column = members.column(condition.column)
     else:
@@ -152,14 +152,14 @@ def _meets(view: View, segment: SegmentRecord, condition: Condition) -> Flags:
         met = combine.reduceat(met, labels.offsets.to_numpy()[:-1])
     else:
         met = _texts_meet(texts, condition)
-    return np.append(met, False)[codes]
+    return np.asarray(np.append(met, False)[codes])
 
 
 def _numbers_meet(numbers: NDArray[np.float64], condition: Condition) -> Flags:
     values = np.array([_number(text) for text in condition.values], np.float64)
     if condition.operator in _ORDERS:
         return np.asarray(_ORDERS[condition.operator](numbers, values[0]))
-    return np.isin(numbers, values, invert=condition.operator == "not in") & ~np.isnan(numbers)
+    return np.asarray(np.isin(numbers, values, invert=condition.operator == "not in") & ~np.isnan(numbers))
 
 
 def _texts_meet(texts: Any, condition: Condition) -> Flags:

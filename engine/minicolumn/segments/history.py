@@ -1,7 +1,6 @@
 """Where the ingest of a file starts, given what the index remembers of earlier ones."""
 
 import os
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -107,10 +106,13 @@ class History:
             # Flags given now overrule what was settled before, so that one can fix the row that stopped a run.
             given = {key: value for key, value in asdict(options).items() if value not in (None, ())}
             start = Start(name, content, state, seen, [record], rereads_tail=state.tail is not None)
-            source = None
-            with suppress(*([] if record.fingerprint == content else [InputError])):
+            try:
                 source = learner.open(path, ReadOptions(**{**state.options, **given}))
-            if source is not None and (start.position is None or source.continues(start.position)):
+            except InputError:
+                if record.fingerprint == content:
+                    raise
+                continue  # the old choices do not fit, so this is other content
+            if start.position is None or source.continues(start.position):
                 if not candidates:  # renamed: the old path's record counts among those seen
                     seen = sorted([*seen, record], key=lambda other: other.id)
                 return source, replace(start, seen=seen, state=replace(state, options=asdict(source.options)))

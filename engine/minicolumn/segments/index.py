@@ -13,9 +13,10 @@ import pyarrow as pa
 from minicolumn.errors import ArgumentError, LimitError, NotFoundError
 from minicolumn.limits import MOST_K
 from minicolumn.progress import Progress, Report
-from minicolumn.readers import NotANumberError, ReadOptions, Source
+from minicolumn.readers import NotANumberError, ReadOptions, Source, expand_paths
 from minicolumn.roles import Names, Roles
 from minicolumn.segments import cells, filters
+from minicolumn.segments.columns import Column, describe_columns, preview_columns
 from minicolumn.segments.exporting import export_tables
 from minicolumn.segments.filters import Where
 from minicolumn.segments.ingest import Ingest, Ingested, Paths
@@ -69,6 +70,18 @@ class Index(Stored, ABC):
         except NotANumberError as error:
             given = [files] if isinstance(files, str | os.PathLike) else files
             raise learner.advice(error, [os.fspath(path) for path in given]) from None
+
+    @property
+    def columns(self) -> list[Column]:
+        """The role and kind of each column."""
+        return describe_columns(self._schema())
+
+    def preview(self, file: Any, *, read: ReadOptions | None = None, **options: Any) -> list[Column]:
+        """The roles and kinds that `ingest`, given the same role options, would find in a file's first rows."""
+        roles = Roles.of(**{name: options.pop(name) for name in vars(Roles()) if name in options})
+        learner = RowLearner(self, roles, options)
+        path = expand_paths([os.fspath(file)])[0]
+        return preview_columns(learner, learner.open(path, read or ReadOptions()))
 
     def add(self, rows: Any, labels: Any = None, ids: Any = None, progress: Report | None = None) -> int:
         """Add rows from memory, all or none, committed on return. A known id replaces its row.

@@ -82,7 +82,7 @@ class Learner(ABC, Generic[Writer]):
         """Whether a changed file can simply be read again, because its rows replace their former selves."""
         return False
 
-    def committed(self) -> None:  # noqa: B027
+    def committed(self) -> None:
         """Called after each commit, outside its transaction."""
 
 
@@ -107,7 +107,7 @@ class Prepared:
 
 
 def _row_digest(table: Any, row: int) -> str:
-    return xxhash.xxh3_64_hexdigest(repr(table.slice(row, 1).to_pylist()))
+    return xxhash.xxh3_64_hexdigest(ascii(table.slice(row, 1).to_pylist()).encode())
 
 
 def prepare(

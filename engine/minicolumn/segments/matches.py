@@ -37,7 +37,7 @@ class Best:
         """The rows beyond the last entry that still tie with it."""
         ties = self.state[self._end :].reshape(-1, best.TIE)[: self.ties_needed()]
         last = entries[ties[:, best.TIE_QUERY], -1]
-        return ties[(ties[:, : best.ROW] == last[:, : best.ROW]).all(axis=1)]
+        return ties.compress((ties[:, : best.ROW] == last[:, : best.ROW]).all(axis=1), axis=0)
 
 
 @dataclass

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from minicolumn.errors import ArgumentError, ExistsError, NotFoundError
 from minicolumn.kernels.threads import Threads
+from minicolumn.progress import Report
 from minicolumn.segments.cache import Cache
 from minicolumn.store import indexes
 from minicolumn.store.connection import Store
@@ -34,6 +35,14 @@ class Memory:
     def info(self) -> dict[str, Any]:
         """The index's name, kind, size and more."""
         return describe(self._record())
+
+    def compact(self, progress: Report | None = None) -> None:
+        """Merge segments, remove all traces of deleted rows, and give free space back to the disk."""
+        self._merge_all(progress)
+        self._store.vacuum()
+
+    def _merge_all(self, progress: Report | None) -> None:
+        """Nothing to do for a kind that has no segments."""
 
     def _create(self) -> None:
         with self._writing(must_create=True):

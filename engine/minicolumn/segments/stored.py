@@ -32,15 +32,6 @@ class Stored(Memory):
     def __bool__(self) -> bool:
         return True
 
-    def compact(self, progress: Report | None = None) -> None:
-        """Merge segments, remove all traces of deleted rows, and give free space back to the disk."""
-        merged = 0
-        while rows := self._merge_once(thorough=True):
-            merged += rows
-            if progress:
-                progress(Progress("compact", merged, None))
-        self._store.vacuum()
-
     def check(self, repair: bool = False, progress: Report | None = None) -> Checked:
         """Verify checksums, postings against values, ids and counts.
 
@@ -128,6 +119,13 @@ class Stored(Memory):
                 self._snapshot is not None and _next_merge(self._snapshot, False) and self._merge_once(False)
             ):
                 pass
+
+    def _merge_all(self, progress: Report | None) -> None:
+        merged = 0
+        while rows := self._merge_once(thorough=True):
+            merged += rows
+            if progress:
+                progress(Progress("compact", merged, None))
 
     def _merge_once(self, thorough: bool) -> int:
         with self._editing() as edit:

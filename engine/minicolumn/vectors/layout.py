@@ -103,7 +103,7 @@ class VectorLayout(Layout):
             codecs.unpack(block)[features] for block in view.blocks(segment, "values", tiles.tolist())
         ]
         if not unpacked:
-            return np.empty((len(self.order), 0))[features]
+            return np.asarray(np.empty((len(self.order), 0))[features])
         return np.concatenate(unpacked, axis=1).take(places * TILE + patterns % TILE, axis=1)
 
     def decode(

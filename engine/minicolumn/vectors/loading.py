@@ -25,7 +25,7 @@ def aligned(shape: tuple[int, ...], kind: Any) -> NDArray[Any]:
     size = math.prod(shape) * np.dtype(kind).itemsize
     raw = np.empty(size + 2 * LINE, np.uint8)
     start = -raw.ctypes.data % LINE
-    return raw[start : start + size].view(kind).reshape(shape)
+    return np.ndarray(shape, kind, raw, start)
 
 
 def loaded_size(segment: SegmentRecord, features: int) -> int:

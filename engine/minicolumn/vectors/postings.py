@@ -51,7 +51,7 @@ class Buckets:
         buckets = np.empty(np.count_nonzero(used), BUCKET)
         buckets["feature"], buckets["bucket"] = np.nonzero(used)[0], (np.cumsum(used, axis=1) - 1)[used]
         for name, values in (("low", self.lows), ("high", self.highs), ("count", self.counts)):
-            buckets[name] = values[:, :-1][used]
+            buckets[name] = values[:, :-1][used] + 0  # SQLite would give -0.0 back as 0.0
         starts = np.zeros(len(buckets) + 1, np.int64)
         bitmaps = np.empty(PLAIN_HEADER * len(buckets) + 2 * self.codes.size, np.uint8)
         scratch = np.empty(len(order), np.uint16), np.empty(self.counts.shape[1], np.int64)

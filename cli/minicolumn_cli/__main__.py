@@ -1,0 +1,3 @@
+from minicolumn_cli.main import main
+
+main()

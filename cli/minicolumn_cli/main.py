@@ -1,0 +1,80 @@
+"""The command group, and how a failure reaches the user."""
+
+import gc
+import sys
+from typing import Any
+
+import click
+
+import minicolumn
+from minicolumn_cli import asking, learning, upkeep
+from minicolumn_cli.output import say
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (minicolumn.Error, OSError) as error:
+            _fail(f"Error: {error}", error, 1)
+        except MemoryError as error:
+            _fail("Error: Out of memory. Try a smaller --memory or fewer --threads.", error, 1)
+        except KeyboardInterrupt as error:
+            _fail("Stopped.", error, 130)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)  # in the order that a newcomer needs them
+
+
+def _fail(message: str, error: BaseException, status: int) -> None:
+    say("\n".join([message, *getattr(error, "__notes__", ())]))
+    raise click.exceptions.Exit(status)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="minicolumn")
+def cli() -> None:
+    """A pattern memory in SQL: which stored rows resemble this one, what class is it, and why.
+
+    DB is a SQLite file or a URL such as postgresql://user@host/name.
+
+    \b
+    Example:
+      minicolumn ingest forest.db train.csv --label Cover_Type
+      minicolumn query forest.db test.csv -k 10
+      minicolumn classify forest.db test.csv
+    """
+
+
+for command in (
+    learning.ingest,
+    asking.query,
+    asking.classify,
+    asking.get,
+    upkeep.info,
+    upkeep.delete,
+    upkeep.export,
+    upkeep.check,
+    upkeep.compact,
+    upkeep.drop,
+):
+    cli.add_command(command)
+
+
+class _Unused:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in ("pandas", "scipy"):
+            raise ModuleNotFoundError(name, name=name)
+
+
+def main() -> None:
+    # Start-up is most of a small job. Imports make many objects and no garbage; and where they are
+    # installed, pyarrow would import pandas and numba SciPy, which no command uses.
+    gc.set_threshold(200_000)
+    sys.meta_path.insert(0, _Unused())
+    try:
+        cli(prog_name="minicolumn")
+    finally:
+        gc.freeze()  # the interpreter need not collect on its way out

@@ -1,0 +1,164 @@
+"""Arguments and flags that several commands share. Each group hands the command one ready value."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import wraps
+from typing import Any
+
+import click
+
+import minicolumn
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+File = click.Path(allow_dash=True, readable=False)  # for shell completion; the engine reports what is missing
+
+
+def _stacked(decorators: Iterable[Decorator], command: Command) -> Command:
+    for decorator in reversed(list(decorators)):
+        command = decorator(command)
+    return command
+
+
+def database(command: Command) -> Command:
+    """DB and its flags. The command gets `db`, open, and the index's `name` or None."""
+
+    @wraps(command)
+    def run(address: str, memory: str | None, threads: int | None, **others: Any) -> Any:
+        with minicolumn.connect(address, memory=memory, threads=threads) as db:
+            return command(db=db, **others)
+
+    return _stacked(
+        [
+            click.argument("address", metavar="DB", type=File),
+            click.option(
+                "--index", "name", metavar="NAME", help='The index. Default: "default", or the only one.'
+            ),
+            click.option(
+                "--memory",
+                metavar="SIZE",
+                envvar="MINICOLUMN_MEMORY",
+                help="Budget for cached segments. Default: 4GB.",
+            ),
+            click.option(
+                "--threads", type=click.IntRange(1), metavar="N", help="Threads to use. Default: all cores."
+            ),
+        ],
+        run,
+    )
+
+
+def rows_index(db: "minicolumn.Database", name: str | None) -> Any:
+    """An index of vectors or sets."""
+    index = db.index(name)
+    if index.kind == "mac":
+        raise minicolumn.ArgumentError(f"{index.name!r} is a mac. See `minicolumn mac --help`.")
+    return index
+
+
+def reading(command: Command) -> Command:
+    """Flags that overrule what is detected about a file. The command gets `read`."""
+
+    @wraps(command)
+    def run(**values: Any) -> Any:
+        given = {field.name: values.pop(field.name) for field in fields(minicolumn.ReadOptions)}
+        return command(read=minicolumn.ReadOptions(**given), **values)
+
+    return _stacked(
+        [
+            click.option(
+                "--input-format",
+                "file_format",
+                metavar="KIND",
+                help="csv, jsonl, json, parquet, xlsx or npy.",
+            ),
+            click.option("--delimiter", metavar="CHAR", help="Between cells: one character, tab or space."),
+            click.option("--encoding", metavar="NAME", help="Such as utf-8, utf-16 or cp1252."),
+            click.option(
+                "--header/--no-header", default=None, help="Whether the first line names the columns."
+            ),
+            click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the table."),
+            click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+            click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2026."),
+            click.option(
+                "--missing", multiple=True, metavar="TEXT", help="Another spelling of a missing cell."
+            ),
+            click.option("--sheet", metavar="NAME", help="The worksheet of an xlsx file."),
+        ],
+        run,
+    )
+
+
+def _number(text: str, flag: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a number.", param_hint=flag) from None
+
+
+def _by_column(pairs: Iterable[str], flag: str) -> dict[str, float]:
+    split = [pair.rpartition("=") for pair in pairs]
+    if not all(name for name, _, _ in split):
+        raise click.BadParameter("Write each as COL=NUMBER.", param_hint=flag)
+    return {name: _number(value, flag) for name, _, value in split}
+
+
+def matching(command: Command) -> Command:
+    """Flags that say what matches. The command gets `matching`, the keywords for those that were given."""
+
+    @wraps(command)
+    def run(radius: float | None, within: tuple[str, ...], weight: tuple[str, ...], **others: Any) -> Any:
+        given: dict[str, Any] = {} if radius is None else {"radius": radius}
+        if any("=" in text for text in within):
+            given["within"] = _by_column(within, "--within")
+        elif within:
+            sizes = [_number(text, "--within") for text in within]
+            given["within"] = sizes if len(sizes) > 1 else sizes[0]
+        if weight:
+            given["weights"] = _by_column(weight, "--weight")
+        return command(matching=given, **others)
+
+    return _stacked(
+        [
+            click.option(
+                "--radius",
+                type=float,
+                metavar="X",
+                help="A feature votes within X spreads. Default: 1, or as tuned.",
+            ),
+            click.option(
+                "--within",
+                multiple=True,
+                metavar="[COL=]X",
+                help="The same in the data's own units; wins over --radius.",
+            ),
+            click.option(
+                "--weight", multiple=True, metavar="COL=N", help="A feature's weight; 0 switches it off."
+            ),
+        ],
+        run,
+    )
+
+
+class Voters(click.types.StringParamType):
+    name = "N|top"
+
+    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> Any:
+        return value if value == "top" else click.IntRange(1).convert(value, parameter, context)
+
+
+voters = click.option(
+    "--voters",
+    type=Voters(),
+    help='Best rows that vote, or "top" for those tied for most votes. Default: 15, or as tuned.',
+)
+where = click.option(
+    "--where", multiple=True, metavar="COND", help="Only rows with COL=X; also != < <= > >= and 'COL in A,B'."
+)
+output_format = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "jsonl"]),
+    help="Default: a table on a terminal, CSV in a pipe.",
+)

@@ -1,0 +1,66 @@
+"""A progress bar on standard error, where that is a terminal."""
+
+import sys
+import time
+from typing import Any, Self
+
+import minicolumn
+from minicolumn_cli.output import printable
+
+
+class Bar:
+    """A progress callback for a `with` block. It remembers how far each source got."""
+
+    def __init__(self, noun: str = "rows", beside_results: bool = False) -> None:
+        self.noun = noun
+        self.done: dict[str, int] = {}
+        # Results that stream to the same terminal are their own sign of progress.
+        self._visible = sys.stderr.isatty() and not (beside_results and sys.stdout.isatty())
+        self._display: Any = None
+        self._task: Any = None
+        self._began = self._updated = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._display is not None:
+            self._display.stop()
+
+    def __call__(self, progress: minicolumn.Progress) -> None:
+        new = progress.source not in self.done
+        self._began, self._updated = self._updated if new else self._began, time.monotonic()
+        self.done[progress.source] = progress.rows
+        if not self._visible or (self._display is None and progress.fraction == 1 and len(self.done) == 1):
+            return
+        if self._display is None:
+            self._display = _start_display()
+        if new and self._task is not None:
+            self._display.remove_task(self._task)
+        if new or self._task is None:
+            # A resumed file starts part of the way in, which must not count as speed.
+            name, total = printable(progress.source)[-30:], None if progress.fraction is None else 1
+            self._task = self._display.add_task(name, total=total, completed=progress.fraction or 0, count="")
+        count = (
+            f"{progress.rows:,} {self.noun}, {progress.rows / max(self._updated - self._began, 1e-6):,.0f}/s"
+        )
+        self._display.update(self._task, completed=progress.fraction or 0, count=count)
+
+
+def _start_display() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    display = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=20),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[count]},"),
+        progress.TimeRemainingColumn(compact=True),
+        progress.TextColumn("left"),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    display.start()
+    return display
