@@ -31,6 +31,15 @@ def from_numpy(values: NDArray[Any], present: Mask | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
+def from_matrix(names: Sequence[str], values: NDArray[np.float64], chosen: Mask) -> dict[str, pa.Array]:
+    """The chosen rows of a matrix as named arrays, without a copy."""
+    kind, length = pa.float64(), values.shape[1]
+    return {
+        names[row]: pa.Array.from_buffers(kind, length, [None, pa.py_buffer(values[row])])
+        for row in np.flatnonzero(chosen).tolist()
+    }
+
+
 def to_numpy(array: pa.Array, dtype: type[np.generic]) -> NDArray[Any]:
     """A view of a fixed-width array. What it shows for a null is arbitrary."""
     if not len(array):

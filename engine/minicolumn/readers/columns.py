@@ -87,11 +87,18 @@ def present_numbers(numbers: pa.Array) -> NDArray[np.float64]:
     return np.where(to_mask(numbers.is_valid()), values, np.nan) if numbers.null_count else values
 
 
-def magnitude(values: NDArray[np.float64]) -> float:
-    """The greatest absolute value, or NaN if every value is NaN."""
-    return max(float(np.fmax.reduce(values, initial=np.nan)), -float(np.fmin.reduce(values, initial=np.nan)))
+def magnitude(values: NDArray[np.float64]) -> Any:
+    """The greatest absolute value along the last axis, or NaN where every value is NaN."""
+    return np.maximum(np.fmax.reduce(values, -1, initial=np.nan), -np.fmin.reduce(values, -1, initial=np.nan))
 
 
-def has_fractions(values: NDArray[np.float64]) -> bool:
-    # A column with fractions nearly always shows one early.
-    return any((part > np.floor(part)).any() for part in (values[:32], values))
+def has_fractions(values: NDArray[np.float64]) -> Any:
+    """Whether any value along the last axis is not whole."""
+    found = np.zeros(values.shape[:-1], bool)
+    step = max(32, 2**15 // max(found.size, 1))  # in parts that stay in the cache
+    for start in range(0, values.shape[-1], step):
+        part = values[..., start : start + step]
+        found |= (part > np.floor(part)).any(axis=-1)
+        if found.all():
+            break
+    return found

@@ -3,7 +3,7 @@
 import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import xxhash
 
@@ -32,7 +32,9 @@ class Piece:
     origin: Origin
     content: bytes | tuple[str, int, int, int]  # or the path, offset, size and hash of it
     lines_before: int
+    count: int  # of records, blank ones included
     regular: bool  # no quote is out of place
+    is_last: bool = False
 
     def load(self) -> tuple[bytes, bool]:
         """The text as UTF-8, and whether all of it is valid."""
@@ -202,7 +204,7 @@ class TextSource(CellSource):
                     content = (
                         (path, cursor.offset, len(part), xxhash.xxh3_64_intdigest(part)) if path else part
                     )
-                    pieces.append(Piece(self.origin, content, cursor.line, ends.regular))
+                    pieces.append(Piece(self.origin, content, cursor.line, taken, ends.regular))
                     count, size = count + taken, size + len(part)
                 cursor.hasher.update(part)
                 cursor.offset += len(part)
@@ -213,11 +215,11 @@ class TextSource(CellSource):
                     pieces, count, size = [], 0, 0
             rest = data[start:]
         if rest and not parser.is_blank(rest):
-            last = Piece(self.origin, rest, cursor.line, regular=False)
+            last = Piece(self.origin, rest, cursor.line, 1, regular=False, is_last=True)
             # A record that will fail goes alone, so that those before it can be committed.
             if pieces and not parser.looks_whole(last.load()[0].decode(errors="replace").rstrip("\r")):
                 yield chunk(pieces)
                 pieces = []
             yield chunk([*pieces, last], open_ended=True)
         elif pieces:
-            yield chunk(pieces)
+            yield chunk([*pieces[:-1], replace(pieces[-1], is_last=True)])

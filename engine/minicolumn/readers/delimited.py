@@ -9,25 +9,24 @@ import functools
 import io
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from minicolumn.read_options import ReadOptions
-from minicolumn.readers import layout, spelling
-from minicolumn.readers.arrays import EXACT_INTEGERS, whole
+from minicolumn.readers import spelling
+from minicolumn.readers.arrays import EXACT_INTEGERS, from_matrix, whole
 from minicolumn.readers.base import Want
-from minicolumn.readers.cells import BadRecord, Cells, CellSource, Origin
-from minicolumn.readers.columns import Conventions, has_fractions, magnitude, present_numbers
-from minicolumn.readers.cutting import Parser, Piece, TextSource, bad_record, head_records
-from minicolumn.readers.names import check_width, is_place, numbered, unique_names
-from minicolumn.readers.records import Record, split_cells, split_records
-from minicolumn.readers.streams import Stream
+from minicolumn.readers.cells import BadRecord, Cells, Origin
+from minicolumn.readers.columns import Conventions, has_fractions, magnitude
+from minicolumn.readers.cutting import Parser, Piece, bad_record
+from minicolumn.readers.records import Record, split_cells
 
+_CACHED_BYTES = 2**16
+TOTALS = re.compile(r'[\s",;|]*(?:grand )?(?:totals?|sum):?"? *[\t,;|]', re.IGNORECASE)
 _STRAY_QUOTE = "a quote opens here and does not close at the end of a cell", "Close the quote, or remove it"
 
 
@@ -38,6 +37,7 @@ class DelimitedParser(Parser):
     padding: int  # empty cells after those, left by a delimiter at the end of each line
     worded: frozenset[str]  # columns whose first cells are not plain numbers
     ends_in_value: bool  # the last column holds numbers or dates
+    may_have_totals: bool  # a last row that starts with "Total" would be unlike the others
 
     def __post_init__(self) -> None:
         # Arrow pays for each column of each piece, so wide tables need long pieces.
@@ -47,7 +47,7 @@ class DelimitedParser(Parser):
         return not re.search(rb'[^\s"%b]' % re.escape(self.delimiter.encode()), data)
 
     def looks_whole(self, text: str) -> bool:
-        piece = Piece(Origin("", ReadOptions()), text.encode(), 0, regular=False)
+        piece = Piece(Origin("", ReadOptions()), text.encode(), 0, 1, regular=False, is_last=True)
         rows = self._rows(piece, [])
         last = rows[0][1][-1] if rows else ""
         return bool(rows) and (not self.ends_in_value or spelling.is_value(last) or last in spelling.MISSING)
@@ -68,7 +68,12 @@ class DelimitedParser(Parser):
                 bad.append(bad_record(record, reason, fix))
             elif any(cells):
                 rows.append((record, cells[:width]))
+        if piece.is_last and rows and self._is_totals(rows[-1][0].text):
+            bad.append(bad_record(rows.pop()[0], "this looks like a row of totals", "Delete it"))
         return rows
+
+    def _is_totals(self, last_line: str) -> bool:
+        return self.may_have_totals and bool(TOTALS.match(last_line))
 
     def _rewritten(self, piece: Piece, bad: list[BadRecord]) -> bytes:
         text = io.StringIO()
@@ -81,6 +86,10 @@ class DelimitedParser(Parser):
         data, is_valid = piece.load()
         if not (is_valid and piece.regular):
             return None
+        if piece.is_last:
+            end = data[-64 * len(self.names) :].rstrip(b' \r\n"' + self.delimiter.encode())
+            if self._is_totals(end.rpartition(b"\n")[2].decode(errors="replace")):
+                return None
         if self.delimiter == " " and (
             data.startswith(b" ")
             or any(run in data for run in (b"  ", b"\t", b" \n", b" \r", b"\n ", b"\r "))
@@ -88,32 +97,39 @@ class DelimitedParser(Parser):
             return None if b'"' in data else b"\n".join(b" ".join(line.split()) for line in data.splitlines())
         return data
 
-    def _has_blank_row(self, data: bytes, table: pa.Table, numeric: Collection[str]) -> bool:
-        if not all(table[name].null_count for name in numeric):
+    def _has_blank_row(self, data: bytes, table: pa.Table, numeric: int) -> bool:
+        if not all(table.column(place).null_count for place in range(numeric)):
             return False
         row = rb'[ \t"\xc2\xa0%b]++(?![^\r\n])' % re.escape(self.delimiter.encode())
         return bool(re.match(row, data) or re.search(b"\n" + row, data) or re.search(b"\r" + row, data))
 
     def _has_leading_zero(self, data: bytes) -> bool:
+        """Whether any cell may start with a zero and another digit."""
         text = np.frombuffer(data, np.uint8)
-        is_digit = text - 48 < 10
-        starts = (text[:-1] == 48) & is_digit[1:]
-        starts[1:] &= ~is_digit[:-2] & ((text[:-2] != 46) | (self.delimiter == "."))
-        return bool(starts.any())
+        for start in range(0, len(text), _CACHED_BYTES):
+            part = text[start : start + _CACHED_BYTES + 2]
+            starts = part[:-2] <= ord('"')  # also line ends and spaces
+            starts |= part[:-2] == ord(self.delimiter)
+            starts &= part[1:-1] == ord("0")
+            starts &= part[2:] - ord("0") < 10
+            if starts.any():
+                return True
+        return data.startswith(b"0") and data[1:2].isdigit()
 
-    def _read(
+    def _tables(
         self,
         pieces: Sequence[Piece],
-        names: Sequence[str],
-        numeric: Collection[str],
+        numeric: Sequence[str],
+        textual: Sequence[str],
         conventions: Conventions,
-    ) -> tuple[pa.Table, list[int], list[BadRecord], bool]:
-        """The table, each piece's number of rows, the bad records, and whether any cell may be a code."""
+        bad: list[BadRecord],
+    ) -> Iterator[tuple[bytes, pa.Table]]:
+        """Each piece and its table, number columns first. Raises ArrowInvalid for a word among numbers."""
         spare = [f"\0{number}" for number in range(self.padding)]
-        types = {name: pa.float64() if name in numeric else pa.string() for name in names}
+        types = dict.fromkeys(numeric, pa.float64()) | dict.fromkeys(textual, pa.string())
         types |= dict.fromkeys(spare, pa.null())
         read = pyarrow.csv.ReadOptions(column_names=self.names + spare, use_threads=False)
-        parse = pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True)
+        parse = pyarrow.csv.ParseOptions(delimiter=self.delimiter)
         convert = pyarrow.csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
@@ -123,15 +139,10 @@ class DelimitedParser(Parser):
         )
 
         def arrow_read(data: bytes) -> pa.Table:
-            read.block_size = len(data) + 2
+            read.block_size, parse.newlines_in_values = len(data) + 2, b'"' in data
             # Arrow refuses an empty file, but not an empty line.
             return pyarrow.csv.read_csv(pa.BufferReader(data or b"\n"), read, parse, convert)
 
-        tables: list[pa.Table] = []
-        bad: list[BadRecord] = []
-        may_have_codes = False
-        # Only a column of whole numbers can be one of codes.
-        integral = list(numeric)
         for piece in pieces:
             table = None
             if (data := self._as_it_is(piece)) is not None:
@@ -140,44 +151,40 @@ class DelimitedParser(Parser):
                 except pa.ArrowInvalid as error:
                     if "conversion error to double" in str(error):
                         raise
-            if data is None or table is None or self._has_blank_row(data, table, numeric):
+            if data is None or table is None or self._has_blank_row(data, table, len(numeric)):
                 data = self._rewritten(piece, bad)
                 table = arrow_read(data)
-            while integral and has_fractions(present_numbers(whole(table[integral[-1]]))):
-                integral.pop()
-            may_have_codes = may_have_codes or (bool(integral) and self._has_leading_zero(data))
-            tables.append(table)
-        bad.sort(key=lambda record: record.reject.line)
-        return pa.concat_tables(tables).combine_chunks(), list(map(len, tables)), bad, may_have_codes
+            yield data, table
 
-    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
-        names = list(wants) or self.names[:1]
-        numeric = dict.fromkeys(
-            name for name, want in wants.items() if want in ("number", "infer") and name not in self.worded
-        )
-        try:
-            table, counts, bad, may_have_codes = self._read(pieces, names, numeric, conventions)
-        except pa.ArrowInvalid:
-            numeric = {}
-            table, counts, bad, may_have_codes = self._read(pieces, names, numeric, conventions)
-        columns = {name: whole(column) for name, column in zip(names, table.columns, strict=False)}
-        ready = set()
-        for name in numeric:
-            values = present_numbers(columns[name])
-            largest = magnitude(values)
-            if np.isnan(largest) and wants[name] == "infer":
-                columns[name] = pa.nulls(len(table))
-            elif largest >= EXACT_INTEGERS or (may_have_codes and not has_fractions(values)):
-                continue
-            else:
-                columns[name] = conventions.without_missing_numbers(columns[name])
-                if conventions.decimal is None and has_fractions(values):
-                    continue  # 1.234 may be a thousand, and only its spelling can tell
-            ready.add(name)
-        if doubtful := [name for name in numeric if name not in ready]:
-            texts = self._read(pieces, doubtful, (), conventions)[0]
-            columns |= {name: whole(texts[name]) for name in doubtful}
-        firsts = [0, *accumulate(counts)]
+    def _read(
+        self, pieces: Sequence[Piece], numeric: list[str], textual: list[str], conventions: Conventions
+    ) -> tuple[Cells, list[str]]:
+        """The cells, and the number columns whose spelling has to be looked at after all."""
+        values = np.empty((len(numeric), sum(piece.count for piece in pieces)))
+        texts: list[pa.Table] = []
+        bad: list[BadRecord] = []
+        firsts = [0]
+        has_zero = has_point = False
+        is_fractional = np.zeros(len(numeric), bool)  # such a column cannot be one of codes
+        for data, table in self._tables(pieces, numeric, textual, conventions, bad):
+            firsts.append(firsts[-1] + len(table))
+            texts.append(table.select(textual))
+            if numeric and len(table):
+                part = values[:, firsts[-2] : firsts[-1]]
+                batch = table.select(range(len(numeric))).combine_chunks().to_batches()[0]
+                part[:] = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T
+                is_fractional |= has_fractions(part[:, :32])
+                has_zero = has_zero or (not is_fractional.all() and self._has_leading_zero(data))
+                has_point = has_point or b"." in data
+        values = values[:, : firsts[-1]]
+        is_doubtful = ~(magnitude(values) < EXACT_INTEGERS)  # also a column with no value at all
+        is_mark_open = has_point and conventions.decimal is None  # 1.234 may yet be a thousand
+        if has_zero or is_mark_open:
+            is_fractional = has_fractions(values)
+            is_doubtful |= np.where(is_fractional, is_mark_open, has_zero)
+        numbers = from_matrix(numeric, values, ~is_doubtful)
+        numbers = {name: conventions.without_missing_numbers(array) for name, array in numbers.items()}
+        columns = dict(zip(textual, map(whole, pa.concat_tables(texts).columns), strict=True))
 
         @functools.lru_cache(maxsize=1)
         def records_of(number: int) -> list[Record]:
@@ -187,64 +194,21 @@ class DelimitedParser(Parser):
             number = bisect_right(firsts, row) - 1
             return records_of(number)[row - firsts[number]][:2]
 
-        return Cells(len(table), columns, place, wants.keys() - ready, ready, bad)
+        bad.sort(key=lambda record: record.reject.line)
+        cells = Cells(firsts[-1], columns | numbers, place, set(), set(numbers), bad)
+        return cells, [name for name in numeric if name not in numbers]
 
-
-def _is_row_numbers(header: list[str], body: Sequence[layout.Row], expect: Collection[str]) -> bool:
-    """Whether the first column is the nameless index that pandas and R write, and nobody asks for it."""
-    if (
-        header[0]
-        or len(header) < 2
-        or any(name == "column 1" or (is_place(name) and name != "last") for name in expect)
-    ):
-        return False
-    cells = [row.cells[0] for row in body]
-    return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
-
-
-def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]) -> CellSource:
-    """A table in a stream of text whose encoding is settled."""
-    delimiter = options.delimiter or layout.find_delimiter(head_records(stream, options, None))
-    records = head_records(stream, options, delimiter)
-    rows = layout.sample_rows(records, delimiter)
-    check_width(stream.name, max((len(row.cells) for row in rows[:3]), default=0))
-    skip = options.skip
-    if skip is None:
-        rows = rows[layout.count_titles(rows, expect) :] if rows else rows
-        skip = rows[0].line - 1 if rows else 0
-    header = options.header
-    if header is None and rows:
-        header = layout.has_header(rows, expect)
-    first = rows[0].cells if rows else []
-    body = rows[1:] if header else rows
-    is_numbered = len(body) > 1 and all(row.cells[0] == str(number) for number, row in enumerate(body, 1))
-    if header and is_numbered and all(len(row.cells) == len(first) + 1 and row.cells[-1] for row in body):
-        first = ["", *first]  # R's write.table gives its row numbers no name
-    width = len(first)
-    while (
-        width > 1 and str(width) not in expect and not any(any(row.cells[width - 1 : width]) for row in rows)
-    ):
-        width -= 1
-    names = unique_names(first[:width]) if header else numbered(width)
-    decimal = options.decimal or spelling.decimal_mark(layout.sample_columns(body))
-    is_plain = spelling.PLAIN_NUMBER[decimal or "."].fullmatch
-    missing = spelling.MISSING.union(options.missing)
-    worded = frozenset(
-        name
-        for row in body[:20]
-        for name, cell in zip(names, row.cells, strict=False)
-        if not is_plain(cell) and cell not in missing
-    )
-    padding = max(0, len(body[0].cells) - width) if body and not any(body[0].cells[width:]) else 0
-    last_cells = [row.cells[width - 1] for row in body[:5] if len(row.cells) >= width]
-    parser = DelimitedParser(delimiter, names, padding, worded, any(map(spelling.is_value, last_cells)))
-    lines_above = skip
-    if header and rows:
-        text = next(record.text for record in records if record.line == rows[0].line)
-        lines_above = rows[0].line - 1 + sum(1 for _ in split_records(text.encode(errors="replace"), None))
-    options = replace(options, delimiter=delimiter, header=header, skip=skip, decimal=decimal)
-    hidden = bool(header and rows and _is_row_numbers(first, body, expect))
-    origin = Origin(stream.name, options, "row" if options.file_format == "xlsx" else "line")
-    source = TextSource(stream, origin, parser, names[hidden:], lines_above)
-    source.spelled = True
-    return source
+    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+        is_numeric = {
+            name: want in ("number", "infer") and name not in self.worded for name, want in wants.items()
+        }
+        numeric = [name for name in wants if is_numeric[name]]
+        textual = [name for name in wants if not is_numeric[name]] if wants else self.names[:1]
+        try:
+            cells, doubtful = self._read(pieces, numeric, textual, conventions)
+        except pa.ArrowInvalid:
+            cells, doubtful = self._read(pieces, [], list(wants), conventions)
+        if doubtful:
+            cells.columns |= self._read(pieces, [], doubtful, conventions)[0].columns
+        cells.spelled = wants.keys() - cells.ready
+        return cells

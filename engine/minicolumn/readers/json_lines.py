@@ -28,6 +28,10 @@ def decoded(text: str) -> Any:
         return _BROKEN
 
 
+def is_comment(line: str) -> bool:
+    return not line.strip() or line.startswith(("#", "//"))
+
+
 def is_json_line(text: str) -> bool:
     return isinstance(decoded(text), dict | list)
 
@@ -82,6 +86,8 @@ class JsonParser(Parser):
         known = set(self.names)
         for piece in pieces:
             for record in piece.records(None, bad):
+                if is_comment(record.text):
+                    continue
                 row = self._row(record, known)
                 if isinstance(row, BadRecord):
                     bad.append(row)

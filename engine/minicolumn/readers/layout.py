@@ -5,6 +5,7 @@ very wide table. Instead the csv module tries each delimiter, and the most regul
 """
 
 import csv
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from minicolumn.limits import MOST_COLUMNS
 from minicolumn.readers.names import folded, is_place
 from minicolumn.readers.records import Record, split_cells
-from minicolumn.readers.spelling import is_no_number, is_number, is_value
+from minicolumn.readers.spelling import MISSING, is_no_number, is_number, is_value, plain_number
 
 DELIMITERS = "\t;,| "  # in the order that breaks ties
 _JUDGED_COLUMNS = 200
@@ -22,6 +23,7 @@ _JUDGED_CELLS = 2000
 
 class Row(NamedTuple):
     line: int
+    last_line: int
     cells: list[str]
 
 
@@ -35,7 +37,7 @@ def sample_rows(records: Sequence[Record], delimiter: str) -> list[Row]:
         except csv.Error:
             cells = [record.text]
         if any(cells):
-            rows.append(Row(record.line, cells))
+            rows.append(Row(record.line, record.line + record.text.count("\n"), cells))
         size += len(cells)
         if len(cells) > MOST_COLUMNS or (size > 20_000 and len(rows) >= 4):
             break
@@ -87,6 +89,8 @@ def sample_columns(rows: Sequence[Row]) -> list[list[str]]:
 def _counts_up(first: Sequence[str], below: Sequence[list[str]]) -> bool:
     """Whether a row's numbers are names, such as 0, 1, 2 or years."""
     places = [place for place, cell in enumerate(first) if is_number(cell)]
+    if len(first) > 2 and first == ["", *map(str, range(len(first) - 1))] and all(below[0]):
+        return True  # as pandas writes a frame with no names
     if len(places) < 3 or not all(first[place].isdecimal() and len(first[place]) < 9 for place in places):
         return False
     if any(int(first[right]) - int(first[left]) != 1 for left, right in pairwise(places)):
@@ -135,6 +139,33 @@ def has_header(rows: Sequence[Row], expect: Collection[str]) -> bool:
     return not is_repeated and not any(cell and cell in column for cell, column in columns)
 
 
+def has_units(rows: Sequence[Row]) -> bool:
+    """Whether the row under the header gives units: several words, all of them above numbers."""
+    if len(rows) < 4:
+        return False
+    filled = [
+        (cell, below) for cell, below in zip(rows[1].cells, sample_columns(rows[2:]), strict=False) if cell
+    ]
+    return len(filled) > 1 and all(
+        cell not in MISSING and not cell[0].isdigit() and not is_value(cell) and all(map(is_value, below[:2]))
+        for cell, below in filled
+    )
+
+
+def is_sum(rows: Sequence[Row]) -> bool:
+    """Whether the last row has gaps or holds a column's sum."""
+
+    def number(cell: str) -> float:
+        return float(plain_number(cell, ".") or plain_number(cell, ",") or 0)
+
+    sums = [sum(map(number, column)) for column in sample_columns(rows[:-1])]
+    last = rows[-1].cells
+    return not all(last) or any(
+        total and math.isclose(total, number(cell), rel_tol=1e-3)
+        for total, cell in zip(sums, last, strict=False)
+    )
+
+
 def count_titles(rows: Sequence[Row], expect: Collection[str]) -> int:
     """How many rows stand above the table. A row that may be data is never taken for a title."""
     width, _ = _usual_width(rows)
@@ -143,13 +174,16 @@ def count_titles(rows: Sequence[Row], expect: Collection[str]) -> int:
 
     def is_remark(place: int) -> bool:
         cells = rows[place].cells
-        if cells[0].startswith("#") and len(cells) != width:
+        if (cells[0].startswith("#") and len(cells) != width) or cells[0].lower().startswith("sep="):
             return True
-        return width > 2 and len(cells) == 1 and not is_value(cells[0])
+        if width < 3 or filled[place] > 1 or is_no_number(cells[0]) or is_value(cells[0]):
+            return False
+        # A spreadsheet pads a title with delimiters, as it does a row with one cell.
+        return len(cells) == 1 or is_value(rows[-1].cells[0])
 
     for place, row in enumerate(rows[:30]):
         is_wide_enough = width - 1 <= len(row.cells) and filled[place] >= max(2, usual - 1, 0.6 * usual)
-        if not is_wide_enough or is_remark(place) or row.cells[0].lower() == "sep=":
+        if not is_wide_enough or is_remark(place):
             continue
         evidence = header_evidence(rows[place:], expect)
         follows = place + 1 < len(rows) and filled[place + 1] > filled[place]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,18 +25,22 @@ _ID_AND_WORDS = re.compile(rf"[^\s{_MARKS}]+[{_MARKS}]([^{_MARKS}]*)")
 _ID = re.compile(rf'\s*(?:"([^"]*)"|([^{_MARKS}]*))\s*[{_MARKS}]?(.*)')
 
 
+def is_wordy(fields: Sequence[str]) -> bool:
+    """Whether these have too many words to be one item each."""
+    return sum(len(field.split()) for field in fields) >= 3 * len(fields)
+
+
 def item_delimiter(lines: Sequence[str]) -> str:
     """The mark between items, or a space. Prose has commas too, but many words between them."""
     for mark in _MARKS:
         marked = sum(mark in line for line in lines)
-        items = [item.split() for line in lines for item in line.split(mark) if item.strip()]
+        items = [item for line in lines for item in line.split(mark) if item.strip()]
         if 10 * marked < len(lines) or not items:
             continue
-        words = [word for item in items for word in item]
-        is_prose = len(words) > 3 * len(items)
+        words = [word for item in items for word in item.split()]
         # In "1,5 2,5" the commas are decimal marks.
         is_decimal = len(words) > len(items) and all(map(spelling.is_number, words[:100]))
-        if not is_prose and not (is_decimal and mark == ","):
+        if not is_wordy(items) and not (is_decimal and mark == ","):
             return mark
     return " "
 
@@ -89,11 +92,11 @@ def open_list_lines(stream: Stream, options: ReadOptions, id: str | None) -> Sou
     lines_above = records[0].line if options.header and records else options.skip or 0
     lines = [record.text.strip()[:2000] for record in records if record.line > lines_above]
     matches = [_ID_AND_WORDS.fullmatch(line) for line in lines]
-    words = [len(match[1].split()) for match in matches if match]
-    is_id_and_words = bool(lines) and 10 * len(words) >= 9 * len(lines)
+    rests = [match[1] for match in matches if match]
+    is_id_and_words = bool(lines) and 10 * len(rests) >= 9 * len(lines)
     if id is None:
         # Read as items, "id,a" would be one token.
-        has_id = is_id_and_words and bool(np.mean(words) >= 3) and options.delimiter in (None, " ")
+        has_id = is_id_and_words and is_wordy(rests) and options.delimiter in (None, " ")
     else:
         has_id = not lines or any(mark in line for line in lines for mark in _MARKS)
     if has_id:

@@ -16,9 +16,9 @@ from minicolumn.readers.arrays import from_lengths, from_vector, is_list
 from minicolumn.readers.base import Source
 from minicolumn.readers.cells import CellSource, Origin
 from minicolumn.readers.cutting import head_records
-from minicolumn.readers.delimited import open_delimited
+from minicolumn.readers.delimited_source import open_delimited
 from minicolumn.readers.json_lines import load_json, open_json_lines
-from minicolumn.readers.list_lines import ITEMS, open_list_lines
+from minicolumn.readers.list_lines import ITEMS, is_wordy, open_list_lines
 from minicolumn.readers.long_table import gather_lists
 from minicolumn.readers.memory import is_from, open_memory, to_column
 from minicolumn.readers.names import find_column, is_place, match_columns
@@ -98,8 +98,10 @@ def _from_text(
     """Text is a table if the flags or its first line name its columns, and otherwise one list a line."""
     records = head_records(stream, options, None)
     rows = layout.sample_rows(records, options.delimiter or layout.find_delimiter(records))
+    if not rows:
+        return open_list_lines(stream, options, id)
     widths = [len(row.cells) for row in rows]
-    is_regular = bool(rows) and 10 * widths.count(widths[-1]) >= 9 * len(rows) - 10
+    is_regular = 10 * widths.count(widths[-1]) >= 9 * len(rows) - 10
     names = [name for name in (items, id, *expect) if name is not None and not is_place(name)]
     is_named = options.header is not False and any(
         len(row.cells) == widths[-1] and match_columns(row.cells, names)
@@ -110,6 +112,7 @@ def _from_text(
     )
     firsts = [row.cells[0] for row in rows]
     is_long = id is not None and set(widths) == {2} and len(set(firsts)) < len(firsts)
+    is_long = is_long and not is_wordy([row.cells[1] for row in rows])
     if is_placed or is_long or (is_regular and is_named):
         table = open_delimited(stream, options, {*expect, *names})
         return _from_table(table, items, "1" if is_long and not table.named and not is_placed else id, expect)

@@ -12,9 +12,9 @@ from minicolumn.read_options import ReadOptions
 from minicolumn.readers.base import Source
 from minicolumn.readers.cells import CellSource, Origin
 from minicolumn.readers.cutting import head_records
-from minicolumn.readers.delimited import open_delimited
+from minicolumn.readers.delimited_source import open_delimited
 from minicolumn.readers.encoding import prepare_text
-from minicolumn.readers.json_lines import decoded, load_json, open_json_lines
+from minicolumn.readers.json_lines import decoded, is_comment, load_json, open_json_lines
 from minicolumn.readers.memory import from_rows, open_array, open_memory
 from minicolumn.readers.streams import Stream
 from minicolumn.readers.tables import TableSource, load_npy
@@ -34,7 +34,9 @@ _OTHER_FILES = {
 
 
 def _text_format(stream: Stream, options: ReadOptions) -> str:
-    lines = [record.text.strip() for record in head_records(stream, options, None) if record.text.strip()]
+    lines = [
+        record.text.strip() for record in head_records(stream, options, None) if not is_comment(record.text)
+    ]
     if not lines or options.delimiter or not lines[0].startswith(("{", "[")):
         return "csv"
     if re.search(r"\.(jsonl|ndjson)\b", os.path.basename(stream.name), re.IGNORECASE) and len(lines[0]) > 1:

@@ -23,6 +23,7 @@ from minicolumn.readers.tables import (
 )
 
 _BLOCK_BYTES = 2**27
+_BATCH_ROWS = 8192  # larger batches decode more slowly and hold more memory
 
 
 def _open(content: str | bytes) -> pq.ParquetFile:
@@ -76,7 +77,7 @@ class ParquetSource(BlockSource):
             return
         # A row group can only be decoded from its start, so large ones are read here, in order.
         span = range(bisect_right(firsts, start) - 1, len(groups))
-        batches = self._file.iter_batches(rows, span, use_threads=False)
+        batches = self._file.iter_batches(min(rows, _BATCH_ROWS), span, use_threads=False)
         for table in regrouped(batches, rows, start - firsts[span.start]):
             if self._stamp:
                 self._stamp.check()

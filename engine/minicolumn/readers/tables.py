@@ -12,10 +12,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.readers.arrays import EXACT_INTEGERS, from_numpy, from_vector, is_list, spell, whole
+from minicolumn.readers.arrays import EXACT_INTEGERS, from_matrix, from_vector, is_list, spell, whole
 from minicolumn.readers.base import Chunk, Position, Want
 from minicolumn.readers.cells import BadRecord, CellChunk, Cells, CellSource, Origin
-from minicolumn.readers.columns import Conventions
+from minicolumn.readers.columns import Conventions, magnitude
 from minicolumn.readers.cutting import changed_while_read
 from minicolumn.readers.paths import fingerprint
 from minicolumn.readers.streams import reading
@@ -78,10 +78,7 @@ class ArrayBlock(Block):
         step = max(16, 2**16 // len(names))  # transposing is fast only within the cache
         for start in range(0, self.rows, step):
             values[:, start : start + step] = self.array[start : start + step, chosen].T
-        largest = np.maximum(np.fmax.reduce(values, axis=1), -np.fmin.reduce(values, axis=1))
-        flat = from_numpy(values.reshape(-1))
-        usual = np.flatnonzero(largest < EXACT_INTEGERS).tolist()
-        return {names[number]: flat.slice(number * self.rows, self.rows) for number in usual}
+        return from_matrix(names, values, magnitude(values) < EXACT_INTEGERS)
 
 
 @dataclass(frozen=True)

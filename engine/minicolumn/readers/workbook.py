@@ -1,16 +1,40 @@
 """Excel workbooks. A sheet is turned into CSV, so that it reads exactly as its export would."""
 
 import csv
+import functools
 import io
+import re
 import zipfile
+import zlib
 from dataclasses import replace
 from typing import Any
 
-from minicolumn.errors import InputError, NotFoundError, import_extra
+from minicolumn.errors import InputError, LimitError, NotFoundError, import_extra
+from minicolumn.limits import MOST_SHEET_CELLS
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers.arrays import spell
 from minicolumn.readers.names import find_column
 from minicolumn.readers.streams import Stream, check_whole
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+
+
+def _check_size(name: str, archive: zipfile.ZipFile) -> None:
+    """One stray cell in a far corner makes calamine allocate the whole rectangle, and abort the process."""
+    check_whole(name, sum(part.file_size for part in archive.infolist()))
+    for part in archive.namelist():
+        if part.startswith("xl/worksheets/") and part.endswith(".xml"):
+            rows, letters = 0, b""
+            for cell in _FILLED_CELL.finditer(archive.read(part)):
+                rows = max(rows, int(cell[2]))
+                if len(cell[1]) > len(letters) or (len(cell[1]) == len(letters) and cell[1] > letters):
+                    letters = cell[1]
+            columns = functools.reduce(lambda number, letter: 26 * number + letter - 64, letters, 0)
+            if rows * columns > MOST_SHEET_CELLS:
+                raise LimitError(
+                    f"A sheet of {name} reaches to {letters.decode()}{rows}, and the limit is "
+                    f"{MOST_SHEET_CELLS:,} cells. Delete any stray cell far from the table, or save it as CSV."
+                )
 
 
 def _choose_sheet(name: str, workbook: Any, asked: str | None) -> str:
@@ -38,14 +62,14 @@ def sheet_as_text(stream: Stream, options: ReadOptions) -> tuple[Stream, ReadOpt
     text = io.StringIO()
     try:
         if zipfile.is_zipfile(content):
-            check_whole(stream.name, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
+            _check_size(stream.name, zipfile.ZipFile(content))
         content.seek(0)
         workbook = calamine.CalamineWorkbook.from_filelike(content)
         title = _choose_sheet(stream.name, workbook, options.sheet)
         sheet = workbook.get_sheet_by_name(title)
         text.write("\n" * (sheet.start[0] if sheet.start else 0))  # so that a line's number is its row's
         rows = sheet.to_python()
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(
             f"{stream.name} is not a workbook that can be read ({error}). "
             "Save it again as xlsx or CSV, or unpack it if it is a zip archive."

@@ -1,0 +1,96 @@
+"""Opening delimited text: its names, its conventions, and where its rows begin."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from minicolumn.read_options import ReadOptions
+from minicolumn.readers import layout, spelling
+from minicolumn.readers.cells import CellSource, Origin
+from minicolumn.readers.cutting import TextSource, head_records
+from minicolumn.readers.delimited import TOTALS, DelimitedParser
+from minicolumn.readers.layout import Row
+from minicolumn.readers.names import check_width, is_place, numbered, unique_names
+from minicolumn.readers.streams import Stream
+
+
+def _has_row_numbers(header: list[str], body: Sequence[Row], expect: Collection[str]) -> bool:
+    """Whether the first column is the nameless index that pandas and R write, and nobody counts on it."""
+    if header[0] or len(header) < 2 or "column 1" in expect:
+        return False
+    if any(is_place(name) for name in set(expect) - {"last", *header}):
+        return False
+    cells = [row.cells[0] for row in body]
+    return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
+
+
+def _header_cells(header: Row, body: Sequence[Row]) -> list[str]:
+    """R's write.table gives its row numbers not even an empty name."""
+    is_numbered = len(body) > 1 and all(
+        row.cells[0] == str(number) and len(row.cells) == len(header.cells) + 1 and row.cells[-1]
+        for number, row in enumerate(body, 1)
+    )
+    return ["", *header.cells] if is_numbered else header.cells
+
+
+def _parser(names: list[str], body: Sequence[Row], options: ReadOptions) -> DelimitedParser:
+    assert options.delimiter is not None
+    width = len(names)
+    is_plain = spelling.PLAIN_NUMBER[options.decimal or "."].fullmatch
+    missing = spelling.MISSING.union(options.missing)
+    worded = frozenset(
+        name
+        for row in body[:20]
+        for name, cell in zip(names, row.cells, strict=False)
+        if not is_plain(cell) and cell not in missing
+    )
+    totals = [row for row in body if TOTALS.match(",".join(row.cells[:8]))]
+    return DelimitedParser(
+        options.delimiter,
+        names,
+        padding=max(0, len(body[0].cells) - width) if body and not any(body[0].cells[width:]) else 0,
+        worded=worded,
+        ends_in_value=any(
+            spelling.is_value(cell) for row in body[:5] for cell in row.cells[width - 1 : width]
+        ),
+        may_have_totals=len(body) > 2 and (not totals or (totals == body[-1:] and layout.is_sum(body))),
+    )
+
+
+def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]) -> CellSource:
+    """A table in a stream of text whose encoding is settled."""
+    delimiter = options.delimiter or layout.find_delimiter(head_records(stream, options, None))
+    records = head_records(stream, options, delimiter)
+    rows = layout.sample_rows(records, delimiter)
+    origin = Origin(stream.name, options, "row" if options.file_format == "xlsx" else "line")
+    if not rows:
+        blank = DelimitedParser(delimiter, [], 0, frozenset(), ends_in_value=False, may_have_totals=False)
+        return TextSource(stream, origin, blank, [], options.skip or 0)
+    check_width(stream.name, max(len(row.cells) for row in rows[:3]))
+    if options.skip is None:
+        rows = rows[layout.count_titles(rows, expect) :]
+    header = layout.has_header(rows, expect) if options.header is None else options.header
+    body = rows[header + (header and layout.has_units(rows)) :]
+    first = _header_cells(rows[0], body) if header else rows[0].cells
+    # A delimiter at the end of each line makes no column, unless the caller counts on that many.
+    width, least = len(first), 1 if header else max(1, len(expect))
+    while (
+        width > least
+        and str(width) not in expect
+        and not any(any(row.cells[width - 1 : width]) for row in rows)
+    ):
+        width -= 1
+    names = unique_names(first[:width]) if header else numbered(width)
+    options = replace(
+        options,
+        delimiter=delimiter,
+        header=header,
+        skip=rows[0].line - 1 if options.skip is None else options.skip,
+        decimal=options.decimal or spelling.decimal_mark(layout.sample_columns(body)),
+    )
+    lines_above = rows[-len(body) - 1].last_line if header else rows[0].line - 1
+    columns = names[1:] if header and _has_row_numbers(first, body, expect) else names
+    source = TextSource(
+        stream, replace(origin, options=options), _parser(names, body, options), columns, lines_above
+    )
+    source.spelled = True
+    return source
