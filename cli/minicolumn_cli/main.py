@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import minicolumn
-from minicolumn_cli import asking, learning, upkeep
+from minicolumn_cli import asking, learning, mac, upkeep
 from minicolumn_cli.output import say
 
 
@@ -53,6 +53,7 @@ for command in (
     asking.query,
     asking.classify,
     asking.get,
+    mac.mac,
     upkeep.info,
     upkeep.delete,
     upkeep.export,

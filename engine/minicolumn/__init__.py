@@ -21,6 +21,7 @@ from minicolumn.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from minicolumn.database import Database, connect
+    from minicolumn.mac import Familiarity, Mac, Recalled
     from minicolumn.segments.checking import Checked
     from minicolumn.segments.columns import Column
     from minicolumn.segments.exporting import write_tables
@@ -35,9 +36,12 @@ _HOMES = {
     "Classes": "voting.classes",
     "Column": "segments.columns",
     "Database": "database",
+    "Familiarity": "mac",
     "Feature": "vectors.index",
     "Hits": "segments.results",
     "Ingested": "segments.ingest",
+    "Mac": "mac",
+    "Recalled": "mac",
     "Vectors": "vectors.index",
     "connect": "database",
     "write_tables": "segments.exporting",
@@ -52,16 +56,19 @@ __all__ = [
     "Database",
     "Error",
     "ExistsError",
+    "Familiarity",
     "Feature",
     "Hits",
     "Ingested",
     "InputError",
     "LimitError",
+    "Mac",
     "MissingExtraError",
     "NewerFormatError",
     "NotFoundError",
     "Progress",
     "ReadOptions",
+    "Recalled",
     "SourceChangedError",
     "StorageError",
     "Vectors",

@@ -16,13 +16,17 @@ from minicolumn.store import indexes
 from minicolumn.store.connection import Store
 
 if TYPE_CHECKING:
+    from minicolumn.mac import Mac
     from minicolumn.vectors.index import Vectors
 
 DEFAULT_INDEX = "default"
 DEFAULT_MEMORY = "4GB"
 
 # Imported on first use, because they bring numba and pyarrow with them.
-_KINDS = {"vectors": ("minicolumn.vectors.index", "Vectors")}
+_KINDS = {
+    "vectors": ("minicolumn.vectors.index", "Vectors"),
+    "mac": ("minicolumn.mac", "Mac"),
+}
 
 
 def connect(
@@ -100,6 +104,14 @@ class Database:
         return cast(
             "Vectors", self._create("vectors", name, _row_settings(Roles.of(label, id, keep, ignore, text)))
         )
+
+    def create_mac(self, name: str = DEFAULT_INDEX, **settings: Any) -> "Mac":
+        """Create a sequence memory of `modules` modules with `units` units each.
+
+        `wiring` is "context" for tokens, and "paired" or "full" (with `inputs`) for frames; by default the
+        first sequences decide. `rule` is "reuse" or the paper's "random". `seed` varies the codes.
+        """
+        return cast("Mac", self._create("mac", name, settings))
 
     def target(self, name: str | None = None, kind: str | None = None, **settings: Any) -> Any:
         """The index to learn into: the existing one, or a new one that its first commit creates.

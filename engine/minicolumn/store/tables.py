@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
-REVISIONS = ("0001",)  # oldest first; a reader needs no migration to use any of them
+REVISIONS = ("0001", "0002")  # oldest first; a reader needs no migration to use any of them
 VERSION_TABLE = "minicolumn_version"
 
 metadata = MetaData()
@@ -81,4 +81,15 @@ blocks = Table(
     Column("number", Integer, primary_key=True),
     Column("checksum", BigInteger, nullable=False),
     Column("data", LargeBinary, nullable=False),
+)
+
+edges = Table(
+    "minicolumn_edges",
+    metadata,
+    Column("index_id", BigInteger, primary_key=True),
+    Column("projection", Text, primary_key=True),
+    Column("source", Integer, primary_key=True),
+    Column("checksum", BigInteger, nullable=False),
+    Column("encoding", Text, nullable=False),
+    Column("targets", LargeBinary, nullable=False),
 )

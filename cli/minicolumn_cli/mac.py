@@ -1,0 +1,168 @@
+"""The commands of the sequence memory."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import click
+
+import minicolumn
+from minicolumn_cli import options
+from minicolumn_cli.learning import learning, report
+from minicolumn_cli.output import chosen_style, counted, format_table, say, show_tables
+from minicolumn_cli.progress import Bar
+
+_LINE = 60  # of a recalled sequence on a terminal
+
+items = click.option("--items", metavar="COL", help="In a table, the column of sequences or of events.")
+ids = click.option("--id", metavar="COL", help="The column of ids. Events with one id are one sequence.")
+
+
+@click.group()
+def mac() -> None:
+    """Learn sequences once, complete them, and flag unfamiliar ones.
+
+    A file has one sequence of tokens a line, JSON Lines of tokens or of frames, or a long table of id and
+    event. A frame is a list of active input numbers.
+    """
+
+
+@mac.command()
+@options.database
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.File)
+@items
+@ids
+@click.option(
+    "--wiring",
+    type=click.Choice(["paired", "full", "context"]),
+    help="Default: context for tokens, paired for frames. Full tolerates noise anywhere.",
+)
+@click.option("--rule", type=click.Choice(["reuse", "random"]), help="Default: reuse. Random is the paper's.")
+@click.option("--modules", type=int, metavar="Q", help="Default: 100 paired, 20 full, 16 context.")
+@click.option(
+    "--units", type=int, metavar="K", help="In each module. Default: 40 paired, 200 full, 1024 context."
+)
+@click.option("--inputs", type=int, metavar="N", help="Of full wiring. Default: 2048.")
+@click.option("--seed", type=int, metavar="N", help="Of the codes. Default: 0.")
+@click.option(
+    "--append", is_flag=True, help="If a known file has changed, learn it beside the old sequences."
+)
+@options.reading
+def learn(
+    db: "minicolumn.Database",
+    name: str | None,
+    files: tuple[str, ...],
+    items: str | None,
+    id: str | None,
+    append: bool,
+    read: minicolumn.ReadOptions,
+    **settings: Any,
+) -> None:
+    """Learn the sequences of files or folders. Running it again is always safe.
+
+    The first run creates the mac and fixes its size. Capacity grows with the square of --units.
+
+    \b
+    Examples:
+      minicolumn mac learn plato.db sentences.txt
+      minicolumn mac learn logs.db events.csv --id block --items event
+    """
+    index = db.target(name, "mac", **settings)
+    index.require(**settings)
+    with learning(files, "sequence") as progress:
+        results = index.ingest(files, items=items, id=id, read=read, append=append, progress=progress)
+    report(results, None, "sequence")
+    state = index.info()
+    room = "" if state["room"] is None else f", with room for about {state['room']:,} more like them"
+    say(f"The mac {index.name!r} holds {counted(state['rows'], 'sequence')}{room}.")
+    if state["nearly_full"]:
+        say(
+            f"Warning: the mac is {'nearly ' * bool(state['room'])}full. Past its capacity, recall fails for old "
+            "and new sequences alike. Learn them all into a new mac with more --units."
+        )
+
+
+@mac.command()
+@options.database
+@click.argument("file", type=options.File)
+@click.option("--steps", type=click.IntRange(0), metavar="N", help="At most N steps. Default: to the end.")
+@items
+@ids
+@options.output_format
+@options.reading
+def recall(
+    db: "minicolumn.Database", name: str | None, file: str, style: str | None, **settings: Any
+) -> None:
+    """Complete each prompt in FILE, which may be -.
+
+    `ended` says that the stored sequence ends after what is shown. A prompt that calls up nothing gets
+    nothing, and has not ended.
+
+    \b
+    Example:
+      echo "I went down" | minicolumn mac recall plato.db -
+    """
+    style = chosen_style(style)
+    with (
+        Bar("prompts", beside_results=True) as bar,
+        closing(_opened(db, name).recall_batches(file, progress=bar, **settings)) as tables,
+    ):
+        if style != "table":
+            show_tables(tables if style == "jsonl" else map(_with_text, tables), style)
+            return
+        for table in tables:
+            click.echo(format_table(list(_wrapped(table)), table.column_names))
+
+
+@mac.command()
+@options.database
+@click.argument("file", type=options.File)
+@items
+@ids
+@options.output_format
+@options.reading
+def score(db: "minicolumn.Database", name: str | None, file: str, style: str | None, **settings: Any) -> None:
+    """Rate each sequence in FILE from 0 (unfamiliar) to 1 (stored).
+
+    `familiarity` is the mean over its frames or tokens, and `lowest` that of the least familiar one.
+
+    \b
+    Example:
+      minicolumn mac score logs.db today.csv --id block --items event
+    """
+    with (
+        Bar("sequences", beside_results=True) as bar,
+        closing(_opened(db, name).score_batches(file, progress=bar, **settings)) as tables,
+    ):
+        show_tables(tables, style)
+
+
+def _opened(db: "minicolumn.Database", name: str | None) -> Any:
+    index = db.index(name)
+    if index.kind != "mac":
+        raise minicolumn.ArgumentError(f"{index.name!r} holds {index.kind}. Name a mac with --index.")
+    return index
+
+
+def _text(items: list[Any]) -> str:
+    """Tokens with spaces between them, unless that would not read back; then JSON, as for frames."""
+    words = list(map(str, items))
+    is_plain = " ".join(words).split() == words and not any(isinstance(item, list) for item in items)
+    return " ".join(words) if is_plain else json.dumps(items, ensure_ascii=False)
+
+
+def _with_text(table: Any) -> Any:
+    name = table.column_names[-1]
+    texts = [_text(items) for items in table[name].to_pylist()]
+    return table.drop_columns(name).append_column(name, [texts]) if texts else table
+
+
+def _wrapped(table: Any) -> Iterator[dict[str, Any]]:
+    """Records for a terminal, where a long sequence runs on over further lines."""
+    name = table.column_names[-1]
+    for record in table.to_pylist():
+        first, *rest = textwrap.wrap(_text(record[name]), _LINE) or [""]
+        yield record | {name: first}
+        yield from ({name: line} for line in rest)

@@ -1,0 +1,169 @@
+"""Sequences from files: the resumable ingest of a mac, and answers as tables."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+
+from minicolumn.errors import InputError
+from minicolumn.mac.model import Familiarity, Recalled
+from minicolumn.mac.sequences import SequenceError, parse
+from minicolumn.progress import Progress, Report
+from minicolumn.readers import ReadOptions, Reject, Source, Want, find_column, open_lists
+from minicolumn.segments.history import Start
+from minicolumn.segments.ingest import Learner, Plan, Runner, Step
+
+if TYPE_CHECKING:
+    from minicolumn.mac.index import Lesson, Mac
+
+CHUNK_SEQUENCES = 4096
+_JSON_LINES_ENDINGS = {".jsonl", ".ndjson"}
+_TABLE_ENDINGS = {".json", ".parquet", ".pq", ".npy", ".csv", ".tsv", ".xlsx"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where a file has its sequences, if it is a table."""
+
+    items: str | None
+    id: str | None
+
+    def open(self, mac: "Mac", path: str | os.PathLike[str], options: ReadOptions) -> Source:
+        settings, endings = mac._record().settings, {ending.lower() for ending in Path(path).suffixes}
+        if options.file_format is None and not endings & _TABLE_ENDINGS:
+            # By its content alone, one line of frames is a JSON document of token sequences.
+            if endings & _JSON_LINES_ENDINGS or settings["mac"]["inputs"]:
+                options = replace(options, file_format="jsonl")
+            # Likewise a few lines of prose can pass for comma-separated items.
+            elif settings.get("prose") and self.items is None:
+                options = replace(options, delimiter=options.delimiter or " ")
+        return open_lists(path, options, items=self.items, id=self.id)
+
+
+@dataclass(frozen=True)
+class SequencePlan(Plan):
+    source: str
+    items: str
+    spaced: bool  # one sequence a line, with spaces between its tokens
+
+    @property
+    def chunk_rows(self) -> int:
+        return CHUNK_SEQUENCES
+
+    def wants(self) -> dict[str, Want]:
+        return {self.items: "verbatim"}
+
+    def prepare(self, table: Any) -> Any:
+        return parse([sequence or [] for sequence in table[self.items].to_pylist()])
+
+
+def _plan(source: Source) -> SequencePlan:
+    return SequencePlan(source.name, source.items or "", source.options.delimiter == " " and not source.named)
+
+
+class SequenceLearner(Learner["Lesson"]):
+    def __init__(self, mac: "Mac", columns: Columns) -> None:
+        self.memory = self.mac = mac
+        self.columns = columns
+
+    def open(self, path: str, options: ReadOptions) -> Source:
+        return self.columns.open(self.mac, path, options)
+
+    def plan(self, source: Source) -> SequencePlan:
+        return _plan(source)
+
+    @contextmanager
+    def writing(self) -> Iterator[tuple[sa.Connection, int, "Lesson"]]:
+        with self.mac._learning() as lesson:
+            yield lesson.connection, lesson.record.id, lesson
+
+    def add(self, writer: "Lesson", plan: Any, prepared: Any) -> range:
+        first = writer.record.summary["rows"]
+        writer.learn(prepared)
+        if plan.spaced and any("," in token or ";" in token for token in prepared.values):
+            writer.record.settings["prose"] = True
+        return range(first, writer.record.summary["rows"])
+
+    def forget(self, writer: "Lesson", rows: range) -> None:
+        raise InputError(
+            "A file's last line had no line end when it was learned, and has changed since. A mac cannot "
+            "forget the old line: drop the mac and learn again, or learn the new lines from another file."
+        )
+
+
+class SequenceRunner(Runner):
+    """Numbers a bad sequence by its place in the file, not in its chunk."""
+
+    def commit(self, step: Step, future: Any) -> tuple[Start, int, list[Reject]]:
+        assert isinstance(step.plan, SequencePlan)
+        with _located(step.plan.source, sum(end - first for first, end in step.start.state.rows)):
+            return super().commit(step, future)
+
+
+@contextmanager
+def _located(source: str, before: int) -> Iterator[None]:
+    try:
+        yield
+    except SequenceError as error:
+        raise InputError(
+            f"{source}, sequence {before + error.sequence} (counting from 0): {error.problem}"
+        ) from None
+
+
+def answers(
+    source: Source, id: str | None, answer: Callable[[Any], dict[str, Any]], progress: Report | None
+) -> Iterator[Any]:
+    """A table for each chunk of a source, and at least one. `query` is the sequence's id, or its number."""
+    plan, done = _plan(source), 0
+    # A file of lines with ids in front has just these two columns.
+    ids = next(iter(source.columns[:-1]), None) if not source.named and len(source.columns) == 2 else None
+    ids = (id and find_column(source.columns, id)) or ids
+    wants = plan.wants() | ({ids: "verbatim"} if ids else {})
+    for chunk in source.chunks(CHUNK_SEQUENCES):
+        table = chunk.read(wants, {}).table
+        if not len(table):
+            continue
+        with _located(source.name, done):
+            columns = answer(plan.prepare(table))
+        yield pa.table({"query": table[ids] if ids else np.arange(done, done + len(table)), **columns})
+        done += len(table)
+        if progress:
+            progress(Progress(source.name, done, chunk.fraction))
+    if not done:
+        yield pa.table({"query": np.arange(0), **answer(None)})
+
+
+def recalled_columns(results: list[Recalled], tokens: list[Any] | None) -> dict[str, Any]:
+    """`tokens` is the mac's vocabulary, or None if it holds frames."""
+    if tokens is None:
+        items = {"frames": pa.array(results, pa.list_(pa.list_(pa.int32())))}
+    elif all(isinstance(token, int) and abs(token) < 2**63 for token in tokens):
+        items = {"tokens": pa.array(results, pa.list_(pa.int64()))}
+    else:
+        items = {"tokens": pa.array([list(map(str, result)) for result in results], pa.list_(pa.string()))}
+    return {
+        "familiarity": np.round([result.familiarity for result in results], 4),
+        "ended": np.array([result.ended for result in results], bool),
+        **items,
+    }
+
+
+def scored_columns(scores: Familiarity) -> dict[str, Any]:
+    return {
+        "familiarity": scores.sequences.round(4),
+        "lowest": scores.lowest.round(4),
+        "frames": pa.array([values.round(4) for values in scores.frames], pa.list_(pa.float64())),
+    }
+
+
+def edge_table(projection: str | None, pairs: Any) -> Any:
+    table = pa.table({"source": pairs[:, 0], "target": pairs[:, 1]})
+    return (
+        table if projection is None else table.append_column("projection", pa.repeat(projection, len(pairs)))
+    )
