@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from minicolumn.segments.results import Hits
     from minicolumn.vectors.index import Feature, Vectors
     from minicolumn.voting.classes import Classes
+    from minicolumn.voting.evaluation import Evaluation
+    from minicolumn.voting.explanation import Explanation
 
 # Imported on first use, so that a program pays for SQLAlchemy, pyarrow and numba only when it needs them.
 _HOMES = {
@@ -37,6 +39,8 @@ _HOMES = {
     "Column": "segments.columns",
     "Database": "database",
     "Familiarity": "mac",
+    "Evaluation": "voting.evaluation",
+    "Explanation": "voting.explanation",
     "Feature": "vectors.index",
     "Hits": "segments.results",
     "Ingested": "segments.ingest",
@@ -55,7 +59,9 @@ __all__ = [
     "DamageError",
     "Database",
     "Error",
+    "Evaluation",
     "ExistsError",
+    "Explanation",
     "Familiarity",
     "Feature",
     "Hits",

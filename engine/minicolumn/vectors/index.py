@@ -7,6 +7,7 @@ from minicolumn.errors import ArgumentError
 from minicolumn.readers import ReadOptions, Source, open_source
 from minicolumn.segments.schema import Schema
 from minicolumn.segments.view import Snapshot
+from minicolumn.vectors.explaining import compare_features
 from minicolumn.vectors.layout import VectorLayout
 from minicolumn.vectors.metric import make_metric
 from minicolumn.vectors.search import VectorSearcher
@@ -52,6 +53,9 @@ class Vectors(Classifier):
             )
             for name in layout.schema.features
         ]
+
+    def _compare(self, searcher: VectorSearcher, queries: Any, stored: Any) -> Any:
+        return compare_features(searcher, queries, stored)
 
     def _open(self, data: Any, options: ReadOptions, schema: Schema, **settings: Any) -> Source:
         if settings:

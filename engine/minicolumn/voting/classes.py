@@ -1,7 +1,6 @@
 """The answer of `classify`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -13,29 +12,17 @@ from minicolumn.segments import cells
 from minicolumn.segments.matches import Integers
 from minicolumn.segments.results import arrow_values, python_values
 from minicolumn.segments.schema import Schema
-from minicolumn.voting.tally import Tally
-
-
-@dataclass
-class Decision:
-    """One batch of queries."""
-
-    names: Any  # of the queries, as an Arrow array
-    tally: Tally
-    winners: Integers  # entries of the tally; -1 for unknown
-
-    @property
-    def texts(self) -> Any:
-        return self.tally.classes.take(
-            pa.array(np.append(self.tally.codes, 0)[self.winners], mask=self.winners < 0)
-        )
+from minicolumn.voting.deciding import Decision
+from minicolumn.voting.levels import Levels
 
 
 class Classes:
-    """The class of each query, with the scores of all classes that got a vote."""
+    """The class of each query at one level, with the scores of all classes that got a vote."""
 
-    def __init__(self, schema: Schema, batches: Sequence[Decision]) -> None:
-        self._schema, self._batches = schema, batches
+    def __init__(self, schema: Schema, levels: Levels, level: int, batches: Iterable[list[Decision]]) -> None:
+        self.level, batches = level, list(batches)
+        self._all = schema, levels, batches
+        self._schema, self._batches = levels.schema(schema, level), [batch[level - 1] for batch in batches]
 
     def __len__(self) -> int:
         return sum(len(batch.winners) for batch in self._batches)
@@ -70,6 +57,12 @@ class Classes:
             first += len(batch.winners)
         return scores
 
+    @cached_property
+    def levels(self) -> list["Classes"]:
+        """The answer at every level: the labels, then their parents, and so on."""
+        schema, levels, batches = self._all
+        return [Classes(schema, levels, level, batches) for level in range(1, levels.count + 1)]
+
     def histogram(self, query: int) -> dict[Any, float]:
         """One query's score for each class that it voted for, highest first."""
         query = range(len(self))[query]
@@ -77,8 +70,7 @@ class Classes:
             if query < len(batch.winners):
                 break
             query -= len(batch.winners)
-        own = np.arange(*np.searchsorted(batch.tally.queries, [query, query + 1]))
-        own = own[np.lexsort([-batch.tally.scores[own], own != batch.winners[query]])]
+        own = _ranked(batch, np.arange(*np.searchsorted(batch.tally.queries, [query, query + 1])))
         labels = self._values(batch.tally.classes.take(batch.tally.codes[own]))
         return dict(zip(labels.tolist(), batch.tally.scores[own].tolist(), strict=True))
 
@@ -88,6 +80,23 @@ class Classes:
         labels = arrow_values(self._texts, self._schema, self._schema.roles.label, single=True)
         return pa.table({"query": names, "label": labels, "confidence": self.confidence})
 
+    def histograms(self) -> Any:
+        """An Arrow record for each query, level and class that got a vote. With links, labels are text."""
+        schema, levels, batches = self._all
+        tables = []
+        for batch in batches:
+            parts, queries = [], []
+            for level, decision in enumerate(batch, 1):
+                tally, order = decision.tally, _ranked(decision, np.arange(len(decision.tally.codes)))
+                labels = tally.classes.take(tally.codes[order])
+                if levels.count == 1:
+                    labels = arrow_values(labels, schema, schema.roles.label, single=True)
+                queries.append(tally.queries[order])
+                fields = {"query": decision.names.take(queries[-1]), "level": np.full(len(order), level)}
+                parts.append(pa.table(fields | {"label": labels, "score": tally.scores[order]}))
+            tables.append(pa.concat_tables(parts).take(np.argsort(np.concatenate(queries), kind="stable")))
+        return pa.concat_tables(tables)
+
     @cached_property
     def _texts(self) -> Any:
         return pa.concat_arrays([batch.texts for batch in self._batches])
@@ -95,10 +104,21 @@ class Classes:
     @cached_property
     def _columns(self) -> dict[Any, int]:
         labels = {label for batch in self._batches for label in self._values(batch.tally.classes).tolist()}
-        return {
-            label: n
-            for n, label in enumerate(sorted(labels, key=lambda label: (isinstance(label, str), label)))
-        }
+        return {label: n for n, label in enumerate(sorted(labels, key=label_order))}
 
     def _values(self, texts: Any) -> NDArray[Any]:
         return python_values(texts, self._schema, self._schema.roles.label, single=True)
+
+
+def label_order(label: Any) -> tuple[bool, Any]:
+    return isinstance(label, str), label
+
+
+def _ranked(decision: Decision, entries: Integers) -> Integers:
+    """By query, with its winner first and then by falling score."""
+    tally = decision.tally
+    queries = tally.queries[entries]
+    keys = [tally.first_place, tally.first_row, tally.nearest, -tally.scores]
+    return entries[
+        np.lexsort([*(key[entries] for key in keys), entries != decision.winners[queries], queries])
+    ]

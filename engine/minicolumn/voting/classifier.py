@@ -1,32 +1,53 @@
-"""Classification, for indexes of vectors and of sets."""
+"""Classifying, explaining and evaluating, for indexes of vectors and of sets."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
-from minicolumn.errors import ArgumentError
+import numpy as np
+import pyarrow as pa
+
+from minicolumn.errors import ArgumentError, LimitError, NotFoundError
+from minicolumn.kernels import best
+from minicolumn.limits import MOST_DETAILS
 from minicolumn.progress import Report
 from minicolumn.readers import ReadOptions
-from minicolumn.segments.filters import Condition, Where
-from minicolumn.segments.index import Index, require_count
-from minicolumn.segments.matches import Matches
+from minicolumn.segments import cells
+from minicolumn.segments.filters import Where
+from minicolumn.segments.index import Index, _listed, require_count
+from minicolumn.segments.matches import Integers, Matches
 from minicolumn.segments.results import query_names
-from minicolumn.segments.search import Request, Searcher
-from minicolumn.segments.view import Snapshot, View
-from minicolumn.voting.classes import Classes, Decision
-from minicolumn.voting.tally import cast_ballots, class_sizes, count_ballots
-
-Voters = int | Literal["top"] | None
-
-DEFAULT_VOTERS = 15
+from minicolumn.segments.schema import listed
+from minicolumn.segments.search import Request, Searcher, search
+from minicolumn.segments.view import View
+from minicolumn.voting.classes import Classes
+from minicolumn.voting.deciding import Absent, Voters, decide, voting_request
+from minicolumn.voting.evaluating import Evaluator
+from minicolumn.voting.evaluation import Evaluation
+from minicolumn.voting.explanation import Explanation
+from minicolumn.voting.holdout import rows_at
+from minicolumn.voting.leaving_out import search_without
+from minicolumn.voting.levels import Levels, Links, read_links
 
 
 class Classifier(Index):
+    @abstractmethod
+    def _compare(self, searcher: Any, queries: Any, stored: Any) -> Any:
+        """For `explain`: how each row of the table `queries` compares with the same row of `stored`.
+
+        Gives an Arrow table, sorted by its column `pair` (that row's place), with a record for each feature or
+        element. Its column `voted` says whether that one counted; the others are up to the kind, and should
+        have the same types when the tables have no rows.
+        """
+
     def classify(
         self,
         rows: Any,
         *,
         voters: Voters = None,
         min_votes: float | None = None,
+        level: int = 1,
         where: Where = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
@@ -36,16 +57,19 @@ class Classifier(Index):
 
         `voters` is their number (15, or what `tune` saved); "top" lets just the rows tied for the most votes
         vote. A query is unknown if it has no match, or if its best row has fewer than `min_votes`.
+        `level` 2 answers with the parents of the labels (see `link`), and so on.
         """
 
         def work(view: View) -> Classes:
             searcher, request = self._search_plan(
                 view, voting_request(view.snapshot, voters), where, matching
             )
-            batches = self._matches(view, searcher, request, rows, read, progress)
-            return Classes(
-                view.snapshot.schema, [decide(searcher, matches, min_votes) for matches in batches]
+            levels = Levels.of(view.snapshot)
+            batches = (
+                decide(searcher, request, matches, min_votes)
+                for matches in self._matches(view, searcher, request, rows, read, progress)
             )
+            return Classes(view.snapshot.schema, levels, levels.require(level), batches)
 
         return self._answer(rows, work)
 
@@ -55,6 +79,7 @@ class Classifier(Index):
         *,
         voters: Voters = None,
         min_votes: float | None = None,
+        level: int = 1,
         where: Where = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
@@ -62,35 +87,141 @@ class Classifier(Index):
     ) -> Iterator[Classes]:
         """Like `classify`, a batch at a time, for input of any length. All batches see one committed state."""
         with self._viewing() as view:
-            searcher, request = self._search_plan(
-                view, voting_request(view.snapshot, voters, once=True), where, matching
-            )
+            request, levels = voting_request(view.snapshot, voters, once=True), Levels.of(view.snapshot)
+            searcher, request = self._search_plan(view, request, where, matching)
+            level = levels.require(level)
             for matches in self._matches(view, searcher, request, rows, read, progress):
-                yield Classes(view.snapshot.schema, [decide(searcher, matches, min_votes)])
+                batch = decide(searcher, request, matches, min_votes)
+                yield Classes(view.snapshot.schema, levels, level, [batch])
+
+    def explain(
+        self,
+        rows: Any = None,
+        k: int = 3,
+        *,
+        like: Any = None,
+        voters: Voters = None,
+        min_votes: float | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        **matching: Any,
+    ) -> Explanation:
+        """For each of `rows`: its k best rows, how each of their features compares, and the class histogram.
+
+        `like` takes ids of stored rows instead, and explains each as if it were not stored.
+        """
+        if (rows is None) == (like is None):
+            raise ArgumentError("Give either rows to explain, or the ids of stored rows (--like).")
+        with self._viewing() as view:
+            schema, own, classes = view.snapshot.schema, None, None
+            searcher, request = self._search_plan(view, Request(require_count(k, "k")), where, matching)
+            most = MOST_DETAILS // (
+                min(k, view.snapshot.record.summary["rows"] or 1) * max(len(schema.features), 1)
+            )
+            if like is None:
+                table, names = _joined(self._query_tables(schema, rows, most + 1, read, None), most)
+            else:
+                own = view.row_numbers(like := _listed(like))
+                table, names = _joined([self._stored_rows(view, like)], most)
+            queries = searcher.queries(table)
+            if label := schema.roles.label:
+                _, voting = self._search_plan(view, voting_request(view.snapshot, voters), where, matching)
+                absent = None if own is None else Absent(own=cells.whole(table[label]))
+                voted = _found(view, searcher, queries, voting, own, names)
+                batch = decide(searcher, voting, voted, min_votes, absent)
+                classes = Classes(schema, Levels.of(view.snapshot), 1, [batch])
+            matches = _found(view, searcher, queries, request, own, names)
+            real = matches.entries[:, :, best.ROW] >= 0
+            asked, places = table.take(np.nonzero(real)[0]), matches.entries[:, :, best.PLACE][real]
+            details = self._compare(searcher, asked, rows_at(view, places) if len(places) else asked)
+        hits = searcher.hits_type(matches, k)
+        return Explanation(query_names(names, len(table)).to_pylist(), hits, classes, details)
+
+    def evaluate(
+        self,
+        rows: Any = None,
+        labels: Any = None,
+        *,
+        group: str | None = None,
+        sample: int | None = None,
+        voters: Voters = None,
+        min_votes: float | None = None,
+        level: int = 1,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        **matching: Any,
+    ) -> Evaluation:
+        """How well `classify` does on labelled `rows`, or else on the stored rows, each without itself.
+
+        `group` names a column, such as a subject, whose rows are left out together. `sample` tests only so many
+        of the stored rows. `where` picks the stored rows that take part.
+        """
+        if rows is not None and (group is not None or sample is not None):
+            raise ArgumentError("--group and --sample are for testing the stored rows. Leave out the file.")
+        if rows is None and labels is not None:
+            raise ArgumentError("Give the rows that these labels belong to.")
+        with self._viewing() as view:
+            snapshot = view.snapshot
+            if not snapshot.segments:
+                raise ArgumentError(f"The index {self.name!r} has no rows to classify by. Ingest some first.")
+            searcher, request = self._search_plan(view, voting_request(snapshot, voters), where, matching)
+            evaluator = Evaluator(view, searcher, request, min_votes, Levels.of(snapshot).require(level))
+            if rows is None:
+                return evaluator.on_stored(group, sample, progress)
+            carried = [snapshot.schema.roles.label or ""]
+            batches = self._query_tables(snapshot.schema, rows, evaluator.batch_rows, read, progress, carried)
+            return evaluator.on_new((table for table, _ in batches), labels)
+
+    @property
+    def links(self) -> dict[Any, list[Any]]:
+        """The parents of each label that has any."""
+        settings, schema = self._record().settings, self._schema()
+        links = settings.get("links", {})
+        given = {cells.text_of(parent): parent for parents in links.values() for parent in parents}
+        kind = schema.types.get(schema.roles.label or "")
+        return {given.get(text, cells.from_text(text, kind)): parents for text, parents in links.items()}
+
+    def link(self, links: Any, *, read: ReadOptions | None = None) -> int:
+        """Give labels their parents, in place of any they had, and return the number of levels.
+
+        `links` maps labels to a parent or a list of them; or is (label, parent) pairs; or is a file in which
+        each column holds the parents of the one before.
+        """
+        return self._relink(read_links(links, read), [])
+
+    def unlink(self, labels: Any) -> int:
+        """Take away the parents of these labels, and return the number of levels."""
+        return self._relink({}, list(map(cells.text_of, _listed(labels))))
+
+    def _relink(self, new: Links, removed: list[str]) -> int:
+        with self._writing() as (_, record):
+            links = record.settings.get("links", {})
+            if absent := [label for label in removed if label not in links]:
+                raise NotFoundError(f"The label {listed(absent)} has no parent in the index {self.name!r}.")
+            links |= new | {label: [] for label in removed}
+            record.settings["links"] = {label: parents for label, parents in links.items() if parents}
+            return Levels(record.settings["links"]).count
 
 
-def voting_request(snapshot: Snapshot, voters: Voters, once: bool = False) -> Request:
-    label = snapshot.schema.roles.label
-    if label is None and snapshot.segments:
-        raise ArgumentError(
-            f"The index {snapshot.record.name!r} has no labels to classify by. Ingest with --label COL."
-        )
-    if voters is None:
-        voters = snapshot.record.settings.get("defaults", {}).get("voters", DEFAULT_VOTERS)
-    labelled = (Condition(label, "not in", ()),) if label else ()
-    k = 1 if voters == "top" else require_count(voters, "voters")
-    return Request(k, labelled, ties=True, ranks_distance=voters != "top", once=once)
+def _found(
+    view: View, searcher: Searcher, queries: Any, request: Request, own: Integers | None, names: Any
+) -> Matches:
+    if own is None:
+        return replace(search(view, searcher, queries, request), names=names)
+    return replace(search_without(view, searcher, queries, request, own), names=names)
 
 
-def decide(searcher: Searcher, matches: Matches, min_votes: float | None) -> Decision:
-    assert matches.ties is not None
-    schema = matches.snapshot.schema
-    ballots = cast_ballots(matches.entries, matches.ties)
-    tally = count_ballots(
-        ballots, matches.texts(schema.roles.label or "", ballots.places), schema.several_labels
-    )
-    winners = tally.winners(lambda: class_sizes(matches))
-    if min_votes is not None:
-        strength = next(iter(searcher.hits_type(matches, 1)._measures().values()))
-        winners[strength[:, 0] < min_votes] = -1
-    return Decision(query_names(matches.names, len(winners)), tally, winners)
+def _joined(batches: Iterable[tuple[Any, Any]], most: int) -> tuple[Any, Any]:
+    """All queries as one table, and their names."""
+    tables, names = [], []
+    for table, named in batches:
+        tables.append(table)
+        names.append(named)
+        if sum(map(len, tables)) > most:
+            raise LimitError(
+                f"With this k, explain takes at most {most:,} queries, since it compares at most "
+                f"{MOST_DETAILS:,} features. Give just the rows in question, or a smaller k."
+            )
+    table = pa.concat_tables(tables, promote_options="default")
+    return table, 0 if isinstance(names[0], int) else pa.concat_arrays(names)

@@ -4,10 +4,9 @@ Rank r has weight 1/r. Rows that tie share their ranks' weights, and all that ti
 part, so no order of the stored rows changes a score.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,12 +14,12 @@ from numpy.typing import NDArray
 
 from minicolumn.kernels import best
 from minicolumn.segments import cells
-from minicolumn.segments.matches import Integers, Matches
-from minicolumn.segments.view import live_positions
+from minicolumn.segments.matches import Integers
 
 Reals = NDArray[np.float64]
 
 _DIGITS = 12  # scores that agree this far are a tie, as 1/2 is with 1/3 + 1/6
+_PLACES = 2**16
 
 
 @dataclass
@@ -47,21 +46,27 @@ class Tally:
     scores: Reals  # the class's share of the voters' weight
     nearest: Integers  # the group of its best voter
     first_row: Integers  # the lowest row number in that group
+    first_place: Integers  # of the class among that row's labels
 
-    def winners(self, class_sizes: Callable[[], Counter[str]]) -> Integers:
-        """Each query's winning entry, or -1. A tie goes to the closest row's class, then to the larger class."""
-        winners = np.full(self.query_count, -1)
+    def leading(self) -> Integers:
+        """The entries that have their query's highest score."""
         scores, top = np.round(self.scores, _DIGITS), np.zeros(self.query_count)
         np.maximum.at(top, self.queries, scores)
-        leading = np.flatnonzero(scores == top[self.queries])
-        if (np.diff(self.queries[leading]) == 0).any():
-            counted = class_sizes()
-            sizes = np.array([counted[label] for label in self.classes.to_pylist()])[self.codes[leading]]
-            leading = leading[
-                np.lexsort([self.first_row[leading], -sizes, self.nearest[leading], self.queries[leading]])
-            ]
-            leading = leading[np.diff(self.queries[leading], prepend=-1) != 0]
-        winners[self.queries[leading]] = leading
+        return np.flatnonzero(scores == top[self.queries])
+
+    def winners(self, class_sizes: Callable[[Integers], Integers]) -> Integers:
+        """Each query's winning entry, or -1. A tie goes to the closest row's class, then to the larger class.
+
+        `class_sizes` gives the size of the class of some entries.
+        """
+        winners, leading = np.full(self.query_count, -1), self.leading()
+        queries = self.queries[leading]
+        winners[queries] = leading
+        if len(tied := leading[np.bincount(queries)[queries] > 1]):
+            keys = [self.first_place[tied], self.first_row[tied], -class_sizes(tied), self.nearest[tied]]
+            tied = tied[np.lexsort([*keys, self.queries[tied]])]
+            tied = tied[np.diff(self.queries[tied], prepend=-1) != 0]
+            winners[self.queries[tied]] = tied
         return winners
 
 
@@ -89,10 +94,11 @@ def cast_ballots(entries: Integers, ties: Integers) -> Ballots:
 
 def count_ballots(ballots: Ballots, labels: Any, several: bool) -> Tally:
     """`labels` has the text of each ballot's label. A row with several gives each its full weight."""
-    voters = np.arange(len(labels))
+    voters, places = np.arange(len(labels)), np.zeros(len(labels), np.int64)
     if several:
         lists = pc.split_pattern(labels, cells.SEPARATOR)
         voters, labels = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
+        places = np.minimum(np.arange(len(voters)) - np.searchsorted(voters, voters), _PLACES - 1)
     codes, classes = cells.to_codes(labels)
     queries, groups = ballots.queries[voters], ballots.groups[voters]
     pairs = queries * max(len(classes), 1) + codes
@@ -102,7 +108,7 @@ def count_ballots(ballots: Ballots, labels: Any, several: bool) -> Tally:
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     heads = order[starts]
     votes = np.add.reduceat(ballots.counts[voters][order], starts) * ballots.weights[voters][heads]
-    first_rows = np.minimum.reduceat(ballots.rows[voters][order], starts)
+    firsts = np.minimum.reduceat((ballots.rows[voters] * _PLACES + places)[order], starts)
     opens = np.flatnonzero(np.diff(pairs[heads], prepend=-1))
     heads = heads[opens]
     scores = np.minimum(np.add.reduceat(votes, opens) / ballots.totals[queries[heads]], 1)
@@ -113,21 +119,5 @@ def count_ballots(ballots: Ballots, labels: Any, several: bool) -> Tally:
         codes[heads].astype(np.int64),
         scores,
         groups[heads],
-        first_rows[opens],
+        *np.divmod(firsts[opens], _PLACES),
     )
-
-
-def class_sizes(matches: Matches) -> Counter[str]:
-    """The number of live rows with each label."""
-    snapshot = matches.snapshot
-    if "class sizes" not in snapshot.memo:
-        sizes: Counter[str] = Counter()
-        for number, members in matches.members.items():
-            codes, texts = cells.to_codes(members.column(snapshot.schema.roles.label or ""))
-            counts = np.bincount(
-                codes[live_positions(snapshot.segments[number])] + 1, minlength=len(texts) + 1
-            )[1:]
-            for text, count in zip(texts.to_pylist(), counts.tolist(), strict=True):
-                sizes.update(dict.fromkeys(text.split(cells.SEPARATOR), count))
-        snapshot.memo["class sizes"] = sizes
-    return cast(Counter[str], snapshot.memo["class sizes"])
