@@ -25,7 +25,7 @@ _MOST_NAMES = 60  # of one role and kind; --dry-run lists all
 @click.option("--ignore", multiple=True, metavar="COL", help="Left out.")
 @click.option("--text", multiple=True, metavar="COL", help="Compared as text, even if it looks like numbers.")
 @click.option("--append", is_flag=True, help="If a known file has changed, add its rows beside the old ones.")
-@click.option("--replace", is_flag=True, help="If a known file has changed, take its old rows out.")
+@click.option("--replace", is_flag=True, help="Reload a known file that has changed or lost rows.")
 @click.option("--rejects", metavar="FILE", type=options.File, help="Write bad rows here and carry on.")
 @click.option("--dry-run", is_flag=True, help="Show each column's role and kind, and store nothing.")
 @options.output_format
@@ -50,7 +50,7 @@ def ingest(
     Example:
       minicolumn ingest forest.db train.csv --label Cover_Type
     """
-    index = db.target(name)
+    index = db.open_or_create(name)
     if index.kind == "mac":
         raise minicolumn.ArgumentError(
             f"{index.name!r} is a mac. Use `minicolumn mac learn`, or another --index."
@@ -63,7 +63,9 @@ def ingest(
             files, append=append, replace=replace, rejects=rejects, progress=progress, **settings
         )
     report(results, rejects)
-    say(f"The index {index.name!r} holds {counted(len(index))}.")
+    unused = not replace and all(result.resumed and not result.rows for result in results)
+    hint = " --replace would bring back any deleted since." * unused
+    say(f"The index {index.name!r} holds {counted(len(index))}.{hint}")
 
 
 @contextmanager

@@ -69,7 +69,7 @@ def learn(
       minicolumn mac learn plato.db sentences.txt
       minicolumn mac learn logs.db events.csv --id block --items event
     """
-    index = db.target(name, "mac", **settings)
+    index = db.open_or_create(name, "mac", **settings)
     index.require(**settings)
     with learning(files, "sequence") as progress:
         results = index.ingest(files, items=items, id=id, read=read, append=append, progress=progress)

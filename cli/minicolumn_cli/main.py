@@ -1,6 +1,7 @@
 """The command group, and how a failure reaches the user."""
 
 import gc
+import re
 import sys
 from typing import Any
 
@@ -29,6 +30,8 @@ class Commands(click.Group):
 
 
 def _fail(message: str, error: BaseException, status: int) -> None:
+    # A URL that was given in a file's place would show its password.
+    message = re.sub(r"(://[^\s:/]*):\S*@", r"\1@", message)
     say("\n".join([message, *getattr(error, "__notes__", ())]))
     raise click.exceptions.Exit(status)
 

@@ -59,6 +59,8 @@ def export(
     Example:
       minicolumn export forest.db forest.parquet
     """
+    if file == "-" and sys.stdout.isatty():
+        raise click.UsageError("Export to a file or a pipe. To look at rows on a terminal, use get.")
     index = options.rows_index(db, name) if where else db.index(name)
     with Bar(beside_results=file == "-") as bar:
         count = index.export(

@@ -113,7 +113,7 @@ class Database:
         """
         return cast("Mac", self._create("mac", name, settings))
 
-    def target(self, name: str | None = None, kind: str | None = None, **settings: Any) -> Any:
+    def open_or_create(self, name: str | None = None, kind: str | None = None, **settings: Any) -> Any:
         """The index to learn into: the existing one, or a new one that its first commit creates.
 
         So an ingest that fails at its start leaves nothing behind. `kind` is "vectors" (the default for a

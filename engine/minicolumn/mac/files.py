@@ -16,8 +16,9 @@ from minicolumn.mac.model import Familiarity, Recalled
 from minicolumn.mac.sequences import SequenceError, parse
 from minicolumn.progress import Progress, Report
 from minicolumn.readers import ReadOptions, Reject, Source, Want, find_column, open_lists
-from minicolumn.segments.history import Start
-from minicolumn.segments.ingest import Learner, Plan, Runner, Step
+from minicolumn.segments.bookmarks import Start
+from minicolumn.segments.learner import Learner, Plan
+from minicolumn.segments.steps import Runner, Step
 
 if TYPE_CHECKING:
     from minicolumn.mac.index import Lesson, Mac
@@ -124,7 +125,9 @@ def answers(
     # A file of lines with ids in front has just these two columns.
     ids = next(iter(source.columns[:-1]), None) if not source.named and len(source.columns) == 2 else None
     ids = (id and find_column(source.columns, id)) or ids
-    wants = plan.wants() | ({ids: "verbatim"} if ids else {})
+    wants = plan.wants()
+    if ids:
+        wants[ids] = "verbatim"
     for chunk in source.chunks(CHUNK_SEQUENCES):
         table = chunk.read(wants, {}).table
         if not len(table):

@@ -19,7 +19,8 @@ from minicolumn.read_options import ReadOptions
 #   text      string (perhaps dictionary-encoded); NA spellings are null
 #   infer     number or text, whichever the cells are; the null type if no cell is present
 #   verbatim  an id, label or kept column: only an empty cell is null, and a typed source keeps its type
-Want = Literal["number", "text", "infer", "verbatim"]
+#   id        verbatim, and an empty cell is a bad one
+Want = Literal["number", "text", "infer", "verbatim", "id"]
 
 
 class NotANumberError(InputError):
@@ -81,6 +82,7 @@ class Source(ABC):
     rows: int | None  # where known without reading
     options: ReadOptions  # with what was detected filled in; passed back, they read the source alike
     items: str | None = None  # the list column of a source from `open_lists`
+    metadata: Mapping[bytes, bytes] = {}  # of a Parquet file
 
     @abstractmethod
     def chunks(self, rows: int, start: Position | None = None) -> Iterator[Chunk]:

@@ -100,6 +100,8 @@ class CellChunk(Chunk):
             if name in cells.ready:
                 return Converted(array)
             is_spelled = name in cells.spelled
+            if wants[name] == "id":
+                return _convert_ids(array, conventions, is_spelled)
             if name == self.origin.items:
                 return _convert_lists(array, wants[name], conventions, is_spelled)
             return _convert_cells(array, wants[name], conventions, is_spelled, spelling.MISSING)
@@ -208,6 +210,14 @@ def _convert_cells(
     if want != "verbatim":
         absent = absent.union(conventions.options.missing, missing_words if is_spelled else ())
     return Converted(without(array, absent) if absent else array)
+
+
+def _convert_ids(array: pa.Array, conventions: Conventions, is_spelled: bool) -> Converted:
+    ids = _convert_cells(array, "verbatim", conventions, is_spelled, frozenset())
+    if ids.array.null_count and not ids.flaws:
+        rows = np.flatnonzero(~to_mask(ids.array.is_valid()))
+        ids.flaws.append(Flaw(rows, lambda _: "the id is missing", "Give each row an id"))
+    return ids
 
 
 def _convert_lists(array: pa.Array, want: Want, conventions: Conventions, is_spelled: bool) -> Converted:

@@ -54,6 +54,7 @@ class ParquetSource(BlockSource):
         with reading(stream.name):
             self._file = _open(self._stamp.path if self._stamp else stream.read_all())
             stored = self._file.schema_arrow.names
+        self.metadata = self._file.schema_arrow.metadata or {}
         self._names = unique_names(stored)
         self._is_renamed = self._names != stored
         # pandas stores a shuffled frame's row numbers under this name.
@@ -62,6 +63,8 @@ class ParquetSource(BlockSource):
         super().__init__(origin, columns, self._file.metadata.num_rows, named=True, path=stream.path)
 
     def blocks(self, rows: int, start: int) -> Iterator[Block]:
+        if self._stamp:
+            self._stamp.check()
         metadata = self._file.metadata
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
         firsts = [0, *accumulate(group.num_rows for group in groups)]

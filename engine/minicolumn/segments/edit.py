@@ -1,16 +1,23 @@
 """Changes to an index within one write transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyroaring import BitMap
 
+from minicolumn.errors import DamageError
+from minicolumn.segments import cells
 from minicolumn.segments.layout import Built, Layout, Positions, build
 from minicolumn.segments.view import View, live_positions
 from minicolumn.store import ids, segments
 from minicolumn.store.segments import SegmentRecord
+
+Located = Iterator[tuple[SegmentRecord, Positions]]
+
+_RANGE_ROWS = 2**20
 
 
 class Edit:
@@ -38,12 +45,10 @@ class Edit:
             ids.remove(self.connection, self.record.id, list(replaced))
             ids.add(self.connection, self.record.id, latest)
             repeated = set(rows).difference(latest.values()) if len(latest) < len(rows) else ()
-            for segment, positions in self.view.locate(np.array([*replaced.values(), *repeated], np.int64)):
+            outdated = np.array([*replaced.values(), *repeated], np.int64)
+            for segment, positions in _confirmed(self.view, latest, outdated):
                 self._retire(segment, positions)
         return rows
-
-    def delete_rows(self, rows: Positions) -> int:
-        return sum(self.delete(segment, positions) for segment, positions in self.view.locate(rows))
 
     def delete(self, segment: SegmentRecord, positions: Positions) -> int:
         """Delete live rows of a segment."""
@@ -98,6 +103,30 @@ class Edit:
         else:
             del self.snapshot.segments[place]
             segments.remove(self.connection, segment.id)
+
+
+def locate_range(view: View, rows: range) -> Located:
+    """The live ones among consecutive row numbers, a bounded number at a time."""
+    for first in range(rows.start, rows.stop, _RANGE_ROWS):
+        yield from view.locate(np.arange(first, min(first + _RANGE_ROWS, rows.stop)))
+
+
+def locate_ids(view: View, keys: Sequence[Any], rows: Positions) -> Located:
+    """Where the rows are that `View.row_numbers` gave for these ids."""
+    if view.snapshot.schema.roles.id is None:
+        return view.locate(rows)
+    return _confirmed(view, {cells.text_of(key).encode(errors="replace") for key in keys}, rows[rows >= 0])
+
+
+def _confirmed(view: View, keys: Collection[bytes], rows: Positions) -> Located:
+    """The table of ids has no checksums, so what it says is compared with the segments, which have."""
+    confirmed = 0
+    for segment, positions in view.locate(rows):
+        if all(key in keys for key in stored_ids(view, segment, positions)):
+            confirmed += len(positions)
+            yield segment, positions
+    if confirmed != len(np.unique(rows)):
+        raise DamageError("minicolumn_ids leads to a row that has another id")
 
 
 def stored_ids(view: View, segment: SegmentRecord, positions: Positions) -> list[bytes]:

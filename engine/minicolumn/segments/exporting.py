@@ -2,7 +2,10 @@
 
 import json
 import os
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +18,7 @@ from minicolumn.readers.escaping import escape_formulas
 from minicolumn.segments import cells
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_OTHER_ENDINGS = {".gz", ".zst", ".bz2", ".zip", ".tsv", ".txt", ".json", ".xlsx", ".npy", ".db", ".sqlite"}
 
 
 def export_tables(
@@ -22,30 +26,40 @@ def export_tables(
 ) -> int:
     """Write at least one table to a file that appears whole or not at all. `-` is standard output."""
     target = Path(path)
+    if file_format is None and target.suffix.lower() in _OTHER_ENDINGS:
+        raise ArgumentError(f"Cannot export as {target.suffix}. End the name in .parquet, .csv or .jsonl.")
     file_format = file_format or FORMATS.get(target.suffix.lower(), "parquet")
     if file_format not in FORMATS.values():
         raise ArgumentError(f"Cannot export as {file_format!r}. Choose parquet, csv or jsonl.")
     if os.path.realpath(target) in (database, f"{database}-wal", f"{database}-shm"):
         raise ArgumentError(f"{path} is the database itself. Export to another file.")
     try:
-        if os.fspath(path) == "-" or (target.exists() and not target.is_file()):
-            with open(
-                1 if os.fspath(path) == "-" else target, "wb", closefd=os.fspath(path) != "-"
-            ) as stream:
-                return write_tables(tables, stream, file_format)
-        target = target.resolve()
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-        try:
-            with partial.open("wb") as stream:
-                count = write_tables(tables, stream, file_format)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with _opened(os.fspath(path)) as stream:
+            return write_tables(tables, stream, file_format)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror or error}.") from error
-    return count
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[IO[bytes]]:
+    if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+        with open(1 if path == "-" else path, "wb", closefd=path != "-") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_tables(tables: Iterable[Any], stream: IO[bytes], file_format: str) -> int:

@@ -1,6 +1,5 @@
 """Conditions on ids, labels, kept columns and features. A missing cell meets none of them."""
 
-import csv
 import operator
 import re
 from collections.abc import Mapping, Sequence
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from minicolumn.errors import ArgumentError
 from minicolumn.readers import find_column
 from minicolumn.segments import cells
+from minicolumn.segments.grammar import split_conditions
 from minicolumn.segments.schema import Schema, require_column
 from minicolumn.segments.view import View, live_positions
 from minicolumn.store.segments import SegmentRecord
@@ -26,11 +26,7 @@ Flags = NDArray[np.bool_]
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _OPERATORS = {"=": "in", "==": "in", "in": "in", "!=": "not in", "<>": "not in", "not in": "not in"}
-_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
-_CONDITION = re.compile(
-    rf"\s*({_QUOTED}|.+?)\s*(<=|>=|!=|<>|==|=|<|>|\snot in(?=[\s(])|\sin(?=[\s(]))(.*)", re.I | re.S
-)
-_JOINT = re.compile(rf"(?<![^\s=<>(,]){_QUOTED}|\s(and|or|&&|\|\|)\s", re.I)
+_TRUTHS = {"true": "1", "false": "0"}
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 
 
@@ -45,67 +41,61 @@ def parse(where: Where, schema: Schema) -> tuple[Condition, ...]:
     """Conditions that must all hold."""
     if not where or not schema.features:
         return ()
-    parts: list[Any]
     if isinstance(where, Mapping):
-        parts = [(name, "in", value) for name, value in where.items()]
-    else:
-        single = isinstance(where, str) or (
-            isinstance(where, tuple) and len(where) == 3 and where[1] in {*_OPERATORS, *_ORDERS}
-        )
-        parts = [
-            t
-            for part in ([where] if single else where)
-            for t in (_split(part) if isinstance(part, str) else [part])
-        ]
+        return tuple(_condition((name, "in", value), schema) for name, value in where.items())
+    parts: list[Any] = []
+    for part in where if isinstance(where, list | tuple) and not _is_triple(where) else [where]:
+        parts += split_conditions(part) if isinstance(part, str) else [part]
     return tuple(_condition(part, schema) for part in parts)
 
 
-def _split(text: str) -> list[tuple[str, str, Any]]:
-    for joint in _JOINT.finditer(text):
-        rest = _CONDITION.fullmatch(text[joint.end() :]) if joint[1] else None
-        if rest and _CONDITION.fullmatch(text[: joint.start()]):
-            if joint[1].lower() in ("or", "||"):
-                raise ArgumentError(f"Cannot read the condition {text!r}: there is no 'or'. Use COL in A,B.")
-            return _split(text[: joint.start()]) + _split(text[joint.end() :])
-    match = _CONDITION.fullmatch(text)
-    if match is None or not match[3].strip():
-        raise ArgumentError(
-            f"Cannot read the condition {text!r}. Write COL=VALUE; or use != < <= > >= or COL in A,B."
-        )
-    name, sign, value = _unquoted(match[1]), match[2].strip().lower(), match[3].strip()
-    if not sign.endswith("in"):
-        return [(name, sign, _unquoted(value))]
-    value = value[1:-1].strip() if value[0] + value[-1] in ("()", "[]") else value
-    values = next(csv.reader([value], quotechar="'" if value[:1] == "'" else '"', skipinitialspace=True))
-    return [(name, sign, [item.strip() for item in values])]
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch(_QUOTED, text) else text
+def _is_triple(part: Any) -> bool:
+    return isinstance(part, tuple | list) and len(part) == 3 and part[1] in (*_OPERATORS, *_ORDERS)
 
 
 def _condition(part: Any, schema: Schema) -> Condition:
-    if not isinstance(part, tuple | list) or len(part) != 3 or part[1] not in {*_OPERATORS, *_ORDERS}:
+    if not _is_triple(part):
         raise ArgumentError(f"Cannot read the condition {part!r}. Give text, or (column, operator, value).")
     name, sign, value = str(part[0]), str(_OPERATORS.get(part[1], part[1])), part[2]
     several = sign not in _ORDERS and np.iterable(value) and not isinstance(value, str)
-    values = tuple(
-        v.isoformat() if isinstance(v, date) else cells.text_of(v) for v in (value if several else [value])
-    )
+    values = tuple(_spelled(each, name) for each in (value if several else [value]))
+    column = _column(name, schema)
+    kind = "number" if column is None else schema.kinds.get(column) or schema.types.get(column)
+    if kind == "number":
+        values = tuple(_TRUTHS.get(text.lower(), text) for text in values)
+        if wrong := [text for text in values if _number(text) is None]:
+            raise ArgumentError(
+                f"The column {name!r} holds numbers, and {wrong[0]!r} is no number or ISO date."
+            )
+    elif kind in ("int", "float", "bool") and sign not in _ORDERS:
+        values += tuple(map(_as_stored, values))
+    return Condition(column, sign, values)
+
+
+def _column(name: str, schema: Schema) -> str | None:
+    """`id` and `label` stand for those roles, unless a column is called so."""
     columns = [*schema.carried, *schema.features]
-    role = {"id": schema.roles.id or "", "label": schema.roles.label}.get(name.lower())
-    column = (
-        role
-        if role is not None and find_column(columns, name) is None
-        else require_column(columns, name, "the index")
-    )
-    if not column or schema.kinds.get(column) == "number":
-        for text in values:
-            if _number(text) is None:
-                raise ArgumentError(
-                    f"The column {name!r} holds numbers, and {text!r} is no number or ISO date."
-                )
-    return Condition(column or None, sign, values)
+    if find_column(columns, name) is None:
+        if name.lower() == "id":
+            return schema.roles.id
+        if name.lower() == "label" and schema.roles.label is not None:
+            return schema.roles.label
+    return require_column(columns, name, "the index")
+
+
+def _spelled(value: Any, name: str) -> str:
+    if value is None or value != value:
+        raise ArgumentError(f"The condition on {name!r} has no value. A missing cell meets no condition.")
+    if isinstance(value, np.datetime64):
+        return str(value)
+    return value.isoformat() if isinstance(value, date) else cells.text_of(value)
+
+
+def _as_stored(text: str) -> str:
+    """Cells that came as numbers or truth values have one spelling: 1.50 is stored as 1.5."""
+    if re.fullmatch(r"[-+]?\d{1,30}", text):
+        return str(int(text))
+    return cells.text_of(float(text)) if re.match(_NUMBER, text) else text.lower()
 
 
 def _number(text: str) -> float | None:
@@ -164,12 +154,13 @@ def _numbers_meet(numbers: NDArray[np.float64], condition: Condition) -> Flags:
 
 def _texts_meet(texts: Any, condition: Condition) -> Flags:
     if condition.operator not in _ORDERS:
-        return np.asarray(pc.is_in(texts, pa.array(condition.values, cells.TEXT))) != (
-            condition.operator == "not in"
-        )
+        among = np.asarray(pc.is_in(texts, pa.array(condition.values, cells.TEXT)), bool)
+        return among if condition.operator == "in" else ~among
     compare, value = _ORDERS[condition.operator], condition.values[0]
-    if not re.match(_NUMBER, value):
+    if _number(value) is None:
         return np.asarray(compare(texts.to_numpy(zero_copy_only=False), value), bool)
+    if not re.match(_NUMBER, value):  # a date, which has many spellings
+        return _numbers_meet(np.array([_number(text) for text in texts.to_pylist()], np.float64), condition)
     # Against a number, cells are ordered as numbers, so that 9 < 10.
     numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), pc.utf8_trim_whitespace(texts), None)
     approximate = cells.to_numbers(numbers.cast(pa.float64()))

@@ -1,9 +1,8 @@
 """Rows on their way into segments, from files and from memory."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +10,15 @@ import sqlalchemy as sa
 
 from minicolumn.errors import InputError
 from minicolumn.progress import Progress, Report
-from minicolumn.readers import NotANumberError, ReadOptions, Source, Want, open_source
+from minicolumn.readers import ReadOptions, Source, Want, open_source
 from minicolumn.roles import Roles
-from minicolumn.segments.edit import Edit
-from minicolumn.segments.history import History
-from minicolumn.segments.ingest import Learner, Plan, StaleError
+from minicolumn.segments import cells
+from minicolumn.segments.binding import Binding, bind_rows
+from minicolumn.segments.edit import Edit, locate_range
+from minicolumn.segments.heritage import Heritage
 from minicolumn.segments.layout import Built, Layout, build
-from minicolumn.segments.schema import Binding, Schema, bind_rows
+from minicolumn.segments.learner import Learner, Plan, StaleError
+from minicolumn.segments.schema import Schema
 
 if TYPE_CHECKING:
     from minicolumn.segments.index import Index
@@ -30,13 +31,19 @@ class RowPlan(Plan):
     before: Schema  # as stored when the plan was made
     binding: Binding
     layout_type: type[Layout]
+    ends_in_id: bool = False
+    defaults: dict[str, Any] = field(default_factory=dict)  # that an export hands down
 
     @property
     def chunk_rows(self) -> int:
         return self.layout_type(self.binding.schema).capacity
 
     def wants(self) -> dict[str, Want]:
-        return self.binding.wants()
+        wants, id_column = self.binding.wants(), self.binding.id_column
+        return wants if id_column is None else wants | {id_column: "id"}
+
+    def trailing_id(self, table: Any) -> str | None:
+        return cells.text_of(table[self.binding.id_column][-1].as_py()) if self.ends_in_id else None
 
     def prepare(self, table: Any, supplied: Mapping[str, Any] | None = None) -> Segments:
         rows, learnt = self.binding.rows(table, supplied)
@@ -55,9 +62,17 @@ class RowLearner(Learner[Edit]):
         expected = Schema(self.asked).known + schema.known
         return self.index._open(path, options, replace(schema, columns=expected), **self.source_options)
 
-    def plan(self, source: Source, supplied: list[str] | None = None) -> RowPlan:
-        schema = self.index._schema()
-        return RowPlan(schema, bind_rows(schema, self.asked, source, supplied), self.index.layout_type)
+    def plan(self, source: Source) -> RowPlan:
+        before = schema = self.index._schema()
+        asked, defaults = self.asked, {}
+        if not before.features:
+            heritage = Heritage.of(source, self.index.kind, before.roles.extended(asked, fresh=True))
+            if heritage is not None:
+                schema, asked, defaults = heritage.schema, Roles(), heritage.defaults
+        binding = bind_rows(schema, asked, source)
+        # Half a line of JSON does not parse, and half a line with its id further left keeps that id.
+        ends_in_id = source.options.file_format == "csv" and binding.id_column == source.columns[-1]
+        return RowPlan(before, binding, self.index.layout_type, ends_in_id, defaults)
 
     @contextmanager
     def writing(self) -> Iterator[tuple[sa.Connection, int, Edit]]:
@@ -69,12 +84,23 @@ class RowLearner(Learner[Edit]):
         if not any((stored.roles, stored.features) == (s.roles, s.features) for s in (plan.before, planned)):
             raise StaleError
         built, learnt = prepared
+        if plan.defaults and not stored.features:
+            writer.record.settings["defaults"] = plan.defaults
         writer.adopt(plan.layout_type(planned.joined(stored).joined(learnt)))
         ranges = [writer.append(segment) for segment in built]
         return range(ranges[0].start, ranges[-1].stop)
 
     def forget(self, writer: Edit, rows: range) -> None:
-        writer.delete_rows(np.arange(rows.start, rows.stop))
+        for segment, positions in locate_range(writer.view, rows):
+            writer.delete(segment, positions)
+
+    def row_of(self, writer: Edit, key: str) -> int | None:
+        row = int(writer.view.row_numbers([key])[0]) if writer.snapshot.segments else -1
+        return None if row < 0 else row
+
+    def holds(self, rows: range) -> bool:
+        with self.index._viewing() as view:
+            return sum(len(positions) for _, positions in locate_range(view, rows)) == len(rows)
 
     def upserts(self) -> bool:
         return self.index._schema().roles.id is not None
@@ -114,22 +140,6 @@ class RowLearner(Learner[Edit]):
                     progress(Progress(source.name, done, done / source.rows if source.rows else None))
         self.committed()
         return done
-
-    def advice(self, error: NotANumberError, files: list[str]) -> NotANumberError | InputError:
-        """Add the way out for a column that proves to be text after its numbers were committed."""
-        index, schema = self.index, self.index._schema()
-        name = next((name for name in schema.features if name.casefold() == error.column.casefold()), "")
-        if schema.kinds.get(name) != "number":
-            return error
-        earlier = dict.fromkeys(record.path for record in History(index).records())
-        words = ["minicolumn", "ingest", index._store.label, *earlier, *files, "--index", f"{index.name}_2"]
-        words += ["--sets"] if index.kind == "sets" else []
-        for role, columns in vars(replace(schema.roles, text=(*schema.roles.text, name))).items():
-            for column in [columns] if isinstance(columns, str) else columns or ():
-                words += [f"--{role}", column]
-        return InputError(
-            f"{error}\nNumbers of {name!r} are stored already. If it is text, rebuild the index: {shlex.join(words)}"
-        )
 
 
 def _column(values: Any, name: str) -> Any:

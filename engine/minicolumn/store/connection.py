@@ -1,19 +1,28 @@
 """Transactions on one database, its format version, and its errors as ours."""
 
-import os
 import threading
-import weakref
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
 
-from minicolumn.errors import DamageError, NewerFormatError, NotFoundError, StorageError
-from minicolumn.store.backends import backend_for
+from minicolumn.errors import ArgumentError, DamageError, NewerFormatError, NotFoundError, StorageError
+from minicolumn.store import forks
+from minicolumn.store.addresses import backend_for
+from minicolumn.store.sqlite import not_ours
 from minicolumn.store.tables import REVISIONS, VERSION_TABLE
 
-_stores: "weakref.WeakSet[Store]" = weakref.WeakSet()
+VACUUM_PATIENCE = 60  # seconds that `compact` waits for a reader to finish
+_FIXES = {
+    "password": "Check the user and the password; PGPASSWORD or ~/.pgpass can give it.",
+    "does not exist": "Check the URL; `createdb` makes a new database.",
+    "connection": "Check that the server is running at that host and port.",
+    "disk": "Free some space, and run the command again.",
+    "readonly": "This needs write access to the file and its folder.",
+    "permission denied": "This needs a role with more rights.",
+}
 
 
 class Store:
@@ -21,14 +30,19 @@ class Store:
         self.backend = backend_for(target)
         self.label = self.backend.label
         # A database in memory has one connection, so its transactions take turns.
-        self._turn: AbstractContextManager[Any] = (
-            threading.RLock() if self.backend.in_memory else nullcontext()
-        )
+        self._turn = threading.RLock()
+        self._current: sa.Connection | None = None
         self._revision: str | None = None
         self._watchers: list[Any] = []
         self._stamp_query = f"SELECT stamp FROM minicolumn_indexes WHERE name = {self.backend.placeholder}"
         self._watchable = self.backend.keeps_connections() and not self.backend.in_memory
-        _stores.add(self)
+        if not self.backend.in_memory:
+            forks.holders.add(self)
+
+    def __del__(self) -> None:
+        # The pool would outlive a forgotten database until the next collection, and hold up a fork.
+        with suppress(Exception):
+            self.close()
 
     def revision(self) -> str | None:
         """The stored format, or None where the database has none of our tables."""
@@ -64,7 +78,7 @@ class Store:
 
         Every query asks, so this goes straight to the driver: SQLAlchemy would take longer than the search.
         """
-        if not self._watchable:
+        if not self._watchable or forks.under_way.locked():
             return None
         try:
             watcher, cursor = self._watchers.pop()
@@ -84,21 +98,51 @@ class Store:
 
     def vacuum(self) -> None:
         with self._turn, self._translated():
-            self.backend.vacuum()
+            if not self.backend.vacuum(time.monotonic() + VACUUM_PATIENCE):
+                raise StorageError(
+                    f"A long query is reading {self.label}, so deleted rows are still on the disk. "
+                    "Run compact again when it has finished."
+                )
 
     def close(self) -> None:
         """Close idle connections. Later calls open new ones."""
+        self.release(inherited=False)
+
+    def release(self, inherited: bool) -> None:
         with suppress(IndexError):
             while True:
                 watcher, cursor = self._watchers.pop()
-                cursor.close()
-                watcher.close()
-        self.backend.engine.dispose()
+                if not inherited:
+                    cursor.close()
+                    watcher.close()
+        if inherited:
+            self.backend.engine.dispose(close=False)
+        else:
+            self.backend.engine.pool.dispose()  # in place, so that busy connections come back to it
 
     @contextmanager
     def _transaction(self, lock: str | None) -> Iterator[sa.Connection]:
-        with self._turn, self._translated(), self.backend.transaction(lock) as connection:
+        with forks.under_way:
+            pass
+        begin = self._in_turn if self.backend.in_memory else self.backend.transaction
+        with self._translated(), begin(lock) as connection:
             yield connection
+
+    @contextmanager
+    def _in_turn(self, lock: str | None) -> Iterator[sa.Connection]:
+        with self._turn:
+            if self._current is None:
+                try:
+                    with self.backend.transaction(lock) as self._current:
+                        yield self._current
+                finally:
+                    self._current = None
+            elif lock is None:
+                yield self._current  # such as `len(index)` in a loop over batches
+            else:
+                raise ArgumentError(
+                    "A database in memory cannot change while it is being read. Finish the batches first."
+                )
 
     def _read_revision(self, connection: sa.Connection) -> str | None:
         if self._revision is None and not sa.inspect(connection).has_table(VERSION_TABLE):
@@ -121,12 +165,11 @@ class Store:
             reason = str(cause).strip().split("\n")[0]
             code = getattr(cause, "sqlite_errorname", "")
             if code == "SQLITE_NOTADB":
-                raise StorageError(
-                    f"{self.label} is not a minicolumn database. The database comes first, then the files."
-                ) from error
+                raise not_ours(self.label) from error
             if code.startswith("SQLITE_CORRUPT") or reason.startswith("Could not decode"):
                 raise DamageError(f"SQLite cannot read {self.label} ({reason[:80]})") from error
-            raise StorageError(f"Cannot use the database {self.label}: {reason}") from error
+            fix = next((f" {fix}" for words, fix in _FIXES.items() if words in reason.lower()), "")
+            raise StorageError(f"Cannot use the database {self.label}: {reason.rstrip('.')}.{fix}") from error
 
 
 def _migrate(connection: sa.Connection) -> None:
@@ -139,14 +182,3 @@ def _migrate(connection: sa.Connection) -> None:
 
 
 _migration = threading.Lock()
-
-
-def _close_before_fork() -> None:
-    # Neither database's connections may be used, or even closed, on both sides of a fork.
-    for store in list(_stores):
-        if not store.backend.in_memory:
-            store.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_close_before_fork)

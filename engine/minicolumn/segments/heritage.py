@@ -1,0 +1,54 @@
+"""What a Parquet export says about its index, so that a new index needs no flags to become the same."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from minicolumn.readers import Source, find_column
+from minicolumn.roles import Roles
+from minicolumn.segments.schema import Schema
+from minicolumn.store.checksums import checksum
+
+_KEY, _CHECKSUM = b"minicolumn", b"minicolumn.checksum"
+
+
+@dataclass(frozen=True)
+class Heritage:
+    kind: str
+    schema: Schema
+    defaults: dict[str, Any]
+
+    def metadata(self) -> dict[bytes, bytes]:
+        text = json.dumps({"kind": self.kind, "schema": self.schema.dump(), "defaults": self.defaults})
+        return {_KEY: text.encode(), _CHECKSUM: b"%d" % checksum(text)}
+
+    @classmethod
+    def of(cls, source: Source, kind: str, asked: Roles) -> "Heritage | None":
+        """What a source hands down to a new index of this kind, if it is an export."""
+        text = source.metadata.get(_KEY, b"")
+        if source.metadata.get(_CHECKSUM) != b"%d" % checksum(text):
+            return None
+        saved = json.loads(text)
+        schema = Schema.load(saved)
+        if saved["kind"] != kind:
+            return None
+        roles = _overruled(schema.roles, asked, source)
+        # Other tools keep the metadata when they add or remove columns.
+        if roles == schema.roles and {*schema.features, *schema.carried} == set(source.columns):
+            return cls(kind, schema, saved["defaults"])
+        present = set(source.columns)
+        label, id = (name if name in present else None for name in (roles.label, roles.id))
+        lists = (
+            [name for name in names if name in present] for names in (roles.keep, roles.ignore, roles.text)
+        )
+        return cls(kind, Schema(Roles.of(label, id, *lists)), {})
+
+
+def _overruled(saved: Roles, asked: Roles, source: Source) -> Roles:
+    """The saved roles, less those that the user's own replace. A replaced id or label is kept."""
+    asked = asked.renamed(lambda name: find_column(source.columns, name) or name)
+    label, id = asked.label or saved.label, asked.id or saved.id
+    label, id = (None if name in asked.keep + asked.ignore else name for name in (label, id))
+    former = [name for name in (saved.label, saved.id) if name is not None]
+    keep = [name for name in (*saved.keep, *former, *asked.keep) if name not in (label, id, *asked.ignore)]
+    return Roles.of(label, id, keep, saved.ignore + asked.ignore, saved.text + asked.text)
