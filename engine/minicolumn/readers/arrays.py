@@ -14,6 +14,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from minicolumn.errors import LimitError
+from minicolumn.limits import MOST_NESTING
+
 Mask = NDArray[np.bool_]
 LIST_VALUES = (list, tuple, set, frozenset, range, np.ndarray)
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
@@ -116,7 +119,7 @@ def _plain(value: Any) -> Any:
     return None if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant") else value
 
 
-def _lists_from_values(values: Sequence[Any]) -> tuple[pa.Array, bool]:
+def _lists_from_values(values: Sequence[Any], depth: int) -> tuple[pa.Array, bool]:
     def elements_of(value: Any) -> Any:
         if isinstance(value, set | frozenset):
             return sorted(value, key=str)  # a set's own order changes from run to run
@@ -128,11 +131,11 @@ def _lists_from_values(values: Sequence[Any]) -> tuple[pa.Array, bool]:
         elements, spelled = from_vector(np.concatenate(values))
     else:
         values = [elements_of(value) for value in values]
-        elements, spelled = from_values(list(chain.from_iterable(values)))
+        elements, spelled = from_values(list(chain.from_iterable(values)), depth + 1)
     return from_lengths(list(map(len, values)), elements), spelled
 
 
-def from_values(values: Sequence[Any]) -> tuple[pa.Array, bool]:
+def from_values(values: Sequence[Any], depth: int = 0) -> tuple[pa.Array, bool]:
     """Python values as an array, and whether they had no common type and were spelled out as text."""
     kinds = set(map(type, values))
     if not kinds <= {int, float, bool, str, list, type(None)}:
@@ -146,7 +149,11 @@ def from_values(values: Sequence[Any]) -> tuple[pa.Array, bool]:
     if not kinds:
         return pa.nulls(len(values)), False
     if any(issubclass(kind, LIST_VALUES) for kind in kinds):
-        return _lists_from_values(values)
+        if depth >= MOST_NESTING:
+            raise LimitError(
+                f"A cell holds lists nested more than {MOST_NESTING} deep, which is the limit. Flatten them."
+            )
+        return _lists_from_values(values, depth)
     if kinds <= {int, float, bool}:
         present = np.array([value is not None for value in values]) if has_nulls else None
         filled = [False if value is None else value for value in values] if has_nulls else values
@@ -164,7 +171,7 @@ def from_vector(values: NDArray[Any]) -> tuple[pa.Array, bool]:
     data, absent = np.ma.getdata(values), np.ma.getmaskarray(values)
     kind = data.dtype.kind
     if data.ndim == 1 and kind in "biuf":
-        return from_numpy(data.astype(np.float64, copy=False) if kind == "f" else data, ~absent), False
+        return from_numpy(data.astype(np.float64) if data.dtype.char in "eg" else data, ~absent), False
     if data.ndim == 1 and kind in "Mm":
         ticks = from_numpy(data.astype(f"{kind}8[us]").view(np.int64), ~absent & ~np.isnat(data))
         return ticks.view(pa.timestamp("us") if kind == "M" else pa.duration("us")), False

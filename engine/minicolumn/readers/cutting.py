@@ -13,10 +13,11 @@ from minicolumn.read_options import ReadOptions
 from minicolumn.readers.base import Chunk, Position, Reject, Want
 from minicolumn.readers.cells import BadRecord, CellChunk, Cells, CellSource, Origin
 from minicolumn.readers.columns import Conventions
-from minicolumn.readers.encoding import to_utf8
+from minicolumn.readers.encoding import is_undecoded, to_utf8
 from minicolumn.readers.records import Record, find_ends, split_records
 from minicolumn.readers.streams import Reader, Stream, reading
 
+HEAD_RECORDS = 200
 _HELD_BYTES = 2**26  # of a chunk that holds its bytes
 _REFERRED_BYTES = 2**29  # of a chunk that refers to a file
 
@@ -53,7 +54,7 @@ class Piece:
         """The records that are not blank. Those that are not text go to `bad`."""
         data, is_valid = self.load()
         for record in split_records(data, delimiter, self.lines_before):
-            if not is_valid and any("\udc80" <= character <= "\udcff" for character in record.text):
+            if not is_valid and is_undecoded(record.text):
                 reason = f"this is not valid {self.origin.options.encoding or 'utf-8'}"
                 bad.append(bad_record(record, reason, "Pass --encoding with the file's encoding"))
             elif record.text.strip():
@@ -119,8 +120,8 @@ def head_records(stream: Stream, options: ReadOptions, delimiter: str | None) ->
         if len(offsets) >= 3 or stream.is_short or len(stream.head) > MOST_LINE_BYTES:
             break
         stream.extend_head(min(4 * len(stream.head), MOST_LINE_BYTES + 1))
-    if len(offsets) > 200:
-        data = data[: offsets[199]]
+    if len(offsets) > HEAD_RECORDS:
+        data = data[: offsets[HEAD_RECORDS - 1]]
     elif not stream.is_short:
         if not len(offsets):
             raise _too_long(stream.name, (options.skip or 0) + 1)

@@ -25,6 +25,7 @@ from minicolumn.readers.columns import Conventions, has_fractions, magnitude
 from minicolumn.readers.cutting import Parser, Piece, bad_record
 from minicolumn.readers.records import Record, split_cells
 
+_UNEVEN_SPACES = (b"  ", b"\t", b"\v", b"\f", b" \n", b" \r", b"\n ", b"\r ")
 _CACHED_BYTES = 2**16
 TOTALS = re.compile(r'[\s",;|]*(?:grand )?(?:totals?|sum):?"? *[\t,;|]', re.IGNORECASE)
 _STRAY_QUOTE = "a quote opens here and does not close at the end of a cell", "Close the quote, or remove it"
@@ -41,10 +42,10 @@ class DelimitedParser(Parser):
 
     def __post_init__(self) -> None:
         # Arrow pays for each column of each piece, so wide tables need long pieces.
-        self.piece_bytes = min(max(2**20, len(self.names) * 2**11), 2**25)
+        self.piece_bytes = min(max(2**20, len(self.names) * 2**15), 2**25)
 
     def is_blank(self, data: bytes) -> bool:
-        return not re.search(rb'[^\s"%b]' % re.escape(self.delimiter.encode()), data)
+        return not self.names or not re.search(rb'[^\s"%b]' % re.escape(self.delimiter.encode()), data)
 
     def looks_whole(self, text: str) -> bool:
         piece = Piece(Origin("", ReadOptions()), text.encode(), 0, 1, regular=False, is_last=True)
@@ -90,10 +91,7 @@ class DelimitedParser(Parser):
             end = data[-64 * len(self.names) :].rstrip(b' \r\n"' + self.delimiter.encode())
             if self._is_totals(end.rpartition(b"\n")[2].decode(errors="replace")):
                 return None
-        if self.delimiter == " " and (
-            data.startswith(b" ")
-            or any(run in data for run in (b"  ", b"\t", b" \n", b" \r", b"\n ", b"\r "))
-        ):
+        if self.delimiter == " " and (data.startswith(b" ") or any(run in data for run in _UNEVEN_SPACES)):
             return None if b'"' in data else b"\n".join(b" ".join(line.split()) for line in data.splitlines())
         return data
 

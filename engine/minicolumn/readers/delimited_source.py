@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from minicolumn.errors import InputError
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers import layout, spelling
 from minicolumn.readers.cells import CellSource, Origin
-from minicolumn.readers.cutting import TextSource, head_records
+from minicolumn.readers.cutting import HEAD_RECORDS, TextSource, head_records
 from minicolumn.readers.delimited import TOTALS, DelimitedParser
+from minicolumn.readers.encoding import is_undecoded
 from minicolumn.readers.layout import Row
 from minicolumn.readers.names import check_width, is_place, numbered, unique_names
 from minicolumn.readers.streams import Stream
@@ -64,6 +66,10 @@ def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]
     origin = Origin(stream.name, options, "row" if options.file_format == "xlsx" else "line")
     if not rows:
         blank = DelimitedParser(delimiter, [], 0, frozenset(), ends_in_value=False, may_have_totals=False)
+        if not stream.is_short or (len(records) >= HEAD_RECORDS and not stream.head.isspace()):
+            raise InputError(
+                f"{stream.name} starts with very many blank lines. Pass --skip with their number."
+            )
         return TextSource(stream, origin, blank, [], options.skip or 0)
     check_width(stream.name, max(len(row.cells) for row in rows[:3]))
     if options.skip is None:
@@ -71,6 +77,11 @@ def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]
     header = layout.has_header(rows, expect) if options.header is None else options.header
     body = rows[header + (header and layout.has_units(rows)) :]
     first = _header_cells(rows[0], body) if header else rows[0].cells
+    if header and is_undecoded("".join(first)):
+        raise InputError(
+            f"{stream.name}, line {rows[0].line}: the header is not valid {options.encoding or 'utf-8'}. "
+            "Pass --encoding with the file's encoding."
+        )
     # A delimiter at the end of each line makes no column, unless the caller counts on that many.
     width, least = len(first), 1 if header else max(1, len(expect))
     while (

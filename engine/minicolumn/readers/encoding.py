@@ -1,17 +1,19 @@
 """Bytes to UTF-8."""
 
 import codecs
+import re
+from itertools import islice
 
 from minicolumn.errors import InputError
 from minicolumn.readers.streams import Stream
 
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 def _guess(sample: bytes, candidates: list[str]) -> str | None:
     from charset_normalizer import from_bytes  # slow to import, and UTF-8 needs none of it
 
-    best = from_bytes(sample, cp_isolation=candidates, threshold=1.0).best()
+    best = from_bytes(sample, cp_isolation=candidates, threshold=0.5).best()
     return codecs.lookup(best.encoding).name if best else None
 
 
@@ -22,25 +24,32 @@ def narrow_encoding(data: bytes) -> str | None:
     # Other encodings hardly ever form a valid UTF-8 sequence, so stray bytes beside one are damage.
     if not data.decode(errors="ignore").isascii():
         return "utf-8"
-    return _guess(data, ["cp1252"]) or "utf-8"
+    # Left to choose freely, the library takes short Western text for one of a dozen other code pages.
+    lines = islice((line for line in data.splitlines() if not line.isascii()), 100)
+    return _guess(b"\n".join(lines), ["cp1252"]) or "utf-8"
 
 
 def prepare_text(stream: Stream, encoding: str | None) -> str | None:
     """Find a stream's encoding, and recode it if its line ends are not single bytes."""
-    head = stream.head
-    if encoding is None and (
-        head.startswith((b"\xff\xfe", b"\xfe\xff")) or head.count(0, 0, 400) > len(head[:400]) / 8
-    ):
-        encoding = _guess(head[:4096], _WIDE_ENCODINGS)
+    head, start = stream.head, stream.head[:400]
+    encoding = encoding or next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+    if encoding is None and start.count(0) > len(start) / 8:
+        encoding = _guess(start, ["utf_16_le", "utf_16_be"])
         if encoding is None:
             raise InputError(
                 f"{stream.name} is neither text nor a format that minicolumn reads. "
                 "Save it as CSV or Parquet, or pass --input-format or --encoding."
             )
-    encoding = encoding or narrow_encoding(head if stream.is_short else head[: head.rfind(b"\n") + 1])
+    # The last line may stop in the middle of a character.
+    encoding = encoding or narrow_encoding(head[: head.rfind(b"\n") + 1])
     if encoding and is_wide(encoding):
         stream.recode(encoding)
     return encoding
+
+
+def is_undecoded(text: str) -> bool:
+    """Whether this holds bytes that were invalid in their encoding."""
+    return bool(re.search("[\udc80-\udcff]", text))
 
 
 def is_wide(encoding: str) -> bool:

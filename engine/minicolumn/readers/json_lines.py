@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from minicolumn.errors import InputError
+from minicolumn.limits import MOST_NESTING
 from minicolumn.read_options import ReadOptions
 from minicolumn.readers.arrays import from_values
 from minicolumn.readers.base import Want
@@ -40,9 +41,9 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} as {"a.b": 1}."""
     if dict not in map(type, record.values()) and not prefix:
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
-        is_nested = isinstance(value, dict) and prefix.count(".") < 16
+        is_nested = isinstance(value, dict) and prefix.count(".") < MOST_NESTING
         flat |= _flattened(value, f"{prefix}{key}.") if is_nested else {prefix + key: value}
     return flat
 
@@ -109,13 +110,14 @@ def head_values(stream: Stream, options: ReadOptions) -> list[Any]:
     return [_flattened(v) if isinstance(v, dict) else v for v in values if isinstance(v, dict | list)]
 
 
-def _keys(records: Iterable[Any]) -> list[str]:
+def _keys(name: str, records: Iterable[Any]) -> list[str]:
     """Keys in order of first appearance. One that a later record spells in another case counts once."""
     keys: dict[str, None] = {}
     for record in records:
         if isinstance(record, dict) and not record.keys() <= keys.keys():
             same = match_columns(list(keys), record)
             keys |= dict.fromkeys(key for key in record if key not in same)
+            check_width(name, len(keys))
     return list(keys)
 
 
@@ -123,7 +125,7 @@ def open_json_lines(stream: Stream, options: ReadOptions, bare_list: str | None 
     """`bare_list` names the one column of a file in which each line is a list."""
     values = head_values(stream, options)
     named = not values or isinstance(values[0], dict)
-    names = _keys(values) if named else [bare_list] if bare_list else numbered(len(values[0]))
+    names = _keys(stream.name, values) if named else [bare_list] if bare_list else numbered(len(values[0]))
     check_width(stream.name, len(names))
     origin = Origin(stream.name, replace(options, header=named))
     source = TextSource(stream, origin, JsonParser(names, named, bool(bare_list)), names, options.skip or 0)
@@ -135,8 +137,9 @@ def open_json_lines(stream: Stream, options: ReadOptions, bare_list: str | None 
 
 def load_json(stream: Stream, options: ReadOptions) -> Any:
     """A whole JSON document, with its records flattened."""
+    text = to_utf8(stream.read_all(), options.encoding)[0]
     try:
-        document = json.loads(to_utf8(stream.read_all(), options.encoding)[0])
+        document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{stream.name} is not valid JSON ({error}). Correct it, or pass --input-format if it is not JSON."
@@ -144,4 +147,8 @@ def load_json(stream: Stream, options: ReadOptions) -> Any:
     records = [document] if isinstance(document, dict) else document
     if not isinstance(records, list):
         raise InputError(f"{stream.name} holds a single JSON value. It should hold an array of records.")
-    return [_flattened(record) if isinstance(record, dict) else record for record in records]
+    if not all(isinstance(record, dict) for record in records):
+        return records
+    records = [_flattened(record) for record in records]
+    keys = _keys(stream.name, records)
+    return [{key: record[own] for own, key in match_columns(keys, record).items()} for record in records]

@@ -16,9 +16,10 @@ from minicolumn.readers.names import folded, is_place
 from minicolumn.readers.records import Record, split_cells
 from minicolumn.readers.spelling import MISSING, is_no_number, is_number, is_value, plain_number
 
-DELIMITERS = "\t;,| "  # in the order that breaks ties
+_DELIMITERS = "\t;|,"  # in the order that breaks ties
 _JUDGED_COLUMNS = 200
 _JUDGED_CELLS = 2000
+_MOST_CELLS = 10 * MOST_COLUMNS
 
 
 class Row(NamedTuple):
@@ -32,11 +33,14 @@ def sample_rows(records: Sequence[Record], delimiter: str) -> list[Row]:
     rows: list[Row] = []
     size = 0
     for record in records:
+        text = record.text
+        if len(text) > _MOST_CELLS and text.count(delimiter) > _MOST_CELLS:  # far too wide to look at whole
+            text = delimiter.join(text.split(delimiter, _MOST_CELLS)[:-1])
         try:
-            cells = split_cells(record.text, delimiter)
+            cells = split_cells(text, delimiter)
         except csv.Error:
             cells = [record.text]
-        if any(cells):
+        if any(cells) or len(cells) > MOST_COLUMNS:
             rows.append(Row(record.line, record.line + record.text.count("\n"), cells))
         size += len(cells)
         if len(cells) > MOST_COLUMNS or (size > 20_000 and len(rows) >= 4):
@@ -50,33 +54,31 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
 
 
+def _regularity(rows: Sequence[Row]) -> float:
+    """The share of rows that have the usual number of cells, or 0 if this is no table."""
+    count = _usual_width(rows)[1]
+    is_split = count > 1 or 2 * sum(len(row.cells) > 1 for row in rows) >= len(rows)
+    return count / len(rows) if count and is_split else 0
+
+
 def find_delimiter(records: Sequence[Record]) -> str:
     records = [record for record in records[:60] if record.text.strip()]
     records = [record for record in records if not record.text.startswith("#")] or records
-
-    def merit(delimiter: str) -> tuple[float, float]:
-        if not any(delimiter in record.text for record in records):
-            return 0, 0
-        rows = sample_rows(records, delimiter)
-        width, count = _usual_width(rows)
-        cells = [cell for row in rows[-5:] for cell in row.cells[:50]]
-        values = sum(map(is_value, cells)) / max(len(cells), 1)
-        if delimiter == " ":
-            # Names and timestamps have spaces too.
-            is_table = (values > 0.5 or width > 2) and count > 0.8 * len(rows)
-            return (count / len(rows) - 0.01, values) if is_table and (values or not others) else (0, 0)
-        if 2 * sum(len(row.cells) > 1 for row in rows) < len(rows) and count < 2:
-            return 0, 0
-        return count / max(len(rows), 1), values
-
-    others = any(mark in record.text for record in records[-1:] for mark in DELIMITERS[:-1])
-    merits = {delimiter: merit(delimiter) for delimiter in DELIMITERS}
-    best = max(share for share, _ in merits.values())
-    if not best:
-        return ","
-    # A title or a header can tilt the count a little, so among close ones the numbers decide.
-    close = [delimiter for delimiter, (share, _) in merits.items() if share >= 0.7 * best]
-    return max(close, key=lambda delimiter: merits[delimiter][::-1])
+    present = [mark for mark in _DELIMITERS if any(mark in record.text for record in records)]
+    shares = {mark: _regularity(sample_rows(records, mark)) for mark in present}
+    best = max(present, key=shares.__getitem__, default=",")
+    share = shares.get(best, 0)
+    if best == "," or share < 0.5:
+        # Names and timestamps have spaces too, so a space needs more than regularity.
+        rows = sample_rows(records, " ")
+        spaced = _regularity(rows)
+        last = rows[-1].cells[:_JUDGED_COLUMNS] if rows else []
+        numbers = sum(is_no_number(cell) or (is_number(cell) and cell[-1] != ",") for cell in last)
+        has_decimal_commas = numbers == len(last) and spaced >= share
+        is_table = 2 * numbers > len(last) or (spaced == 1 and numbers) or (spaced > 0.8 and len(last) > 2)
+        if spaced and (has_decimal_commas or (is_table and spaced > 2 * share)):
+            return " "
+    return best if share else ","
 
 
 def sample_columns(rows: Sequence[Row]) -> list[list[str]]:
@@ -84,6 +86,11 @@ def sample_columns(rows: Sequence[Row]) -> list[list[str]]:
     width = min(_usual_width(rows)[0], _JUDGED_COLUMNS)
     rows = rows[: max(10, _JUDGED_CELLS // width)]
     return [[row.cells[place] for row in rows if place < len(row.cells)] for place in range(width)]
+
+
+def _holds_values(column: Sequence[str]) -> bool:
+    present = [cell for cell in column[:20] if not is_no_number(cell)]
+    return 2 * sum(map(is_value, present)) > len(present)
 
 
 def _counts_up(first: Sequence[str], below: Sequence[list[str]]) -> bool:
@@ -114,8 +121,7 @@ def header_evidence(rows: Sequence[Row], expect: Collection[str]) -> bool | None
         return True
     names = values = 0
     for cell, column in zip(first, below, strict=False):
-        present = [other for other in column[:20] if not is_no_number(other)]
-        if not is_no_number(cell) and 2 * sum(map(is_value, present)) > len(present):
+        if not is_no_number(cell) and _holds_values(column):
             values += is_value(cell)
             names += not is_value(cell)
     return names >= values if names or values else None
@@ -147,7 +153,7 @@ def has_units(rows: Sequence[Row]) -> bool:
         (cell, below) for cell, below in zip(rows[1].cells, sample_columns(rows[2:]), strict=False) if cell
     ]
     return len(filled) > 1 and all(
-        cell not in MISSING and not cell[0].isdigit() and not is_value(cell) and all(map(is_value, below[:2]))
+        cell not in MISSING and not cell[0].isdigit() and not is_value(cell) and _holds_values(below)
         for cell, below in filled
     )
 

@@ -38,9 +38,9 @@ def item_delimiter(lines: Sequence[str]) -> str:
         if 10 * marked < len(lines) or not items:
             continue
         words = [word for item in items for word in item.split()]
-        # In "1,5 2,5" the commas are decimal marks.
-        is_decimal = len(words) > len(items) and all(map(spelling.is_number, words[:100]))
-        if not is_wordy(items) and not (is_decimal and mark == ","):
+        # In "1,5 2,5" it is the spaces that part the numbers.
+        is_spaced = len(words) > len(items) and all(map(spelling.is_number, words[:100]))
+        if not is_wordy(items) and not is_spaced:
             return mark
     return " "
 

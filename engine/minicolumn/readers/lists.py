@@ -101,10 +101,9 @@ def _from_text(
     if not rows:
         return open_list_lines(stream, options, id)
     widths = [len(row.cells) for row in rows]
-    is_regular = 10 * widths.count(widths[-1]) >= 9 * len(rows) - 10
     names = [name for name in (items, id, *expect) if name is not None and not is_place(name)]
     is_named = options.header is not False and any(
-        len(row.cells) == widths[-1] and match_columns(row.cells, names)
+        4 * widths.count(len(row.cells)) >= 3 * len(rows) and match_columns(row.cells, names)
         for row in rows[: 1 + (widths[0] == 1)]
     )
     is_placed = (items is not None and is_place(items)) or (
@@ -113,7 +112,7 @@ def _from_text(
     firsts = [row.cells[0] for row in rows]
     is_long = id is not None and set(widths) == {2} and len(set(firsts)) < len(firsts)
     is_long = is_long and not is_wordy([row.cells[1] for row in rows])
-    if is_placed or is_long or (is_regular and is_named):
+    if is_placed or is_long or is_named:
         table = open_delimited(stream, options, {*expect, *names})
         return _from_table(table, items, "1" if is_long and not table.named and not is_placed else id, expect)
     if items is not None and items != ITEMS and items not in expect:

@@ -51,7 +51,7 @@ def find_column(columns: Sequence[str], name: str) -> str | None:
 def check_width(source_name: str, width: int) -> None:
     if width > MOST_COLUMNS:
         raise LimitError(
-            f"{source_name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            f"{source_name} has more than {MOST_COLUMNS:,} columns, which is the limit. "
             "Leave some out, or transpose the table if its rows are features."
         )
 

@@ -29,7 +29,7 @@ _DATA = {
     *(".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods", ".npy"),
 }
 _NOTES = ("readme", "license", "licence", "changelog", "notice", "copying")
-_HIDDEN = (".", "_", "~$")  # also Spark's _SUCCESS and Excel's lock files
+_HIDDEN = (".", "~$", "__MACOSX", "_temporary", "_delta_log")  # also what Excel, zip and Spark leave behind
 
 
 def _is_data(path: Path) -> bool:
@@ -53,7 +53,8 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[str]:
 def expand_paths(paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str]) -> list[str]:
     """Files as given, and the data files in folders. No path is a pattern."""
     files: list[str] = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(given)
         if path != "-" and not os.path.exists(path):
             raise NotFoundError(f"There is no file or folder {path}. Check the path; it is not a pattern.")
         found = list(_walk(Path(path), set())) if path != "-" and os.path.isdir(path) else [path]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from minicolumn.limits import MOST_LINE_BYTES
 
 _LF, _CR, _QUOTE = b'\n\r"'
+_SPACES = re.compile("[ \t\v\f]+")  # as bytes.split has them; a no-break space may group digits
 
 # The csv module has one limit for the whole process. It is only ever raised here.
 csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
@@ -69,7 +70,8 @@ def split_records(data: bytes, delimiter: str | None, lines_before: int = 0) -> 
 def split_cells(text: str, delimiter: str) -> list[str]:
     """The cells of one record, trimmed. Raises csv.Error where a stray quote has swallowed a line end."""
     if '"' not in text:
-        return text.split() if delimiter == " " else [cell.strip() for cell in text.split(delimiter)]
+        cells = _SPACES.split(text.strip(" \t\v\f")) if delimiter == " " else text.split(delimiter)
+        return [cell.strip() for cell in cells]
     if delimiter == " ":
         text = text.strip().replace("\t", " ")
     cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict="\n" in text))

@@ -72,6 +72,11 @@ class _Distinct:
         return [Flaw(rows, lambda row: f"{shown(self.cells[codes[row]])} {reason}", fix, text, not doubt)]
 
 
+def _may_group(mark: str, conventions: Conventions) -> bool:
+    """Whether 1,234 or 1.234 is in doubt. Semicolons are a sign of a locale in which points group digits."""
+    return conventions.decimal is None and (mark == "," or conventions.options.delimiter == ";")
+
+
 def _clean_numbers(texts: pa.Array, conventions: Conventions) -> pa.Array | None:
     if conventions.decimal == ",":
         if matching(texts, r"\.").any():
@@ -86,6 +91,8 @@ def _clean_numbers(texts: pa.Array, conventions: Conventions) -> pa.Array | None
     if not magnitude(values) < EXACT_INTEGERS:
         return None
     if has_fractions(values):
+        if _may_group(".", conventions):
+            return None
         conventions.choices.setdefault("decimal", conventions.decimal or ".")
     elif matching(texts, r"^0\d+$").any():
         return None
@@ -118,13 +125,12 @@ def _numbers(
         if infer:
             return None
         flaws += column.flaw(spelling.is_code, "is a code with a leading zero", AS_TEXT, text=True)
-    if mark is None:
-        flaws += column.flaw(
-            lambda cell: "," in cell and cell in values,
-            "is ambiguous, as its comma may mark decimals or thousands",
-            "Pass --decimal , if it marks decimals, or --decimal . if it marks thousands",
-            doubt=True,
-        )
+    flaws += column.flaw(
+        lambda cell: cell in values and any(sign in cell and _may_group(sign, conventions) for sign in ".,"),
+        "is ambiguous, as no cell shows whether such a mark is for decimals or thousands",
+        "Pass --decimal , or --decimal . with the file's decimal mark",
+        doubt=True,
+    )
     values |= {cell: spelling.TRUTH[cell.lower()] for cell in column.counts if cell.lower() in spelling.TRUTH}
     other_mark = set(numbers) - values.keys()
     flaws += column.flaw(

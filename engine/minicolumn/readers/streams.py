@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -14,7 +15,7 @@ from minicolumn.errors import InputError, LimitError, NotFoundError
 from minicolumn.limits import MOST_WHOLE_BYTES
 
 HEAD_BYTES = 2**20
-_CODECS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+_CODECS = {rb"\x1f\x8b\x08": "gzip", rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": "zstd", rb"BZh\d1AY": "bz2"}
 
 
 class Reader(Protocol):
@@ -80,7 +81,7 @@ class Stream:
             if path is not None:
                 self._raw = pa.OSFile(os.fsencode(path))
             magic = self._raw.read(8)
-            self._codec = next((codec for mark, codec in _CODECS.items() if magic.startswith(mark)), None)
+            self._codec = next((codec for mark, codec in _CODECS.items() if re.match(mark, magic)), None)
             self._rest: Reader | None = self._unpacked(_Joined(magic, self._raw))
             self.head: bytes = self._rest.read(HEAD_BYTES)
         self.is_short = len(self.head) < HEAD_BYTES  # the head is all of it

@@ -5,6 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -201,7 +202,7 @@ def load_npy(name: str, file: Any) -> NDArray[Any]:
     try:
         with reading(name):
             array: NDArray[Any] = np.load(file, "r" if isinstance(file, str) else None, allow_pickle=False)
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
         raise InputError(
             f"{name} is not a whole .npy file of numbers or text ({error}). Save it again."
         ) from None

@@ -46,10 +46,14 @@ def _choose_sheet(name: str, workbook: Any, asked: str | None) -> str:
     if len(sheets) == 1:
         return sheets[0]
     # A cover or a page of notes is not a table.
-    tables = [title for title in sheets if min(_shape(workbook.get_sheet_by_name(title))) > 1]
+    tables = [title for title in sheets if min(_shape(_sheet(workbook, title))) > 1]
     if len(tables) > 1:
         raise InputError(f"{name} has several sheets with a table. Pass --sheet with one of {tables}.")
     return (tables or sheets)[0]
+
+
+def _sheet(workbook: Any, title: str) -> Any:
+    return workbook.get_sheet_by_name(title, load_merged_cells=False)
 
 
 def _shape(sheet: Any) -> tuple[int, int]:
@@ -66,7 +70,7 @@ def sheet_as_text(stream: Stream, options: ReadOptions) -> tuple[Stream, ReadOpt
         content.seek(0)
         workbook = calamine.CalamineWorkbook.from_filelike(content)
         title = _choose_sheet(stream.name, workbook, options.sheet)
-        sheet = workbook.get_sheet_by_name(title)
+        sheet = _sheet(workbook, title)
         text.write("\n" * (sheet.start[0] if sheet.start else 0))  # so that a line's number is its row's
         rows = sheet.to_python()
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
