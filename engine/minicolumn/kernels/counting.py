@@ -13,15 +13,18 @@ from minicolumn.kernels.compiler import helper, inlined
 from minicolumn.kernels.simd import (
     LANES,
     bit_length,
-    count_true,
+    choose,
     fill_reals,
     fill_words,
-    float64s,
     int32s,
+    int64s,
     load_float64,
     load_words,
     occupied,
+    prefetch,
     store_words,
+    tally,
+    whole_numbers,
 )
 
 TILE = 512
@@ -37,7 +40,7 @@ SEGMENT = np.dtype(
         for name in [
             *MEMBER_FIELDS,
             *("row_count", "tiles", "first_group", "unions", "tile_bytes"),
-            *("bucket_starts", "edge_starts", "edges", "slots"),
+            *("slot_starts", "edge_starts", "edges", "slots"),
             *("tile_boxes", "group_boxes", "values", "value_type", "row_bytes", "loaded", "wanted"),
         ]
     ]
@@ -46,64 +49,92 @@ SEGMENT = np.dtype(
 # How features are compared: a float64 array of these rows, each padded to whole vectors.
 REACH, SCALE, WEIGHT = range(3)
 
-# A plan is int32: these, then a pair of slot offsets for each entry.
-ENTRIES, SURE_MISSES = range(2)
-PLAN_HEADER = 2
+# A plan is int32: these, then a pair of slot offsets for each entry. It is filled from both ends.
+ENTRIES, BACK, SURE_MISSES = range(3)
+PLAN_HEADER = 4
+PLAN_STEP = 64  # features that are planned at once
+LOOKAHEAD = 24  # entries
+
+
+@inlined
+def begin_plan(plan: int, room: int) -> None:
+    header = int32s(plan)
+    header[ENTRIES], header[BACK], header[SURE_MISSES] = 0, room, 0
 
 
 @helper
-def make_plan(
+def extend_plan(
     segment: np.void,
     query: int,
     metric: int,
     width: int,
-    features: int,
+    first: int,
     distance: float,
     plan: int,
-    room: int,
+    scratch: int,
 ) -> None:
-    """List the unions in which a row must be to get each vote, the most selective first.
+    """List the unions in which a row must be to get the votes of PLAN_STEP features, selective ones in front.
 
     A finite `distance` narrows the windows, for when a winner needs every vote and no more than that distance.
     """
-    out, slots = int32s(plan + 4 * PLAN_HEADER), int32s(segment["slots"])
-    front, back, sure = 0, room, 0
-    for feature in range(features):
-        value, weight = float64s(query)[feature], int(float64s(metric)[WEIGHT * width + feature])
-        if value != value or weight == 0:
-            continue
-        reach = float64s(metric)[REACH * width + feature]
-        narrowed = (distance + 1e-300) / float64s(metric)[SCALE * width + feature] * (1 + 1e-9)
-        values, reaches = fill_reals(value), fill_reals(narrowed if narrowed < reach else reach)
-        below = within = 0
-        for block in range(
-            int32s(segment["edge_starts"])[feature], int32s(segment["edge_starts"])[feature + 1]
-        ):
-            lows = segment["edges"] + 16 * LANES * block
-            within += count_true(load_float64(lows) - values <= reaches)
-            below += count_true(values - load_float64(lows + 8 * LANES) > reaches)
-        if below >= within:
-            sure += weight
-            continue
-        # Each slot is its offset in a tile, then the number of rows in it.
-        first = int32s(segment["bucket_starts"])[feature]
-        low, high = slots[2 * (first + below)], slots[2 * (first + within)]
-        rows = slots[2 * (first + within) + 1] - slots[2 * (first + below) + 1]
-        if rows == segment["row_count"]:
-            continue
-        selective = 2 * rows < segment["row_count"]
-        for _ in range(weight):
-            back -= not selective
-            entry = front if selective else back
-            front += selective
-            out[2 * entry], out[2 * entry + 1] = low, high
-    for entry in range(back, room):
-        out[2 * front], out[2 * front + 1] = out[2 * entry], out[2 * entry + 1]
-        front += 1
-    int32s(plan)[ENTRIES], int32s(plan)[SURE_MISSES] = front, sure
-    while front % 8:
-        out[2 * front], out[2 * front + 1] = NO_ROWS, ALL_ROWS
-        front += 1
+    end, edge_starts, edges = min(first + PLAN_STEP, width), int32s(segment["edge_starts"]), segment["edges"]
+    farthest = fill_reals((distance + 1e-300) * (1 + 1e-9))
+    for block in range(first, end, LANES):
+        values, reach = load_float64(query + 8 * block), load_float64(metric + 8 * (REACH * width + block))
+        if distance < np.inf:
+            narrowed = farthest / load_float64(metric + 8 * (SCALE * width + block))
+            reach = choose(reach > narrowed, narrowed, reach)
+        # A hair wider than the rounding of `abs(query - stored) <= reach` could make the window.
+        reach = reach + (reach + abs(values)) * fill_reals(2.0**-51)
+        lowest, highest = values - reach, values + reach
+        below = within = fill_words(0)
+        for bucket in range(edge_starts[block // LANES], edge_starts[block // LANES + 1]):
+            within = tally(within, load_float64(edges + 2 * LINE * bucket) <= highest)
+            below = tally(below, lowest > load_float64(edges + 2 * LINE * bucket + LINE))
+        weights = choose(
+            values == values, load_float64(metric + 8 * (WEIGHT * width + block)), fill_reals(0.0)
+        )
+        store_words(scratch + 8 * (block - first), below)
+        store_words(scratch + 8 * (block - first + PLAN_STEP), within)
+        store_words(scratch + 8 * (block - first + 2 * PLAN_STEP), whole_numbers(weights))
+
+    header, out, found = int32s(plan), int64s(plan + 4 * PLAN_HEADER), int64s(scratch)
+    front, back, sure = header[ENTRIES] + 0, header[BACK] + 0, header[SURE_MISSES] + 0
+    slot_starts, slots, all_rows = (
+        int32s(segment["slot_starts"]),
+        int64s(segment["slots"]),
+        segment["row_count"],
+    )
+    for i in range(end - first):
+        # A slot is the number of rows in it, then 32 bits of its offset in a tile.
+        low, high = (
+            slots[slot_starts[first + i] + found[i]],
+            slots[slot_starts[first + i] + found[PLAN_STEP + i]],
+        )
+        rows, weight = (high >> 32) - (low >> 32), found[2 * PLAN_STEP + i]
+        entry = high << 32 | low & 0xFFFFFFFF
+        # Without branches, which would follow no pattern.
+        sure += weight * (rows <= 0)
+        copies = weight * ((rows > 0) & (rows < all_rows))
+        selective = 2 * rows < all_rows
+        out[front] = out[back - 1] = entry
+        copy = 1
+        while copy < weight:
+            out[front + copy] = out[back - 1 - copy] = entry
+            copy += 1
+        front, back = front + copies * selective, back - copies * (not selective)
+    header[ENTRIES], header[BACK], header[SURE_MISSES] = front, back, sure
+
+
+@inlined
+def end_plan(plan: int, room: int) -> None:
+    header, out = int32s(plan), int64s(plan + 4 * PLAN_HEADER)
+    front, back = header[ENTRIES], header[BACK]
+    for entry in range(room - back):
+        out[front + entry] = out[back + entry]
+    header[ENTRIES] = front = front + room - back
+    for entry in range(8):
+        out[front + entry] = ALL_ROWS << 32 | NO_ROWS
 
 
 @inlined
@@ -123,11 +154,14 @@ def _carry_save(a: Any, b: Any, c: Any) -> Any:
 
 
 @inlined
-def count_misses(tile: int, plan: int, alive: Any, allowed: int, planes: int) -> Any:
+def count_misses(
+    tile: int, plan: int, alive: Any, allowed: int, planes: int, next_tile: int, ahead: int
+) -> Any:
     """Of the rows in `alive`, give those that miss at most `allowed` of the plan's entries.
 
     Each row's counter starts `allowed` below its top, so a row is out when its counter overflows, and the
     tile is left once all are out. Also gives the number of counter planes, which are left at `planes`.
+    Unless `next_tile` is 0, its lines for the entries that lie `ahead` are fetched meanwhile.
     """
     depth = max(bit_length(allowed), 3)
     start = ~allowed
@@ -137,6 +171,9 @@ def count_misses(tile: int, plan: int, alive: Any, allowed: int, planes: int) ->
     entry = plan + 4 * PLAN_HEADER
     end = entry + 8 * int32s(plan)[ENTRIES]
     while entry < end:
+        if next_tile:
+            for i in range(16):
+                prefetch(next_tile + int32s(entry)[2 * ahead + i])
         ones, first_twos = _add_two(ones, tile, entry)
         ones, second_twos = _add_two(ones, tile, entry + 16)
         twos, first_fours = _carry_save(twos, first_twos, second_twos)

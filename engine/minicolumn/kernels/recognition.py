@@ -17,14 +17,18 @@ from minicolumn.kernels.counting import (
     ENTRIES,
     GROUP,
     LINE,
+    LOOKAHEAD,
     MOST_PLANES,
     PLAN_HEADER,
+    PLAN_STEP,
     SURE_MISSES,
     TILE,
     WEIGHT,
+    begin_plan,
     count_misses,
+    end_plan,
+    extend_plan,
     fewest_misses,
-    make_plan,
 )
 from minicolumn.kernels.simd import (
     address_of,
@@ -40,6 +44,7 @@ from minicolumn.kernels.simd import (
     real_of,
     store_words,
     uint8s,
+    variable,
 )
 
 SEED, SWEEP = 1, 2
@@ -50,6 +55,12 @@ ALL_TILES = 2**GROUP - 1
 
 # A query's slot of scratch memory: the segment and bar that its plan was made for, then the plan.
 PLANNED_SEGMENT, PLANNED_BAR = range(2)
+SLOT_HEADER = 16
+
+# What a visit prefetches. The processor would wait for the lines of a cold tile almost one by one.
+NOTHING, THIS_TILE, NEXT_TILE = range(3)
+WARMING_QUERIES = 24  # after which most of a tile's lines are on their way
+CACHED_TILE_BYTES = 400_000
 
 
 class Job(NamedTuple):
@@ -59,6 +70,7 @@ class Job(NamedTuple):
     width: int  # features, padded
     features: int
     room: int  # entries in a plan
+    slot_bytes: int
     ranks_distance: int  # all ones, or zero to rank by votes alone
     marks: int  # for each query and group: its box's key, and a bit for each tile that is dealt with
     groups: int
@@ -85,25 +97,49 @@ def _distance_at(bar: int) -> float:
 
 
 @helper
-def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot: int) -> bool:
+def _plan(job: Job, segment: np.void, first: int, end: int, slots: int) -> None:
+    """Plan some queries, a few features at a time so that their edges are read from memory once."""
+    for step in range(0, job.width, PLAN_STEP):
+        for query in range(first, end):
+            slot = slots + job.slot_bytes * (query - first)
+            planned, plan = int64s(slot), slot + SLOT_HEADER
+            if step == 0:
+                planned[PLANNED_SEGMENT], planned[PLANNED_BAR] = (
+                    segment["number"],
+                    bar_of(state_of(job.best, query)),
+                )
+                begin_plan(plan, job.room)
+            distance = _distance_at(planned[PLANNED_BAR]) if _narrows(job, planned[PLANNED_BAR]) else np.inf
+            values = job.queries + 8 * job.width * query
+            extend_plan(segment, values, job.metric, job.width, step, distance, plan, job.planes)
+            if step + PLAN_STEP >= job.width:
+                end_plan(plan, job.room)
+
+
+@inlined
+def _narrows(job: Job, bar: int) -> bool:
+    return bar <= MINOR_MASK and job.ranks_distance != 0
+
+
+@helper
+def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot: int, fetch: int) -> bool:
     """Offer the tile's rows that beat the bar. False if that takes values which are not loaded yet."""
-    state, values, plan = state_of(job.best, query), job.queries + 8 * job.width * query, slot + 16
+    state, values, plan = state_of(job.best, query), job.queries + 8 * job.width * query, slot + SLOT_HEADER
     bar, planned = bar_of(state), int64s(slot)
-    narrow = bar <= MINOR_MASK and job.ranks_distance != 0
     # Narrowing pays once the distance has shrunk by about a quarter, and only where plans are cheap.
-    stale = narrow and job.features <= 16 and bar < planned[PLANNED_BAR] - (1 << (MINOR_BITS - 13))
+    stale = _narrows(job, bar) and job.width <= 8 and bar < planned[PLANNED_BAR] - (1 << (MINOR_BITS - 13))
     if planned[PLANNED_SEGMENT] != segment["number"] or stale:
-        distance = _distance_at(bar) if narrow else np.inf
-        make_plan(segment, values, job.metric, job.width, job.features, distance, plan, job.room)
-        planned[PLANNED_SEGMENT], planned[PLANNED_BAR] = segment["number"], bar
+        _plan(job, segment, query, query + 1, slot)
     sure, nearest = int32s(plan)[SURE_MISSES], box_key & MINOR_MASK
     # Where the box is farther than the bar, a row needs more votes than the bar, not as many.
     allowed = min(((bar - nearest) >> MINOR_BITS) - sure, int32s(plan)[ENTRIES])
     if allowed < 0:
         return True
     alive = load_words(segment["searchable"] + LINE * tile)
+    unions = segment["unions"] + segment["tile_bytes"] * tile
+    fetched = unions + segment["tile_bytes"] if fetch == NEXT_TILE else unions if fetch == THIS_TILE else 0
     alive, depth = count_misses(
-        segment["unions"] + segment["tile_bytes"] * tile, plan, alive, allowed, job.planes
+        unions, plan, alive, allowed, job.planes, fetched, LOOKAHEAD * (fetch == THIS_TILE)
     )
     chosen, row_bytes = job.planes + LINE * MOST_PLANES, segment["row_bytes"]
     rows = segment["values"] + row_bytes * TILE * tile
@@ -125,8 +161,11 @@ def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot
             bits = int64s(chosen)[word]
             while bits:
                 found[count] = 64 * word + lowest_bit(bits)
-                for line in range(0, min(row_bytes, 512), LINE):
+                prefetch(rows + row_bytes * found[count])
+                line = LINE
+                while line < min(row_bytes + LINE - 16, 576):
                     prefetch(rows + row_bytes * found[count] + line)
+                    line += LINE
                 bits &= bits - 1
                 count += 1
         for i in range(count):
@@ -144,14 +183,15 @@ def _is_empty(segment: np.void, tile: int) -> bool:
 
 
 @helper
-def _seed(job: Job, segments: NDArray[Any], query: int, slot: int, opened: int) -> int:
+def _seed(job: Job, segments: NDArray[Any], query: int, slots: int, opened: int) -> int:
     """Visit tiles best first, within a budget. Gives the number of tiles that may still hold a winner."""
     state, marks = state_of(job.best, query), int64s(job.marks + 16 * job.groups * query)
     for segment in segments:
         for group in range((segment["tiles"] + GROUP - 1) // GROUP):
             marks[2 * (segment["first_group"] + group)] = _box_key(job, segment["group_boxes"], group, query)
     keys, owners = int64s(opened), int64s(opened + 8 * GROUP * SEED_GROUPS)
-    int64s(slot)[PLANNED_SEGMENT] = -1
+    for i in range(SEED_GROUPS):
+        int64s(slots + job.slot_bytes * i)[PLANNED_SEGMENT] = -1
     open_count = visits = 0
     group_key = last_group = -1
     next_group = -1
@@ -170,7 +210,7 @@ def _seed(job: Job, segments: NDArray[Any], query: int, slot: int, opened: int) 
             if keys[i] < tile_key:
                 tile_key, choice = keys[i], i
         bar = bar_of(state)
-        if min(group_key, tile_key) > bar:
+        if min(group_key, tile_key) > bar or (len(segments) == 1 and segments[0]["tiles"] <= 2):
             break
         if group_key < tile_key and open_count < SEED_GROUPS:
             number = 0
@@ -190,7 +230,9 @@ def _seed(job: Job, segments: NDArray[Any], query: int, slot: int, opened: int) 
             break
         segment, group = segments[owners[2 * (choice // GROUP)]], owners[2 * (choice // GROUP) + 1]
         tile = GROUP * (group - segment["first_group"]) + choice % GROUP
-        marks[2 * group + 1] |= _visit(job, segment, tile, query, tile_key, slot) << choice % GROUP
+        slot = slots + job.slot_bytes * (segment["number"] % SEED_GROUPS)
+        done = _visit(job, segment, tile, query, tile_key, slot, variable(THIS_TILE))
+        marks[2 * group + 1] |= done << choice % GROUP
         keys[choice] = NO_BAR + 1  # neither to be chosen again nor marked below
         visits += 1
     bar = bar_of(state)
@@ -204,11 +246,12 @@ def _seed(job: Job, segments: NDArray[Any], query: int, slot: int, opened: int) 
 
 
 @helper
-def _sweep(
-    job: Job, segment: np.void, first: int, end: int, slots: int, slot_bytes: int, active: int
-) -> None:
+def _sweep(job: Job, segment: np.void, first: int, end: int, slots: int, active: int) -> None:
     for query in range(first, end):
-        int64s(slots + slot_bytes * (query - first))[PLANNED_SEGMENT] = -1
+        int64s(slots + job.slot_bytes * (query - first))[PLANNED_SEGMENT] = -1
+    if job.width > 4 * PLAN_STEP:
+        _plan(job, segment, first, end, slots)
+    warm = NOTHING if segment["tile_bytes"] <= CACHED_TILE_BYTES else THIS_TILE
     for group in range((segment["tiles"] + GROUP - 1) // GROUP):
         group_marks = job.marks + 16 * (segment["first_group"] + group)
         count = 0
@@ -229,7 +272,9 @@ def _sweep(
                 # Where the best rows miss far more votes than the group's box does, no box will help.
                 if bar >> MINOR_BITS <= 8 + 4 * (key >> MINOR_BITS):
                     key = _box_key(job, segment["tile_boxes"], tile, query)
-                if key > bar or _visit(job, segment, tile, query, key, slots + slot_bytes * (query - first)):
+                fetch = NEXT_TILE if number < WARMING_QUERIES and (warm == NOTHING) else warm
+                slot = slots + job.slot_bytes * (query - first)
+                if key > bar or _visit(job, segment, tile, query, key, slot, fetch):
                     marks[1] |= 1 << i
 
 
@@ -250,16 +295,16 @@ def search(
     After seeding, gives the number of tiles that this thread's queries have left.
     """
     count, width = queries.shape
-    room = 8
+    room = 2 * LOOKAHEAD
     for feature in range(features):
         room += int(metric[WEIGHT, feature])
-    slot_bytes = 16 + 4 * PLAN_HEADER + 8 * room
+    slot_bytes = SLOT_HEADER + 4 * PLAN_HEADER + 8 * room
     lists = LINE * (MOST_PLANES + 1) + 4 * TILE
     slots = lists + 8 * max(slice_size, (GROUP + 2) * SEED_GROUPS)
-    scratch = np.empty(LINE + slots + slot_bytes * (slice_size if steps == SWEEP else 1), np.uint8)
+    scratch = np.empty(LINE + slots + slot_bytes * max(slice_size, SEED_GROUPS), np.uint8)
     memory = (address_of(scratch) + LINE - 1) // LINE * LINE
     job = Job(
-        address_of(best), address_of(queries), address_of(metric), width, features, room,
+        address_of(best), address_of(queries), address_of(metric), width, features, room, slot_bytes,
         -1 if ranks_distance else 0, address_of(marks), marks.shape[1], memory,
     )  # fmt: skip
     slices, left = (count + slice_size - 1) // slice_size, 0
@@ -271,7 +316,7 @@ def search(
         elif steps == SWEEP and item < slices * len(segments):
             first = item % slices * slice_size
             end = min(first + slice_size, count)
-            _sweep(job, segments[item // slices], first, end, memory + slots, slot_bytes, memory + lists)
+            _sweep(job, segments[item // slices], first, end, memory + slots, memory + lists)
         else:
             scratch[0] = 0  # keeps the scratch memory alive up to here
             return left

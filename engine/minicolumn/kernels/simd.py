@@ -59,6 +59,7 @@ _operator(operator.xor, words, words, ir.IRBuilder.xor)
 _operator(operator.invert, words, words, ir.IRBuilder.not_, arity=1)
 _operator(operator.add, reals, reals, ir.IRBuilder.fadd)
 _operator(operator.sub, reals, reals, ir.IRBuilder.fsub)
+_operator(operator.truediv, reals, reals, ir.IRBuilder.fdiv)
 _operator(operator.mul, reals, reals, ir.IRBuilder.fmul)
 _operator(abs, reals, reals, lambda builder, a: _llvm(builder, "llvm.fabs.v8f64", _REALS, a), arity=1)
 # As for single numbers, a comparison with NaN is false.
@@ -151,6 +152,17 @@ def load_uint8(builder: Any, address: Any) -> Any:
 @_primitive(reals, flags, reals, reals)
 def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return builder.select(condition, if_true, if_false)
+
+
+@_primitive(words, words, flags)
+def tally(builder: Any, counts: Any, condition: Any) -> Any:
+    """Add one to each word whose flag is set."""
+    return builder.sub(counts, builder.sext(condition, _WORDS))
+
+
+@_primitive(words, reals)
+def whole_numbers(builder: Any, value: Any) -> Any:
+    return builder.sext(builder.fptosi(value, ir.VectorType(_I32, LANES)), _WORDS)
 
 
 @_primitive(types.int64, flags)

@@ -43,7 +43,7 @@ class VectorLayout(Layout):
 
     @property
     def capacity(self) -> int:
-        return min(SEGMENT_ROWS, max(_SEGMENT_CELLS // max(len(self.schema.features), 1) // TILE, 1) * TILE)
+        return min(SEGMENT_ROWS, -(-_SEGMENT_CELLS // (max(len(self.schema.features), 1) * TILE)) * TILE)
 
     def columns(self, table: Any) -> Reals:
         """A table's features as (feature, row)."""

@@ -43,7 +43,7 @@ class LoadedSegment:
         tiles = -(-patterns // TILE)
         self.values = aligned((patterns, features), kind)
         self.present = np.zeros(tiles, np.uint8)
-        self._arrays = _unions(postings, features, segment.row_count, tiles) | _boxes(boxes, tiles)
+        self._arrays = _unions(postings, padded(features), segment.row_count, tiles) | _boxes(boxes, tiles)
         self._arrays |= {"values": self.values, "loaded": self.present}
         self.fields = {name: array.ctypes.data for name, array in self._arrays.items()}
         self.fields |= {
@@ -59,10 +59,10 @@ class LoadedSegment:
             self.present[tile] = 1
 
 
-def _unions(postings: Postings, features: int, rows: int, tiles: int) -> dict[str, NDArray[Any]]:
+def _unions(postings: Postings, width: int, rows: int, tiles: int) -> dict[str, NDArray[Any]]:
     buckets = postings.buckets
     owner, number = np.ascontiguousarray(buckets["feature"]), buckets["bucket"]
-    sizes = np.bincount(owner, minlength=features)
+    sizes = np.bincount(owner, minlength=width)
     firsts = np.cumsum(sizes) - sizes
     running = np.cumsum(buckets["count"], dtype=np.int64)
     running -= np.append(0, running)[firsts][owner]
@@ -79,18 +79,19 @@ def _unions(postings: Postings, features: int, rows: int, tiles: int) -> dict[st
         np.zeros(BITSET_WORDS, np.int64),
     )
 
-    slots = np.zeros((len(buckets) + features, 2), np.int32)  # each feature's start with that of no buckets
-    slots[np.arange(len(buckets)) + owner + 1] = np.column_stack([LINE * slot, running])
-    edge_starts = np.append(0, np.cumsum(-(-sizes // LANES))).astype(np.int32)
+    slots = np.zeros(len(buckets) + width, np.int64)  # each feature's start with that of no buckets
+    slots[np.arange(len(buckets)) + owner + 1] = running << 32 | LINE * slot
+    # Edges go bucket by bucket, for a vector of features at a time.
+    edge_starts = np.append(0, np.cumsum(sizes.reshape(-1, LANES).max(axis=1))).astype(np.int32)
     edges = aligned((edge_starts[-1], 2, LANES), np.float64)
     edges[:] = np.nan
     for side, name in enumerate(("low", "high")):
-        edges[edge_starts[owner] + number // LANES, side, number % LANES] = buckets[name]
-    bucket_starts = (firsts + np.arange(features)).astype(np.int32)
+        edges[edge_starts[owner // LANES] + number, side, owner % LANES] = buckets[name]
+    slot_starts = (firsts + np.arange(width)).astype(np.int32)
     return {
         "unions": unions,
         "slots": slots,
-        "bucket_starts": bucket_starts,
+        "slot_starts": slot_starts,
         "edges": edges,
         "edge_starts": edge_starts,
     }

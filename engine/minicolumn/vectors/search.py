@@ -104,7 +104,7 @@ class VectorSearcher(Searcher):
         threads = view.threads
         # Enough slices to keep all threads busy to the end.
         slices = 1 if threads.count == 1 else -(-4 * threads.count // len(table))
-        size = max(min(-(-len(queries) // slices), _SLICE_BYTES // (8 * self._entries + 64)), 1)
+        size = max(min(-(-len(queries) // slices), max(_SLICE_BYTES // (8 * self._entries + 64), 32)), 1)
 
         def step(steps: int, work: int) -> int:
             state[best.NEXT_ITEM] = 0
