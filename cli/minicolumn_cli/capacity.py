@@ -1,0 +1,27 @@
+"""The command that solves the connectivity equation."""
+
+import click
+
+import minicolumn
+from minicolumn_cli import options
+from minicolumn_cli.output import show_records
+
+
+@click.command()
+@click.option("-C", "--columns", "C", type=float, metavar="X", help="Feature columns.")
+@click.option("-D", "--density", "D", type=float, metavar="X", help="Mean connections of a column.")
+@click.option("-F", "--size", "F", type=float, metavar="X", help="Mean columns in a pattern.")
+@click.option("-N", "--patterns", "N", type=float, metavar="X", help="Patterns held.")
+@options.output_format
+def capacity(style: str | None, **given: float | None) -> None:
+    """Solve C*D = F*N for the one of the four that is left out.
+
+    `minicolumn info` shows them for a stored index.
+
+    \b
+    Example:
+      minicolumn capacity -C 1000 -D 1e5 -F 100
+    """
+    if list(given.values()).count(None) != 1:
+        raise click.UsageError("Give exactly three of -C, -D, -F and -N.")
+    show_records([minicolumn.capacity(**given)._asdict()], style)

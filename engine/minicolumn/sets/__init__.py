@@ -1,0 +1,1 @@
+"""Indexes of sets: patterns of any length, whose elements are numbers or text tokens."""

@@ -1,0 +1,90 @@
+"""Many sets as flat arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from minicolumn.errors import LimitError
+from minicolumn.kernels.set_postings import mark_firsts
+from minicolumn.limits import MOST_ELEMENTS
+from minicolumn.segments import cells
+
+Codes = NDArray[np.int32]
+Integers = NDArray[np.int64]
+Reals = NDArray[np.float64]
+
+
+def starts_of(lengths: NDArray[Any]) -> Integers:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def places_of(starts: Integers, sets: Integers) -> tuple[Integers, Integers]:
+    """Where the elements of some sets are, and the starts of those sets once they are taken out."""
+    lengths = starts[sets + 1] - starts[sets]
+    taken = starts_of(lengths)
+    places = np.repeat(starts[sets] - taken[:-1], lengths)
+    places += np.arange(len(places))
+    return places, taken
+
+
+def sorted_within(codes: Codes, starts: Integers) -> Codes:
+    """Each set's codes in rising order."""
+    keys = np.repeat(np.arange(len(starts) - 1) << 32, np.diff(starts))
+    keys |= codes
+    keys.sort()
+    return keys.astype(np.int32)
+
+
+def list_lengths(column: Any) -> Integers:
+    """The length of each list, which must be within the limit. A missing list is empty."""
+    if not cells.is_list(column.type):
+        return np.zeros(len(column), np.int64)
+    lengths = np.asarray(pc.list_value_length(column).fill_null(0), np.int64)
+    if (longest := lengths.max(initial=0)) > MOST_ELEMENTS:
+        raise LimitError(f"A set has {longest:,} elements; the limit is {MOST_ELEMENTS:,}. Split it.")
+    return lengths
+
+
+@dataclass
+class Elements:
+    """Set s is `values[codes[starts[s] : starts[s + 1]]]`, in the order that it was given in."""
+
+    starts: Integers
+    codes: Codes
+    values: Reals  # distinct and rising; hashes where the elements are text
+    texts: Any  # the token of each value, or None for numbers
+
+    @classmethod
+    def of(cls, column: Any) -> "Elements":
+        """From an Arrow column of lists. Missing elements are dropped, and so is repeated text."""
+        column = cells.whole(column)
+        starts = starts_of(list_lengths(column))
+        if cells.kind_of(column.type) is None or not starts[-1]:
+            return cls(np.zeros_like(starts), np.empty(0, np.int32), np.empty(0), None)
+        if cells.kind_of(column.type) == "text":
+            codes, texts = cells.to_codes(column.flatten().cast(cells.TEXT))
+            values = cells.hash_texts(texts.cast(pa.large_binary()).to_pylist())
+            kept = codes >= 0
+            firsts = np.empty(len(codes), np.bool_)
+            mark_firsts(codes + 1, starts, np.full(len(values) + 1, -1), firsts)
+            kept &= firsts
+        else:
+            numbers = cells.to_numbers(column.flatten()) + 0.0  # -0.0 is 0.0
+            codes, distinct = cells.to_codes(pa.array(numbers, from_pandas=True).dictionary_encode())
+            values, texts, kept = distinct.to_numpy(), None, codes >= 0
+        if not kept.all():
+            codes, starts = codes[kept], starts_of(kept)[starts]
+        order = np.argsort(values)
+        ranks = np.empty(len(order), np.int32)
+        ranks[order] = np.arange(len(order))
+        return cls(starts, ranks.take(codes), values[order], None if texts is None else texts.take(order))
+
+    def take(self, sets: Integers) -> "Elements":
+        places, starts = places_of(self.starts, sets)
+        return Elements(starts, self.codes[places], self.values, self.texts)

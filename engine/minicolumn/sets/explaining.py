@@ -1,0 +1,80 @@
+"""Which elements of a query and of a stored set paired."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from minicolumn.errors import LimitError
+from minicolumn.limits import MOST_ELEMENTS
+from minicolumn.segments import cells
+from minicolumn.sets.search import SetSearcher
+
+Link = tuple[int | None, int | None]  # places in the query and in the stored set
+
+
+def compare_elements(searcher: SetSearcher, queries: Any, stored: Any) -> Any:
+    """For each pair of sets and each radius, a record for each pair of elements and each element left over."""
+    kind = searcher.layout.kind
+    records: list[tuple[int, Any, Any, float]] = []
+    for pair, sides in enumerate(zip(_rising(searcher, queries), _rising(searcher, stored), strict=True)):
+        (ours, our_names), (theirs, their_names) = sides
+        first = len(records)
+        for radius, reach in zip(searcher.radii.tolist(), searcher.reaches.tolist(), strict=True):
+            links = (_one_to_one if searcher.inhibition else _all_pairs)(ours, theirs, reach)
+            for a, b in links:
+                if len(records) - first > 2 * MOST_ELEMENTS:
+                    raise LimitError("These sets have too many pairs to list. Use a smaller --within.")
+                records.append(
+                    (pair, None if a is None else our_names[a], None if b is None else their_names[b], radius)
+                )
+        if kind == "text":  # the order of hashes means nothing to a reader
+            records[first:] = sorted(records[first:], key=lambda record: record[1] or record[2] or "")
+    element = cells.TEXT if kind == "text" else pa.float64()
+    pairs, asked, found, radii = (
+        pa.array([record[field] for record in records], type_)
+        for field, type_ in enumerate([pa.int64(), element, element, pa.float64()])
+    )
+    voted = np.asarray(asked.is_valid()) & np.asarray(found.is_valid())
+    fields = {"pair": pairs, "query_value": asked, "stored_value": found, "voted": voted}
+    if kind != "text":
+        gaps = np.abs(cells.to_numbers(asked) - cells.to_numbers(found))
+        fields |= {"gap": pa.array(gaps, from_pandas=True), "radius": radii}
+    return pa.table(fields)
+
+
+def _rising(searcher: SetSearcher, table: Any) -> Iterator[tuple[list[float], list[Any]]]:
+    """Each set's values in rising order, and its elements as the user knows them."""
+    elements = searcher.layout.elements(table)
+    for row in range(len(table)):
+        codes = np.sort(elements.codes[elements.starts[row] : elements.starts[row + 1]])
+        values = elements.values[codes].tolist()
+        yield values, values if elements.texts is None else elements.texts.take(codes).to_pylist()
+
+
+def _one_to_one(ours: list[float], theirs: list[float], reach: float) -> Iterator[Link]:
+    a = b = 0
+    while a < len(ours) or b < len(theirs):
+        if b == len(theirs) or (a < len(ours) and theirs[b] - ours[a] > reach):
+            yield a, None
+            a += 1
+        elif a == len(ours) or ours[a] - theirs[b] > reach:
+            yield None, b
+            b += 1
+        else:
+            yield a, b
+            a, b = a + 1, b + 1
+
+
+def _all_pairs(ours: list[float], theirs: list[float], reach: float) -> Iterator[Link]:
+    low = high = 0
+    for a, value in enumerate(ours):
+        while low < len(theirs) and value - theirs[low] > reach:
+            low += 1
+        yield from ((None, b) for b in range(high, low))
+        high = max(high, low)
+        while high < len(theirs) and theirs[high] - value <= reach:
+            high += 1
+        yield from [(a, b) for b in range(low, high)] or [(a, None)]
+    yield from ((None, b) for b in range(high, len(theirs)))

@@ -1,0 +1,109 @@
+"""A segment of sets in memory, as the search kernel reads it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from minicolumn.kernels.set_counting import LINE, MARKS, TILE
+from minicolumn.kernels.set_postings import LAYERS, stack_postings
+from minicolumn.sets.elements import Integers, sorted_within, starts_of
+from minicolumn.sets.layout import unpack_all
+from minicolumn.sets.postings import cut_evenly
+from minicolumn.store.segments import Postings, SegmentRecord
+
+_GROUPS_PER_ELEMENT = 8  # of the mean set; so most sets have one element in a group at most
+_FEW_VALUES = 512  # are never grouped
+
+
+def _groups_wanted(segment: SegmentRecord) -> int:
+    """Tokens have no neighbours, so only numbers are laid out in lines."""
+    notes = segment.layout
+    wanted = _GROUPS_PER_ELEMENT * -(-notes["elements"] // segment.row_count)
+    if notes["text"]:
+        return 0
+    return int(notes["buckets"] if notes["buckets"] <= max(2 * wanted, _FEW_VALUES) else wanted)
+
+
+def needs_codes(segment: SegmentRecord) -> bool:
+    """Whether a count from this segment's postings can be a mere bound."""
+    notes = segment.layout
+    return bool(notes["crowded"] or (_groups_wanted(segment) or notes["buckets"]) < notes["values"])
+
+
+def loaded_size(segment: SegmentRecord) -> int:
+    notes = segment.layout
+    lines = -(-segment.row_count // TILE) * _groups_wanted(segment) * (5 if needs_codes(segment) else 3)
+    postings = 2 * notes["cells"] + 48 * notes["postings"]
+    codes = 4 * notes["elements"] * needs_codes(segment)
+    return int(LINE * lines + postings + codes + 12 * notes["values"] + 9 * segment.row_count)
+
+
+class LoadedSets:
+    """The postings stay the roaring bitmaps that were stored. They are ordered by bucket, then by feature."""
+
+    def __init__(
+        self,
+        segment: SegmentRecord,
+        postings: Postings,
+        starts: Integers,
+        values: Sequence[bytes],
+        codes: Sequence[bytes],
+    ) -> None:
+        order = np.argsort(postings.buckets["bucket"], kind="stable")
+        buckets, distinct = postings.buckets[order], unpack_all(values)
+        first_posting = np.flatnonzero(np.append(buckets["feature"] == 0, True)).astype(np.int32)
+        lows = buckets["low"][first_posting[:-1]]
+        first_code = np.append(np.searchsorted(distinct, lows), len(distinct))
+        tiles, counts = -(-segment.row_count // TILE), buckets["count"].astype(np.int64)
+        addresses = postings.bitmaps.ctypes.data + postings.starts[order]
+
+        crowded = np.zeros(TILE * tiles, np.bool_)
+        for last in np.flatnonzero(postings.buckets["feature"] == LAYERS - 1):
+            bitmap = postings.bitmaps[postings.starts[last] : postings.starts[last + 1]]
+            crowded[BitMap.deserialize(bitmap.tobytes()).to_array()] = True
+        arrays: dict[str, NDArray[Any]] = {
+            "starts": starts,  # of each set among the codes
+            "values": distinct,
+            "bucket_of": _owners(first_code),
+            "first_code": first_code.astype(np.int32),
+            "first_posting": first_posting,
+            "bitmaps": addresses,
+            "listed": starts_of(counts),
+            "crowded": np.packbits(crowded, bitorder="little"),  # the sets that the postings cannot count
+        }
+        self.fields: dict[str, Any] = {"tiles": tiles, "value_count": len(distinct), "group_width": np.inf}
+        if codes:
+            arrays["codes"] = sorted_within(unpack_all(codes).astype(np.int32), starts)
+        if wanted := _groups_wanted(segment):
+            firsts = cut_evenly(np.diff(arrays["listed"][first_posting]), wanted)
+            edges = np.append(firsts, len(lows))
+            slots, lines = _stack(addresses, counts, first_posting[edges], -crowded.astype(np.int32))
+            arrays |= {"group_of": _owners(edges), "slots": slots, "lines": lines}
+            self.fields |= {"groups": len(firsts), "most_lines": np.diff(slots[:: len(firsts)]).max()}
+            if len(firsts) > 1:
+                # Lines beat a walk, and are a close bound, once a window spans a few groups.
+                self.fields["group_width"] = 2 * float(np.median(np.diff(lows[firsts] / 2)))
+        self._arrays = arrays, postings.bitmaps
+        self.fields |= {name: array.ctypes.data for name, array in arrays.items()}
+
+
+def _owners(edges: Integers) -> NDArray[np.int32]:
+    return np.repeat(np.arange(len(edges) - 1, dtype=np.int32), np.diff(edges))
+
+
+def _stack(
+    addresses: Integers, counts: Integers, firsts: NDArray[Any], heights: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], Integers]:
+    """Where the lines of each (tile, group) start, and the lines."""
+    arguments = addresses, counts, firsts.astype(np.int32), heights
+    sizes, scratch = np.zeros((len(heights) // TILE, len(firsts) - 1), np.int32), np.empty(MARKS, np.uint16)
+    stack_postings(*arguments, sizes, np.empty((0, LINE // 8), np.int64), scratch)
+    slots = starts_of(sizes.ravel()).astype(np.int32)
+    room = np.zeros((slots[-1] + 1) * LINE // 8, np.int64)
+    lines = room[-room.ctypes.data % LINE // 8 :][: slots[-1] * LINE // 8].reshape(-1, LINE // 8)
+    if len(lines):
+        stack_postings(*arguments, slots[:-1].reshape(sizes.shape), lines, scratch)
+    return slots, lines
