@@ -134,3 +134,7 @@ def test_a_grown_file_of_lists_continues(file):
     grown = open_lists(file("1 2\n3 45 6\n"))
     assert grown.continues(chunk.end)
     assert read(grown, start=chunk.end) == {"items": [[3, 45, 6]]}
+
+
+def test_without_line_ids_the_first_field_is_an_item(file):
+    assert lists(file("tea,jam\ntea,rye\n"), id="1", line_ids=False) == [["tea", "jam"], ["tea", "rye"]]

@@ -16,7 +16,7 @@ from minicolumn.read_options import ReadOptions
 from minicolumn.readers import spelled, spelling, typed
 from minicolumn.readers.arrays import blank_out, from_lengths, from_numpy, is_list, to_mask, to_numpy
 from minicolumn.readers.base import Batch, Chunk, NotANumberError, Reject, Source, Want
-from minicolumn.readers.columns import Conventions, Converted, Flaw, matching, shown, without
+from minicolumn.readers.columns import Conventions, Converted, Flaw, matching, may_contain, shown, without
 from minicolumn.readers.names import check_width
 
 _SHORTEN = "Shorten it, or pass --ignore {column}"
@@ -151,7 +151,7 @@ def _marked_cells(array: pa.Array) -> list[str]:
     """Enough of the cells with a point or a comma to tell which is the decimal mark."""
     while is_list(array.type):
         array = array.flatten()
-    if not pa.types.is_string(array.type):
+    if not pa.types.is_string(array.type) or not any(may_contain(array, mark) for mark in ".,"):
         return []
     marked = array.filter(from_numpy(matching(array, "[.,]")))
     # 1,234 settles nothing, so the other cells go first.

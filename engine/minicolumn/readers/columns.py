@@ -81,6 +81,12 @@ def matching(texts: pa.Array, pattern: str) -> Mask:
     return to_mask(pc.match_substring_regex(texts, pattern))
 
 
+def may_contain(texts: pa.Array, character: str) -> bool:
+    """A quick look at the bytes behind the strings, which may hold more than these."""
+    data = texts.buffers()[2]
+    return data is not None and bool((np.frombuffer(data, np.uint8) == ord(character)).any())
+
+
 def present_numbers(numbers: pa.Array) -> NDArray[np.float64]:
     """A float64 array with NaN for null."""
     values = to_numpy(numbers, np.float64)

@@ -49,7 +49,7 @@ def prepare_text(stream: Stream, encoding: str | None) -> str | None:
 
 def is_undecoded(text: str) -> bool:
     """Whether this holds bytes that were invalid in their encoding."""
-    return bool(re.search("[\udc80-\udcff]", text))
+    return bool(re.search("[\ud800-\udfff]", text))
 
 
 def is_wide(encoding: str) -> bool:

@@ -14,7 +14,7 @@ from minicolumn.readers.base import Want
 from minicolumn.readers.cells import BadRecord, Cells, CellSource, Origin
 from minicolumn.readers.columns import Conventions, shown
 from minicolumn.readers.cutting import Parser, Piece, TextSource, bad_record, head_records
-from minicolumn.readers.encoding import to_utf8
+from minicolumn.readers.encoding import is_undecoded, to_utf8
 from minicolumn.readers.names import check_width, match_columns, numbered
 from minicolumn.readers.records import Record, split_records
 from minicolumn.readers.streams import Stream
@@ -116,6 +116,8 @@ def _keys(name: str, records: Iterable[Any]) -> list[str]:
     for record in records:
         if isinstance(record, dict) and not record.keys() <= keys.keys():
             same = match_columns(list(keys), record)
+            if is_undecoded("".join(record)):
+                raise InputError(f"{name} has a key that is not valid text. Correct it, or pass --encoding.")
             keys |= dict.fromkeys(key for key in record if key not in same)
             check_width(name, len(keys))
     return list(keys)

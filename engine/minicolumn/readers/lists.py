@@ -93,13 +93,18 @@ def _as_column(data: Any) -> Column | None:
 
 
 def _from_text(
-    stream: Stream, options: ReadOptions, items: str | None, id: str | None, expect: Collection[str]
+    stream: Stream,
+    options: ReadOptions,
+    items: str | None,
+    id: str | None,
+    expect: Collection[str],
+    line_ids: bool,
 ) -> Source:
     """Text is a table if the flags or its first line name its columns, and otherwise one list a line."""
     records = head_records(stream, options, None)
     rows = layout.sample_rows(records, options.delimiter or layout.find_delimiter(records))
     if not rows:
-        return open_list_lines(stream, options, id)
+        return open_list_lines(stream, options, id if line_ids else None)
     widths = [len(row.cells) for row in rows]
     names = [name for name in (items, id, *expect) if name is not None and not is_place(name)]
     is_named = options.header is not False and any(
@@ -110,7 +115,7 @@ def _from_text(
         id is not None and is_place(id) and id not in ("1", "first")
     )
     firsts = [row.cells[0] for row in rows]
-    is_long = id is not None and set(widths) == {2} and len(set(firsts)) < len(firsts)
+    is_long = line_ids and id is not None and set(widths) == {2} and len(set(firsts)) < len(firsts)
     is_long = is_long and not is_wordy([row.cells[1] for row in rows])
     if is_placed or is_long or is_named:
         table = open_delimited(stream, options, {*expect, *names})
@@ -122,7 +127,7 @@ def _from_text(
             f"{stream.name} looks like a table with a header. Pass --id and --items with its columns, "
             "or for one list a line pass --header to skip the first line or --no-header to read it."
         )
-    return open_list_lines(stream, options, id)
+    return open_list_lines(stream, options, id if line_ids else None)
 
 
 def open_lists(
@@ -132,10 +137,12 @@ def open_lists(
     items: str | None = None,
     id: str | None = None,
     expect: Collection[str] = (),
+    line_ids: bool = True,
 ) -> Source:
     """Open a path, "-" or data in memory as rows that each have a list. `items` of the source names it.
 
     An `items` that is also in `expect` is one that the caller remembers, and this source may lack it.
+    Without `line_ids`, `id` is only a name in a header, never the first field of each line.
     """
     expect = frozenset(map(str, expect))
     origin, path = Origin(IN_MEMORY, options, "row"), None
@@ -151,7 +158,7 @@ def open_lists(
         elif options.file_format == "parquet":
             return _from_table(open_table(stream, options, expect), items, id, expect)
         else:
-            return _from_text(stream, options, items, id, expect)
+            return _from_text(stream, options, items, id, expect, line_ids)
     elif hasattr(data, "__next__"):
         data = data if isinstance(data, pa.RecordBatchReader) else list(data)
     if column := _as_column(list(data) if isinstance(data, tuple) else data):

@@ -94,7 +94,7 @@ def _clean_numbers(texts: pa.Array, conventions: Conventions) -> pa.Array | None
         if _may_group(".", conventions):
             return None
         conventions.choices.setdefault("decimal", conventions.decimal or ".")
-    elif matching(texts, r"^0\d+$").any():
+    elif matching(texts.filter(pc.starts_with(texts, "0")), r"^0\d+$").any():
         return None
     return numbers
 
