@@ -24,6 +24,8 @@ _MOST_NAMES = 60  # of one role and kind; --dry-run lists all
 @click.option("--keep", multiple=True, metavar="COL", help="Stored and returned, but not compared.")
 @click.option("--ignore", multiple=True, metavar="COL", help="Left out.")
 @click.option("--text", multiple=True, metavar="COL", help="Compared as text, even if it looks like numbers.")
+@click.option("--sets", is_flag=True, help="Each row is a set of numbers or tokens, of any length.")
+@click.option("--items", metavar="COL", help="Sets: the column of lists, or of one item a row under --id.")
 @click.option("--append", is_flag=True, help="If a known file has changed, add its rows beside the old ones.")
 @click.option("--replace", is_flag=True, help="Reload a known file that has changed or lost rows.")
 @click.option("--rejects", metavar="FILE", type=options.File, help="Write bad rows here and carry on.")
@@ -34,6 +36,8 @@ def ingest(
     db: "minicolumn.Database",
     name: str | None,
     files: tuple[str, ...],
+    sets: bool,
+    items: str | None,
     append: bool,
     replace: bool,
     rejects: str | None,
@@ -47,10 +51,12 @@ def ingest(
     columns' roles. FILE may be - for standard input, which cannot resume.
 
     \b
-    Example:
+    Examples:
       minicolumn ingest forest.db train.csv --label Cover_Type
+      minicolumn ingest peaks.db spectra.jsonl --sets --items mz --label compound
     """
-    index = db.open_or_create(name)
+    index = db.open_or_create(name, "sets" if sets or items is not None else None)
+    settings |= {} if items is None else {"items": items}
     if index.kind == "mac":
         raise minicolumn.ArgumentError(
             f"{index.name!r} is a mac. Use `minicolumn mac learn`, or another --index."

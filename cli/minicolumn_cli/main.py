@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import minicolumn
-from minicolumn_cli import asking, learning, mac, upkeep
+from minicolumn_cli import asking, capacity, judging, learning, linking, mac, upkeep
 from minicolumn_cli.output import say
 
 
@@ -55,9 +55,16 @@ for command in (
     learning.ingest,
     asking.query,
     asking.classify,
+    judging.explain,
+    judging.evaluate,
+    judging.tune,
+    judging.defaults,
+    linking.link,
+    linking.unlink,
     asking.get,
     mac.mac,
     upkeep.info,
+    capacity.capacity,
     upkeep.delete,
     upkeep.export,
     upkeep.check,

@@ -117,6 +117,10 @@ def matching(command: Command) -> Command:
             given["within"] = sizes if len(sizes) > 1 else sizes[0]
         if weight:
             given["weights"] = _by_column(weight, "--weight")
+        if others.pop("no_inhibition"):
+            given["inhibition"] = False
+        if (items := others.pop("items")) is not None:
+            given["items"] = items
         return command(matching=given, **others)
 
     return _stacked(
@@ -131,11 +135,13 @@ def matching(command: Command) -> Command:
                 "--within",
                 multiple=True,
                 metavar="[COL=]X",
-                help="The same in the data's own units; wins over --radius.",
+                help="The same in the data's own units; wins over --radius. Sets take several.",
             ),
             click.option(
                 "--weight", multiple=True, metavar="COL=N", help="A feature's weight; 0 switches it off."
             ),
+            click.option("--no-inhibition", is_flag=True, help="Sets: count all pairs, not one for each element."),
+            click.option("--items", metavar="COL", help="Sets: the column of elements, if not the index's own."),
         ],
         run,
     )
@@ -152,6 +158,15 @@ voters = click.option(
     "--voters",
     type=Voters(),
     help='Best rows that vote, or "top" for those tied for most votes. Default: 15, or as tuned.',
+)
+min_votes = click.option(
+    "--min-votes",
+    type=float,
+    metavar="N",
+    help="Unknown if the best row has fewer votes (sets: a lower score).",
+)
+level = click.option(
+    "--level", type=click.IntRange(1), default=1, metavar="N", help="1 for labels, 2 for their parents, and so on."
 )
 where = click.option(
     "--where", multiple=True, metavar="COND", help="Only rows with COL=X; also != < <= > >= and 'COL in A,B'."

@@ -12,15 +12,18 @@ from minicolumn_cli.progress import Bar
 
 @click.command()
 @options.database
+@click.option("--plot", metavar="FILE", type=options.File, help="Draw the density: .png, .svg or .pdf.")
 @options.output_format
-def info(db: "minicolumn.Database", name: str | None, style: str | None) -> None:
+def info(db: "minicolumn.Database", name: str | None, plot: str | None, style: str | None) -> None:
     """List the indexes with their kinds and sizes.
+
+    C, D, F and N are the columns, their density, the pattern size and the patterns in the stored postings.
 
     \b
     Example:
       minicolumn info forest.db
     """
-    show_records(db.info(name), style, ["name", "kind", "rows", "segments"])
+    show_records(db.info(name, plot), style, ["name", "kind", "rows", "segments"])
 
 
 @click.command()

@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from minicolumn.mac import Familiarity, Mac, Recalled
     from minicolumn.segments.checking import Checked
     from minicolumn.segments.columns import Column
+    from minicolumn.segments.connectivity import Connectivity, capacity
     from minicolumn.segments.exporting import write_tables
     from minicolumn.segments.ingest import Ingested
     from minicolumn.segments.results import Hits
+    from minicolumn.sets.index import Sets
     from minicolumn.vectors.index import Feature, Vectors
     from minicolumn.voting.classes import Classes
     from minicolumn.voting.evaluation import Evaluation
@@ -37,6 +39,7 @@ _HOMES = {
     "Checked": "segments.checking",
     "Classes": "voting.classes",
     "Column": "segments.columns",
+    "Connectivity": "segments.connectivity",
     "Database": "database",
     "Familiarity": "mac",
     "Evaluation": "voting.evaluation",
@@ -46,7 +49,9 @@ _HOMES = {
     "Ingested": "segments.ingest",
     "Mac": "mac",
     "Recalled": "mac",
+    "Sets": "sets.index",
     "Vectors": "vectors.index",
+    "capacity": "segments.connectivity",
     "connect": "database",
     "write_tables": "segments.exporting",
 }
@@ -56,6 +61,7 @@ __all__ = [
     "Checked",
     "Classes",
     "Column",
+    "Connectivity",
     "DamageError",
     "Database",
     "Error",
@@ -75,9 +81,11 @@ __all__ = [
     "Progress",
     "ReadOptions",
     "Recalled",
+    "Sets",
     "SourceChangedError",
     "StorageError",
     "Vectors",
+    "capacity",
     "connect",
     "write_tables",
 ]

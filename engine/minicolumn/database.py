@@ -11,12 +11,14 @@ from minicolumn.kernels.threads import Threads
 from minicolumn.progress import Report
 from minicolumn.roles import Names, Roles
 from minicolumn.segments.cache import Cache
+from minicolumn.segments.density import draw_density
 from minicolumn.segments.memory import Memory, describe
 from minicolumn.store import indexes
 from minicolumn.store.connection import Store
 
 if TYPE_CHECKING:
     from minicolumn.mac import Mac
+    from minicolumn.sets.index import Sets
     from minicolumn.vectors.index import Vectors
 
 DEFAULT_INDEX = "default"
@@ -25,6 +27,7 @@ DEFAULT_MEMORY = "4GB"
 # Imported on first use, because they bring numba and pyarrow with them.
 _KINDS = {
     "vectors": ("minicolumn.vectors.index", "Vectors"),
+    "sets": ("minicolumn.sets.index", "Sets"),
     "mac": ("minicolumn.mac", "Mac"),
 }
 
@@ -105,6 +108,25 @@ class Database:
             "Vectors", self._create("vectors", name, _row_settings(Roles.of(label, id, keep, ignore, text)))
         )
 
+    def create_sets(
+        self,
+        name: str = DEFAULT_INDEX,
+        *,
+        items: str | None = None,
+        label: str | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+    ) -> "Sets":
+        """Create an index of sets of numbers or of text tokens.
+
+        `items` is the column of elements, where a table has several that could be. In a table with an item a
+        row, `id` says which rows make one set. The other roles are those of `create_vectors`.
+        """
+        settings = _row_settings(Roles.of(label, id, keep, ignore, text))
+        return cast("Sets", self._create("sets", name, settings | {"items": items and str(items)}))
+
     def create_mac(self, name: str = DEFAULT_INDEX, **settings: Any) -> "Mac":
         """Create a sequence memory of `modules` modules with `units` units each.
 
@@ -132,14 +154,19 @@ class Database:
             )
         return index
 
-    def info(self, name: str | None = None) -> list[dict[str, Any]]:
-        """For each index, or the named one: its name, kind, rows, segments and more."""
+    def info(self, name: str | None = None, plot: str | os.PathLike[str] | None = None) -> list[dict[str, Any]]:
+        """For each index, or the named one: its name, kind, rows, segments, connectivity (C, D, F, N) and more.
+
+        `plot` is a .png, .svg or .pdf file in which to draw one index's density.
+        """
         with self._store.reading() as connection:
             kinds = indexes.kinds(connection)
             records = [
                 indexes.find(connection, each)
                 for each in (kinds if name is None else [self._existing(name, kinds)])
             ]
+            if plot is not None and (drawn := indexes.find(connection, self._existing(name, kinds))):
+                draw_density(connection, drawn, plot)
         return [describe(record) for record in records if record]
 
     def compact(self, name: str | None = None, progress: Report | None = None) -> None:

@@ -10,6 +10,7 @@ from pyroaring import BitMap
 
 from minicolumn.errors import DamageError
 from minicolumn.segments import cells
+from minicolumn.segments.connectivity import measure
 from minicolumn.segments.layout import Built, Layout, Positions, build
 from minicolumn.segments.view import View, live_positions
 from minicolumn.store import ids, segments
@@ -82,6 +83,7 @@ class Edit:
     def finish(self) -> None:
         self._statistics.save(rebuild=False)
         self.record.summary.update(summarise(self.snapshot.segments))
+        self.record.summary.update(measure(self.snapshot.segments)._asdict())
         schema = self.snapshot.schema
         self.record.summary.update(
             features=len(schema.features), label=schema.roles.label, id=schema.roles.id

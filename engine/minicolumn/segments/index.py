@@ -170,12 +170,13 @@ class Index(Rows, ABC):
         if queries is not None and progress is None:
             yield search(view, searcher, queries, request)
             return
-        for table, names in self._query_tables(view.snapshot.schema, rows, size, read, progress):
+        for table, names in self._query_tables(view.snapshot.schema, searcher, rows, size, read, progress):
             yield replace(search(view, searcher, searcher.queries(table), request), names=names)
 
     def _query_tables(
         self,
         schema: Schema,
+        searcher: Searcher,
         rows: Any,
         size: int,
         read: ReadOptions | None,
@@ -183,7 +184,8 @@ class Index(Rows, ABC):
         carried: Iterable[str] = (),
     ) -> Iterator[tuple[Any, Any]]:
         """At least one table of queries, each with its `Matches.names`."""
-        source, id_name = self._open(rows, read or ReadOptions(), schema), schema.roles.id
+        source = self._open(rows, read or ReadOptions(), schema, **searcher.source_options)
+        id_name = schema.roles.id
         binding = bind_queries(
             schema, source, [id_name, *carried], by_position=isinstance(rows, str | os.PathLike)
         )

@@ -63,6 +63,14 @@ class Layout(ABC):
         """The most rows that a new segment takes."""
         return SEGMENT_ROWS
 
+    def pieces(self, rows: Any) -> Iterator[Any]:
+        """Cut a table into those that one segment each takes."""
+        return (rows.slice(first, self.capacity) for first in range(0, len(rows), self.capacity))
+
+    def fill(self, segment: SegmentRecord) -> tuple[int, int]:
+        """How much of the capacity a segment's stored rows take, and its live rows."""
+        return segment.row_count, len(segment.live)
+
     @abstractmethod
     def encode(self, rows: Any, labels: NDArray[np.int32]) -> Encoded:
         """Index a table's features. Only rows with equal label codes may share a pattern."""

@@ -48,8 +48,7 @@ class RowPlan(Plan):
     def prepare(self, table: Any, supplied: Mapping[str, Any] | None = None) -> Segments:
         rows, learnt = self.binding.rows(table, supplied)
         layout = self.layout_type(self.binding.schema)
-        pieces = (rows.slice(first, layout.capacity) for first in range(0, len(rows), layout.capacity))
-        return [build(layout, piece) for piece in pieces], learnt
+        return [build(layout, piece) for piece in layout.pieces(rows)], learnt
 
 
 class RowLearner(Learner[Edit]):
@@ -60,7 +59,9 @@ class RowLearner(Learner[Edit]):
     def open(self, path: Any, options: ReadOptions) -> Source:
         schema = self.index._schema()
         expected = Schema(self.asked).known + schema.known
-        return self.index._open(path, options, replace(schema, columns=expected), **self.source_options)
+        roles = replace(schema.roles, id=schema.roles.id or self.asked.id)  # it groups a long table of sets
+        schema = replace(schema, roles=roles, columns=expected)
+        return self.index._open(path, options, schema, **self.source_options)
 
     def plan(self, source: Source) -> RowPlan:
         before = schema = self.index._schema()

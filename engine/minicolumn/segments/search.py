@@ -1,7 +1,7 @@
 """Running a kind's search over an index's segments, within the memory budget."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -16,6 +16,7 @@ from minicolumn.segments.results import Hits
 from minicolumn.segments.view import Members, View, token
 from minicolumn.store.segments import SegmentRecord
 
+ALLOWANCE = 1 + 1e-9  # on a radius; lets 0.3 and 0.4 match within 0.1
 SLICE = 2048  # queries that are searched together
 _MASK_BYTES = 64  # masks are read in whole vectors
 
@@ -47,6 +48,7 @@ class Searcher(ABC):
     record_type: ClassVar[np.dtype[Any]]  # int64 fields, among them `kernels.best.MEMBER_FIELDS`
     hits_type: ClassVar[type[Hits]]
     batch_rows = 65_536  # the most queries to read at once
+    source_options: Mapping[str, Any] = {}  # for opening the queries
 
     def direct(self, data: Any) -> Any:
         """Queries straight from an array, or None if the data must go through a reader."""

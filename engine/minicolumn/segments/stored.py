@@ -136,5 +136,5 @@ class Stored(Memory):
 
 
 def _next_merge(snapshot: Snapshot, thorough: bool) -> range | None:
-    sizes = [(segment.row_count, len(segment.live)) for segment in snapshot.segments]
+    sizes = [snapshot.layout.fill(segment) for segment in snapshot.segments]
     return next_merge(sizes, snapshot.layout.capacity, thorough)

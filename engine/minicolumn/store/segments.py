@@ -120,6 +120,13 @@ def read_postings(connection: sa.Connection, record: SegmentRecord) -> Postings:
     return content
 
 
+def posting_sizes(connection: sa.Connection, index_id: int) -> list[tuple[Any, ...]]:
+    """For the density plot: a segment's rows, a posting's count, and how many postings have both."""
+    sizes = segments.c.row_count, postings.c["count"]
+    query = sa.select(*sizes, sa.func.count()).join(postings, postings.c.segment_id == segments.c.id)
+    return fetch_rows(connection, query.where(segments.c.index_id == index_id).group_by(*sizes))
+
+
 def read_blocks(connection: sa.Connection, segment_id: int, name: str, numbers: Sequence[int]) -> list[bytes]:
     query = sa.select(*blocks.c[2:]).where(blocks.c.segment_id == segment_id, blocks.c.name == name)
     found = {row[0]: row[1:] for row in fetch_rows(connection, query.where(blocks.c.number.in_(numbers)))}

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from minicolumn.kernels.counting import REACH, WEIGHT
 from minicolumn.segments import cells
-from minicolumn.vectors.metric import ALLOWANCE
+from minicolumn.segments.search import ALLOWANCE
 from minicolumn.vectors.search import VectorSearcher
 
 

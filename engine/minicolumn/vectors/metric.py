@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from minicolumn.errors import ArgumentError
 from minicolumn.kernels.counting import REACH, SCALE, WEIGHT
 from minicolumn.limits import MOST_WEIGHT
+from minicolumn.segments.search import ALLOWANCE
 from minicolumn.vectors.layout import VectorLayout
 from minicolumn.vectors.loading import aligned, padded
 
-ALLOWANCE = 1 + 1e-9  # lets 0.3 and 0.4 match within 0.1
 _OPTIONS = ("radius", "within", "weights")
 
 

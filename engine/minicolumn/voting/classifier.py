@@ -15,7 +15,8 @@ from minicolumn.progress import Report
 from minicolumn.readers import ReadOptions
 from minicolumn.segments import cells
 from minicolumn.segments.filters import Where
-from minicolumn.segments.index import Index, _listed, require_count
+from minicolumn.segments.index import Index, require_count
+from minicolumn.segments.rows import id_list
 from minicolumn.segments.matches import Integers, Matches
 from minicolumn.segments.results import query_names
 from minicolumn.segments.schema import listed
@@ -119,9 +120,9 @@ class Classifier(Index):
                 min(k, view.snapshot.record.summary["rows"] or 1) * max(len(schema.features), 1)
             )
             if like is None:
-                table, names = _joined(self._query_tables(schema, rows, most + 1, read, None), most)
+                table, names = _joined(self._query_tables(schema, searcher, rows, most + 1, read, None), most)
             else:
-                own = view.row_numbers(like := _listed(like))
+                own = view.row_numbers(like := id_list(like))
                 table, names = _joined([self._stored_rows(view, like)], most)
             queries = searcher.queries(table)
             if label := schema.roles.label:
@@ -170,7 +171,9 @@ class Classifier(Index):
             if rows is None:
                 return evaluator.on_stored(group, sample, progress)
             carried = [snapshot.schema.roles.label or ""]
-            batches = self._query_tables(snapshot.schema, rows, evaluator.batch_rows, read, progress, carried)
+            batches = self._query_tables(
+                snapshot.schema, searcher, rows, evaluator.batch_rows, read, progress, carried
+            )
             return evaluator.on_new((table for table, _ in batches), labels)
 
     @property
@@ -192,7 +195,7 @@ class Classifier(Index):
 
     def unlink(self, labels: Any) -> int:
         """Take away the parents of these labels, and return the number of levels."""
-        return self._relink({}, list(map(cells.text_of, _listed(labels))))
+        return self._relink({}, list(map(cells.text_of, id_list(labels))))
 
     def _relink(self, new: Links, removed: list[str]) -> int:
         with self._writing() as (_, record):
