@@ -24,11 +24,10 @@ def seconds(action, *arguments, **keywords):
     return time.perf_counter() - began
 
 
-def alternating(first, second, turns):
+def alternating(first, second, inputs):
     """The median times of two actions that take turns, so that a busy moment slows both."""
-    return map(
-        median, zip(*((seconds(first, turn), seconds(second, turn)) for turn in range(turns)), strict=True)
-    )
+    pairs = [(seconds(first, each), seconds(second, each)) for each in inputs]
+    return map(median, zip(*pairs, strict=True))
 
 
 def churn(data, scratch):
@@ -46,10 +45,7 @@ def churn(data, scratch):
         assert np.array_equal(fresh.query(queries).ids, grown.query(queries).ids)
         print(f"segments: {grown.info()['segments']} after the adds, {fresh.info()['segments']} fresh")
         for size, turns in ((1000, 15), (1, 2000)):
-            batches = np.split(queries[: size * turns], turns)
-            slow, fast = alternating(
-                lambda n: grown.query(batches[n]), lambda n: fresh.query(batches[n]), turns
-            )
+            slow, fast = alternating(grown.query, fresh.query, np.split(queries[: size * turns], turns))
             show(f"a query in batches of {size}, after 5,000 adds and fresh", slow / size, fast / size)
 
 
@@ -65,7 +61,7 @@ def add(_, scratch):
 
         show(
             "one row added to 1,000,000 and to 10,000",
-            *alternating(filled(one, 10**6), filled(other, 10**4), 300),
+            *alternating(filled(one, 10**6), filled(other, 10**4), range(300)),
         )
 
 

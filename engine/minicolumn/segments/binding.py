@@ -53,7 +53,9 @@ def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[s
     """Match a source of rows to store. `supplied` names the columns that `add` got apart from its rows."""
     apart = supplied or ()
     if schema.features:
-        feeds = _match(schema, source, by_position=True)
+        # An array's extra column is a label or id only where the first array had one in that place.
+        alike = not schema.named and set(apart).isdisjoint(schema.columns)
+        feeds = _match(schema, source, by_position=supplied is None or alike)
     else:
         asked, feeds = schema.roles.extended(asked, fresh=True), {}
         schema = Schema(Roles(), list(source.columns), source.named)
