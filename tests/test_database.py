@@ -18,7 +18,7 @@ def test_indexes_are_independent(db):
     assert [(record["name"], record["rows"]) for record in db.info()] == [("first", 4), ("second", 2)]
     with pytest.raises(minicolumn.ExistsError):
         db.create_vectors("first")
-    with pytest.raises(minicolumn.NotFoundError, match="several indexes.*'first', 'second'"):
+    with pytest.raises(minicolumn.NotFoundError, match=r"several indexes.*'first', 'second'"):
         db.index()
     db.drop("first")
     db.compact()
@@ -31,7 +31,7 @@ def test_indexes_are_independent(db):
 def test_a_misspelt_name_fails_and_creates_nothing(db):
     db.create_vectors("forest")
     for call in (db.index, db.info, db.drop, db.compact):
-        with pytest.raises(minicolumn.NotFoundError, match="no index 'forst'.*'forest'"):
+        with pytest.raises(minicolumn.NotFoundError, match=r"no index 'forst'.*'forest'"):
             call("forst")
     assert list(db) == ["forest"]
 

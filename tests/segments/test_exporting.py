@@ -15,7 +15,8 @@ import twin
 
 
 def copied(db, index, tmp_path, name="copy", **roles):
-    assert index.export(path := tmp_path / f"{name}.parquet") == len(index)
+    path = tmp_path / f"{name}.parquet"
+    assert index.export(path) == len(index)
     copy = db.open_or_create(name)
     copy.ingest(path, **roles)
     return copy

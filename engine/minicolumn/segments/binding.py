@@ -52,6 +52,8 @@ class Binding:
 def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[str] | None = None) -> Binding:
     """Match a source of rows to store. `supplied` names the columns that `add` got apart from its rows."""
     apart = supplied or ()
+    if not source.columns and supplied is None:
+        raise InputError(f"{source.name} is empty. Remove it, or give it a header line.")
     if schema.features:
         # An array's extra column is a label or id only where the first array had one in that place.
         alike = not schema.named and set(apart).isdisjoint(schema.columns)

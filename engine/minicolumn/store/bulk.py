@@ -25,13 +25,17 @@ def insert_rows(connection: sa.Connection, table: sa.Table, rows: Iterable[tuple
 def fetch_rows(connection: sa.Connection, query: sa.Select[Any]) -> list[tuple[Any, ...]]:
     """Run a query whose parameters are plain values. Blobs travel as bytes, not as hexadecimal text."""
     compiled = query.compile(connection, compile_kwargs={"render_postcompile": True})
+    given = compiled.params  # built anew at each use
+    values = [given[name] for name in compiled.positiontup or ()] if compiled.positional else given
+    return fetch_plain(connection, str(compiled), values)
+
+
+def fetch_plain(connection: sa.Connection, statement: str, values: Any) -> list[tuple[Any, ...]]:
+    """The same for a statement in the driver's own words."""
     driver: Any = connection.connection.driver_connection
-    if connection.dialect.name == "sqlite":
-        cursor = driver.execute(str(compiled), [compiled.params[name] for name in compiled.positiontup or ()])
-    else:
-        cursor = driver.execute(str(compiled), compiled.params, binary=True)
-    rows: list[tuple[Any, ...]] = cursor.fetchall()
-    return rows
+    options = {} if connection.dialect.name == "sqlite" else {"binary": True}
+    cursor = driver.execute(statement, values, **options)
+    return list(cursor.fetchall()) if cursor.description else []
 
 
 def among(
