@@ -56,7 +56,8 @@ def test_every_roaring_container_across_segments(lite, within, inhibition):
     rng, index = np.random.default_rng(2), lite.create_sets("s")
     kinds = [[1, 2], [1, 2.001], [2, 3], [1, 1, 2, 9], [5], [2.001, 3, 9]]
     drawn = rng.choice(len(kinds), 70_000, p=[0.3, 0.3, 0.3, 0.0001, 0.05, 0.0499])
-    index.add([kinds[kind] for kind in drawn])
+    # Rows with different labels are searched apart, however alike.
+    index.add([kinds[kind] for kind in drawn], labels=np.arange(len(drawn)) % 56_000)
     query, options = [1, 1, 2, 2.001, 9], {"within": within, "inhibition": inhibition}
     scores = np.array([score(query, items, **options) for items in kinds])[drawn]
     expected = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]

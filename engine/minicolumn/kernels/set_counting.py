@@ -64,22 +64,27 @@ def _size(segment: np.void, posting: int) -> int:
 
 
 @helper
-def _add_posting(segment: np.void, posting: int, power: int, planes: int, depth: int, scratch: int) -> None:
-    """Add 2 ** power to the counter of each set in a posting."""
-    bitmap, count = int64s(segment["bitmaps"])[posting], _size(segment, posting)
-    if count < 2 * segment["tiles"]:
+def _add_union(
+    segment: np.void, first: int, end: int, planes: int, depth: int, power: int, scratch: int
+) -> None:
+    """Add 2 ** power to the counter of each set in some postings."""
+    bitmap, count = int64s(segment["bitmaps"])[first], _size(segment, first)
+    is_one = end == first + 1
+    if is_one and count < 2 * segment["tiles"]:
         positions = uint16s(list_bitmap(bitmap, count, scratch))
         for entry in range(count):
-            _add_set(planes + LINE * power, depth, np.int64(positions[entry]))
+            if positions[entry] < segment["patterns"]:  # the others repeat one of these
+                _add_set(planes + LINE * power, depth, np.int64(positions[entry]))
         return
     bits = bitmap + PLAIN_HEADER
-    if count <= LONGEST_ARRAY or uint16s(bitmap)[0] != PLAIN_COOKIE:
+    if not (is_one and count > LONGEST_ARRAY and uint16s(bitmap)[0] == PLAIN_COOKIE):
         bits = scratch
         clear(bits, segment["tiles"])
-        unite_bitmap(bitmap, bits)
+        for posting in range(first, end):
+            unite_bitmap(int64s(segment["bitmaps"])[posting], bits)
     for tile in range(segment["tiles"]):
-        first = planes + LINE * depth * tile
-        _add_line(first + LINE * power, first + LINE * depth, load_words(bits + LINE * tile))
+        counters = planes + LINE * depth * tile
+        _add_line(counters + LINE * power, counters + LINE * depth, load_words(bits + LINE * tile))
 
 
 @helper
@@ -97,7 +102,7 @@ def count_all_pairs(
         for posting in range(first_posting[bucket], np.int64(first_posting[bucket + 1])):
             for power in range(depth):
                 if (opened - closed) >> power & 1:
-                    _add_posting(segment, posting, power, planes, depth, scratch)
+                    _add_union(segment, posting, posting + 1, planes, depth, power, scratch)
         bucket += 1
         while closed < opened and int32s(highs)[closed] <= bucket:
             closed += 1
@@ -116,10 +121,13 @@ def pair_by_walking(
         end = window + 1
         while end < count and low[end] < high[end - 1]:
             end += 1
-        if high[end - 1] == low[window] + 1:
-            first = np.int64(first_posting[low[window]])
-            for posting in range(first, min(first + end - window, first_posting[low[window] + 1])):
-                _add_posting(segment, posting, variable(0), planes, depth, scratch)
+        first, last = np.int64(first_posting[low[window]]), np.int64(first_posting[high[end - 1]])
+        is_one_bucket = high[end - 1] == low[window] + 1
+        if is_one_bucket or end == window + 1:
+            # In one bucket, the n-th window pairs with each set's n-th element. A lone window pairs with any.
+            for posting in range(first, min(first + end - window, last)):
+                stop = posting + 1 if is_one_bucket else last
+                _add_union(segment, posting, stop, planes, depth, variable(0), scratch)
             window = end
             continue
         if not clock[0]:  # most queries of tokens never need the marks
@@ -133,6 +141,8 @@ def pair_by_walking(
                 positions = uint16s(list_bitmap(int64s(segment["bitmaps"])[posting], size, scratch))
                 for entry in range(size):
                     position = np.int64(positions[entry])
+                    if position >= segment["patterns"]:
+                        break
                     mark = mark_of[position]
                     if mark < begun or (mark < now and mark & ((1 << _POSTING_BITS) - 1) < posting):
                         mark_of[position] = now | posting

@@ -91,10 +91,11 @@ def stack_postings(
     lines: Integers,
     scratch: NDArray[np.uint16],
 ) -> None:
-    """Lay out groups of postings as lines of 512 bits: line j of a tile and group has the sets with over j elements there.
+    """Lay out groups of postings as lines of 512 bits, one bit for each set of a tile.
 
-    Group g has postings `firsts[g]` to `firsts[g + 1]`. With no `lines`, put each (tile, group)'s number of
-    lines in `slots`; else `slots` says where they start. Sets whose height is negative are left out.
+    Group g has postings `firsts[g]` to `firsts[g + 1]`, and its line j the sets with over j elements in them.
+    With no `lines`, put each (tile, group)'s number of lines in `slots`; else `slots` says where they start.
+    Sets whose height is negative are left out.
     """
     for group in range(len(firsts) - 1):
         for posting in range(firsts[group], firsts[group + 1]):

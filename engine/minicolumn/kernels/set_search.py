@@ -157,6 +157,43 @@ def _most_pairs(size: int, length: int, inhibition: bool) -> int:
 
 
 @helper
+def _offer_tile(
+    segment: np.void,
+    tile: int,
+    flags: int,
+    counts: tuple[int, int, int, bool],
+    size: int,
+    plans: NDArray[np.int32],
+    inhibition: bool,
+    best: int,
+    number: int,
+) -> None:
+    """Offer a tile's candidates. `flags` has a line of those, then a line of the sets that were not counted."""
+    counters, depth, most, is_exact = counts
+    state, radii = state_of(best, number), len(plans)
+    for word in range(LINE // 8):
+        left = int64s(flags)[word]
+        while left:
+            bit = lowest_bit(left)
+            left &= left - 1
+            position, pairs = TILE * tile + 64 * word + bit, variable(0)
+            length, is_uncounted = _length(segment, position), int64s(flags + LINE)[word] >> bit & 1
+            for plane in range(depth):
+                pairs |= (int64s(counters + LINE * plane)[word] >> bit & 1) << plane
+            if is_uncounted:
+                pairs = min(most, radii * _most_pairs(size, length, inhibition))
+            sizes = radii * (size + length)
+            if key_of(variable(0), _rank(pairs, sizes, inhibition)) > bar_of(state):
+                continue
+            if is_uncounted or not is_exact:
+                codes = segment["codes"] + 4 * int64s(segment["starts"])[position]
+                pairs = _check(codes, length, address_of(plans), radii, plans.shape[2], inhibition)
+            rank = _rank(pairs, sizes, inhibition)
+            if pairs and key_of(variable(0), rank) <= bar_of(state):
+                offer(best, number, segment, position, variable(0), rank)
+
+
+@helper
 def _search_segment(
     segment: np.void,
     number: int,
@@ -215,32 +252,11 @@ def _search_segment(
             bits = load_words(counters + LINE * plane)
             enough = enough & bits if needed >> plane & 1 else enough | bits
         uncounted = fill_words(-1) if checks_all else load_words(segment["crowded"] + LINE * tile)
-        candidates = (enough | uncounted) & searchable
-        store_words(scratch, candidates)
-        store_words(scratch + LINE, uncounted)
-        words = occupied(candidates)
-        while words:
-            word = lowest_bit(words)
-            words &= words - 1
-            left = int64s(scratch)[word]
-            while left:
-                bit = lowest_bit(left)
-                left &= left - 1
-                position, pairs = TILE * tile + 64 * word + bit, 0
-                length, is_uncounted = _length(segment, position), int64s(scratch + LINE)[word] >> bit & 1
-                for plane in range(depth):
-                    pairs |= (int64s(counters + LINE * plane)[word] >> bit & 1) << plane
-                if is_uncounted:
-                    pairs = min(most, radii * _most_pairs(size, length, inhibition))
-                sizes = radii * (size + length)
-                if key_of(variable(0), _rank(pairs, sizes, inhibition)) > bar_of(state):
-                    continue
-                if is_uncounted or not is_exact:
-                    codes = segment["codes"] + 4 * int64s(segment["starts"])[position]
-                    pairs = _check(codes, length, address_of(plans), radii, room, inhibition)
-                rank = _rank(pairs, sizes, inhibition)
-                if pairs and key_of(variable(0), rank) <= bar_of(state):
-                    offer(best, number, segment, position, variable(0), rank)
+        if occupied((enough | uncounted) & searchable):
+            store_words(scratch, (enough | uncounted) & searchable)
+            store_words(scratch + LINE, uncounted)
+            counts = counters, depth, most, is_exact
+            _offer_tile(segment, tile, scratch, counts, size, plans, inhibition, best, number)
 
 
 @kernel

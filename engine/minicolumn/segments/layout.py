@@ -36,6 +36,18 @@ class Encoded:
     digest: Any = None  # for `Statistics.add`
 
 
+def with_repeats(placed: Positions, leaders: Positions) -> tuple[Positions, Positions | None]:
+    """`Encoded.order` and `Encoded.runs`, given each row's first equal row, and those firsts by position."""
+    repeats = np.flatnonzero(leaders != np.arange(len(leaders)))
+    if not len(repeats):
+        return placed, None
+    position = np.empty(len(leaders), np.uint16)
+    position[placed] = np.arange(len(placed))
+    patterns = position[leaders[repeats]]
+    runs = np.cumsum(np.append(len(placed), np.bincount(patterns, minlength=len(placed))))
+    return np.concatenate([placed, repeats[np.argsort(patterns, kind="stable")]]), runs
+
+
 class Statistics:
     """Whatever a kind derives from all live rows. It hears of each change within one transaction."""
 

@@ -10,6 +10,7 @@ from minicolumn.errors import DamageError, StorageError
 from minicolumn.progress import Progress, Report
 from minicolumn.segments.cache import Cache
 from minicolumn.segments.checking import Checked, find_problems
+from minicolumn.segments.connectivity import measure
 from minicolumn.segments.edit import Edit, summarise
 from minicolumn.segments.layout import Layout
 from minicolumn.segments.memory import Memory
@@ -31,6 +32,11 @@ class Stored(Memory):
 
     def __bool__(self) -> bool:
         return True
+
+    def _blank(self) -> IndexRecord:
+        record = super()._blank()
+        record.summary |= summarise([]) | measure([])._asdict()
+        return record
 
     def check(self, repair: bool = False, progress: Report | None = None) -> Checked:
         """Verify checksums, postings against values, ids and counts.

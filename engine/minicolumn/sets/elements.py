@@ -85,6 +85,14 @@ class Elements:
         ranks[order] = np.arange(len(order))
         return cls(starts, ranks.take(codes), values[order], None if texts is None else texts.take(order))
 
+    def first_equal(self, labels: Codes) -> Integers:
+        """For each set, the first with the same label and the same elements in the same order."""
+        buffers = [None, pa.py_buffer(self.starts * self.codes.itemsize), pa.py_buffer(self.codes)]
+        contents = pa.Array.from_buffers(pa.large_binary(), len(labels), buffers).dictionary_encode().indices
+        keys = np.asarray(contents, np.int64) << 32 | labels + 1
+        _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+        return firsts[groups]
+
     def take(self, sets: Integers) -> "Elements":
         places, starts = places_of(self.starts, sets)
         return Elements(starts, self.codes[places], self.values, self.texts)

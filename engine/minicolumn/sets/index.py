@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from minicolumn.errors import ArgumentError
 from minicolumn.readers import ReadOptions, Source, open_lists
+from minicolumn.readers.list_lines import ITEMS
 from minicolumn.segments.schema import Schema
 from minicolumn.segments.view import Snapshot
 from minicolumn.sets.explaining import compare_elements
@@ -36,7 +37,7 @@ class Sets(Classifier):
             options,
             items=remembered if items is None else str(items),
             id=schema.roles.id,
-            expect=[*schema.known, *([remembered] if remembered else [])],
+            expect=[*schema.known, remembered or ITEMS],
             line_ids=line_ids,
         )
 

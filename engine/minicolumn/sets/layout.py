@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from minicolumn.kernels.set_postings import LAYERS
 from minicolumn.segments import cells, codecs
 from minicolumn.segments.checking import posting_problems
-from minicolumn.segments.layout import SEGMENT_ROWS, Encoded, Layout, Positions
+from minicolumn.segments.layout import SEGMENT_ROWS, Encoded, Layout, Positions, with_repeats
 from minicolumn.segments.view import View
 from minicolumn.sets.elements import (
     Elements,
@@ -57,11 +57,14 @@ class SetLayout(Layout):
 
     def encode(self, rows: Any, labels: NDArray[np.int32]) -> Encoded:
         elements = self.elements(rows)
-        order = np.argsort(np.diff(elements.starts), kind="stable")
+        leaders = elements.first_equal(labels)
+        patterns = np.unique(leaders)
+        patterns = patterns[np.argsort(np.diff(elements.starts)[patterns], kind="stable")]
+        order, runs = with_repeats(patterns, leaders)
         elements = elements.take(order)
-        lengths, postings = np.diff(elements.starts), make_postings(elements)
-        blocks = {"lengths": [codecs.pack(lengths)]}
-        for name, numbers in (("codes", elements.codes), ("values", elements.values)):
+        starts, postings = elements.starts[: len(patterns) + 1], make_postings(elements)
+        blocks = {"lengths": [codecs.pack(np.diff(starts))]}
+        for name, numbers in (("codes", elements.codes[: starts[-1]]), ("values", elements.values)):
             blocks[name] = codecs.pack_blocks(np.array([numbers], np.float64), BLOCK)[0]
         if elements.texts is not None:
             parts = (elements.texts.slice(first, BLOCK) for first in range(0, len(elements.texts), BLOCK))
@@ -71,13 +74,14 @@ class SetLayout(Layout):
             "postings": len(features),
             "cells": int(postings.buckets["count"].sum()),
             "elements": len(elements.codes),
-            "longest": int(lengths[-1]),
+            "longest": int(starts[-1] - starts[-2]),
+            "codes": int(starts[-1]),
             "values": len(elements.values),
             "buckets": int(np.count_nonzero(features == 0)),
             "crowded": bool((features == LAYERS - 1).any()),
             "text": elements.texts is not None,
         }
-        return Encoded(order, None, postings, blocks, notes)
+        return Encoded(order, runs, postings, blocks, notes)
 
     def decode(
         self, view: View, segment: SegmentRecord, patterns: Positions, names: Sequence[str]
@@ -93,12 +97,8 @@ class SetLayout(Layout):
     def problems(self, view: View, segment: SegmentRecord) -> Iterator[str]:
         notes, starts = segment.layout, read_starts(view, segment)
         codes, values = (unpack_all(read_blocks(view, segment, name)) for name in ("codes", "values"))
-        if (len(starts) - 1, starts[-1], len(codes)) != (
-            segment.row_count,
-            notes["elements"],
-            notes["elements"],
-        ):
-            yield f"segment {segment.id} does not hold the {notes['elements']} elements that its record counts"
+        if (len(starts) - 1, starts[-1], len(codes)) != (notes["patterns"], notes["codes"], notes["codes"]):
+            yield f"segment {segment.id} does not hold the {notes['codes']} codes that its record counts"
             return
         if notes["text"]:
             texts = _take(view, segment, "texts", np.arange(len(values)))
@@ -106,7 +106,8 @@ class SetLayout(Layout):
                 yield f"the tokens of segment {segment.id} disagree with its values"
         postings = segments.read_postings(view.connection, segment)
         highs = postings.buckets["high"][postings.buckets["feature"] == 0]
-        codes = sorted_within(codes.astype(np.int32), starts)
+        places, starts = places_of(starts, view.members(segment).patterns)
+        codes = sorted_within(codes.astype(np.int32)[places], starts)
         positions = np.repeat(np.arange(segment.row_count), np.diff(starts))
         keys = positions << 32 | np.searchsorted(highs, values)[codes]
         places = np.arange(len(keys))
@@ -123,8 +124,7 @@ def read_starts(view: View, segment: SegmentRecord) -> Integers:
 
 def read_blocks(view: View, segment: SegmentRecord, name: str) -> list[bytes]:
     """All blocks of "codes" or of "values"."""
-    count = segment.layout["elements" if name == "codes" else "values"]
-    return view.blocks(segment, name, range(max(-(-count // BLOCK), 1)))
+    return view.blocks(segment, name, range(max(-(-segment.layout[name] // BLOCK), 1)))
 
 
 def unpack_all(blocks: Sequence[bytes]) -> Reals:

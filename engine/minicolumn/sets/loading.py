@@ -35,9 +35,9 @@ def needs_codes(segment: SegmentRecord) -> bool:
 
 def loaded_size(segment: SegmentRecord) -> int:
     notes = segment.layout
-    lines = -(-segment.row_count // TILE) * _groups_wanted(segment) * (5 if needs_codes(segment) else 3)
+    lines = -(-notes["patterns"] // TILE) * _groups_wanted(segment) * (5 if needs_codes(segment) else 3)
     postings = 2 * notes["cells"] + 48 * notes["postings"]
-    codes = 4 * notes["elements"] * needs_codes(segment)
+    codes = 4 * notes["codes"] * needs_codes(segment)
     return int(LINE * lines + postings + codes + 12 * notes["values"] + 9 * segment.row_count)
 
 
@@ -57,10 +57,10 @@ class LoadedSets:
         first_posting = np.flatnonzero(np.append(buckets["feature"] == 0, True)).astype(np.int32)
         lows = buckets["low"][first_posting[:-1]]
         first_code = np.append(np.searchsorted(distinct, lows), len(distinct))
-        tiles, counts = -(-segment.row_count // TILE), buckets["count"].astype(np.int64)
+        tiles, counts = -(-segment.layout["patterns"] // TILE), buckets["count"].astype(np.int64)
         addresses = postings.bitmaps.ctypes.data + postings.starts[order]
 
-        crowded = np.zeros(TILE * tiles, np.bool_)
+        crowded = np.zeros(-(-segment.row_count // TILE) * TILE, np.bool_)
         for last in np.flatnonzero(postings.buckets["feature"] == LAYERS - 1):
             bitmap = postings.bitmaps[postings.starts[last] : postings.starts[last + 1]]
             crowded[BitMap.deserialize(bitmap.tobytes()).to_array()] = True
@@ -80,7 +80,8 @@ class LoadedSets:
         if wanted := _groups_wanted(segment):
             firsts = cut_evenly(np.diff(arrays["listed"][first_posting]), wanted)
             edges = np.append(firsts, len(lows))
-            slots, lines = _stack(addresses, counts, first_posting[edges], -crowded.astype(np.int32))
+            left_out = crowded | (np.arange(len(crowded)) >= segment.layout["patterns"])
+            slots, lines = _stack(addresses, counts, first_posting[edges], -left_out.astype(np.int32), tiles)
             arrays |= {"group_of": _owners(edges), "slots": slots, "lines": lines}
             self.fields |= {"groups": len(firsts), "most_lines": np.diff(slots[:: len(firsts)]).max()}
             if len(firsts) > 1:
@@ -95,11 +96,11 @@ def _owners(edges: Integers) -> NDArray[np.int32]:
 
 
 def _stack(
-    addresses: Integers, counts: Integers, firsts: NDArray[Any], heights: NDArray[np.int32]
+    addresses: Integers, counts: Integers, firsts: NDArray[Any], heights: NDArray[np.int32], tiles: int
 ) -> tuple[NDArray[np.int32], Integers]:
     """Where the lines of each (tile, group) start, and the lines."""
     arguments = addresses, counts, firsts.astype(np.int32), heights
-    sizes, scratch = np.zeros((len(heights) // TILE, len(firsts) - 1), np.int32), np.empty(MARKS, np.uint16)
+    sizes, scratch = np.zeros((tiles, len(firsts) - 1), np.int32), np.empty(MARKS, np.uint16)
     stack_postings(*arguments, sizes, np.empty((0, LINE // 8), np.int64), scratch)
     slots = starts_of(sizes.ravel()).astype(np.int32)
     room = np.zeros((slots[-1] + 1) * LINE // 8, np.int64)

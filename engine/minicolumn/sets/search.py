@@ -57,7 +57,8 @@ class SetSearcher(Searcher):
     def __init__(self, layout: SetLayout, matching: Mapping[str, Any]) -> None:
         if unknown := [name for name in matching if name not in ("within", "inhibition", "items")]:
             raise ArgumentError(
-                f"An index of sets has no option {unknown[0]!r}. Give the tolerance with --within, in the elements' units."
+                f"An index of sets has no option {unknown[0]!r}. "
+                "Give the tolerance with --within, in the elements' own units."
             )
         self.layout = layout
         self.radii = _radii(matching.get("within"))

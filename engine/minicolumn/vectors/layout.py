@@ -14,7 +14,7 @@ from minicolumn.kernels.packing import FRACTIONAL, NEEDS_DOUBLE
 from minicolumn.kernels.sampling import hash_rows
 from minicolumn.segments import cells, codecs
 from minicolumn.segments.checking import posting_problems
-from minicolumn.segments.layout import SEGMENT_ROWS, Encoded, Layout, Positions, Statistics
+from minicolumn.segments.layout import SEGMENT_ROWS, Encoded, Layout, Positions, Statistics, with_repeats
 from minicolumn.segments.view import View, token
 from minicolumn.store import segments
 from minicolumn.store.segments import SegmentRecord
@@ -67,7 +67,7 @@ class VectorLayout(Layout):
         tiled = tile_order(
             columns, buckets.codes, buckets.counts, ~(buckets.lows < buckets.highs), np.flatnonzero(is_leader)
         )
-        order, runs = _with_repeats(tiled, leaders, np.flatnonzero(~is_leader))
+        order, runs = with_repeats(tiled, leaders)
         sample = Sample.of(columns, hashes, sample_size(len(columns)))
 
         # In place, since a second copy would be the largest part of an ingest's memory.
@@ -158,19 +158,6 @@ def _first_equal_rows(columns: Reals, keys: NDArray[np.uint64], labels: NDArray[
         differs |= column[repeats] != column[originals]
     leaders[repeats[differs]] = repeats[differs]
     return leaders
-
-
-def _with_repeats(
-    tiled: Positions, leaders: Positions, repeats: Positions
-) -> tuple[Positions, Positions | None]:
-    """`Encoded.order` and `Encoded.runs`."""
-    if not len(repeats):
-        return tiled, None
-    position = np.empty(len(leaders), np.uint16)
-    position[tiled] = np.arange(len(tiled))
-    patterns = position[leaders[repeats]]
-    runs = np.cumsum(np.append(len(tiled), np.bincount(patterns, minlength=len(tiled))))
-    return np.concatenate([tiled, repeats[np.argsort(patterns, kind="stable")]]), runs
 
 
 def _boxes(columns: Reals) -> Reals:
