@@ -70,7 +70,7 @@ def ingest(
         )
     report(results, rejects)
     unused = not replace and all(result.resumed and not result.rows for result in results)
-    hint = " --replace would bring back any deleted since." * unused
+    hint = " --replace would restore deleted rows, or apply other flags for reading." * unused
     say(f"The index {index.name!r} holds {counted(len(index))}.{hint}")
 
 

@@ -1,5 +1,6 @@
 """A progress bar on standard error, where that is a terminal."""
 
+import os
 import sys
 import time
 from typing import Any, Self
@@ -39,7 +40,8 @@ class Bar:
             self._display.remove_task(self._task)
         if new or self._task is None:
             # A resumed file starts part of the way in, which must not count as speed.
-            name, total = printable(progress.source)[-30:], None if progress.fraction is None else 1
+            name = printable(os.path.basename(progress.source))[-20:]  # all of the line fits 80 columns
+            total = None if progress.fraction is None else 1
             self._task = self._display.add_task(name, total=total, completed=progress.fraction or 0, count="")
         count = (
             f"{progress.rows:,} {self.noun}, {progress.rows / max(self._updated - self._began, 1e-6):,.0f}/s"

@@ -79,11 +79,18 @@ def ingest(*arguments):
 
 
 def again(_, scratch):
-    """The command on a finished 400 MB file, against its first run. Both include starting Python."""
-    ingest(scratch / "warm.db", write_csv(scratch / "warm.csv", 2000, 2), "--keep", "id")
+    """Ingest of a finished 400 MB file against its first run: as a call, and as a command, which also starts Python."""
     path = write_csv(scratch / "large.csv", 1_000_000, 49)
-    first, second = (ingest(scratch / "again.db", path, "--keep", "id") for _ in range(2))
-    show(f"ingest of {path.stat().st_size / 1e6:.0f} MB, again and at first", second, first)
+
+    def call(name, path):
+        with minicolumn.connect(scratch / name) as db:
+            db.open_or_create().ingest(path, keep="id")
+
+    call("warm.db", write_csv(scratch / "warm.csv", 2000, 2))
+    calls = [seconds(call, "call.db", path) for _ in range(4)]
+    commands = [ingest(scratch / "command.db", path, "--keep", "id") for _ in range(4)]
+    for way, (first, *later) in (("call", calls), ("command", commands)):
+        show(f"the {way} on {path.stat().st_size / 1e6:.0f} MB, again and at first", median(later), first)
 
 
 def ids(_, scratch):

@@ -63,6 +63,16 @@ def test_roles_kinds_and_defaults_come_back(db, tmp_path):
     assert copy.ingest(path)[0].rows == len(copy) == 20  # later files without a header still fit
 
 
+@pytest.mark.parametrize("sets", [[[1.5, 1.5, 8.0], [], [2.0]], [["a", "NA"], ["007"], ["a"]]])
+def test_sets_come_back(lite, tmp_path, sets):
+    index, copy = lite.create_sets(), lite.open_or_create("copy", "sets")
+    index.add(sets, labels=[1, 2, 1], ids=["p", "q", "r"])
+    index.export(tmp_path / "out.parquet")
+    copy.ingest(tmp_path / "out.parquet")
+    assert states.rows_of(copy) == states.rows_of(index)
+    assert copy.query(sets).to_arrow() == index.query(sets).to_arrow()
+
+
 @pytest.fixture
 def index(lite, tmp_path):
     index = lite.create_vectors(**states.ROLES)

@@ -85,21 +85,35 @@ def test_files_that_only_begin_alike_are_both_read(index, path):
     assert added(index, write(path.with_name("b.csv"), range(3)), path) == 28
 
 
-@pytest.mark.parametrize("order", ["id x y colour label", "label colour x y id", "id label colour x y"])
-def test_a_file_may_be_ingested_at_any_byte_of_its_growth(lite, tmp_path, order):
-    records = list(csv.DictReader([HEADER, *lines([1, 2, 3, 12, 123]).splitlines()]))
-    text = "".join(",".join(row[name] for name in order.split()) + "\r\n" for row in records)
-    header, path = order.replace(" ", ",") + "\r\n", tmp_path / "log.csv"
-    growing = lite.create_vectors("growing", **ROLES)
-    for size in range(text.index("\n", 40), len(text) + 1):
-        path.write_bytes((header + text[:size]).encode())
+def grow(lite, path, text, kind="vectors", **roles):
+    """An index of a file that was ingested after each byte from its third line on, and one of the whole file."""
+    growing, clean = (lite.open_or_create(name, kind) for name in ("growing", "clean"))
+    for size in range(len("".join(text.splitlines(keepends=True)[:3])), len(text) + 1):
+        path.write_bytes(text[:size].encode())
         try:
-            growing.ingest(path)
+            growing.ingest(path, **roles)
         except minicolumn.InputError as error:
             assert "line" in str(error) and size < len(text)
-    clean = lite.create_vectors("clean", **ROLES)
-    clean.ingest(path)
-    assert state_of(growing) == state_of(clean) and growing.check()
+    clean.ingest(path, **roles)
+    assert growing.check()
+    return growing, clean
+
+
+@pytest.mark.parametrize("order", ["id x y colour label", "label colour x y id", "id label colour x y"])
+def test_a_file_may_be_ingested_at_any_byte_of_its_growth(lite, tmp_path, order):
+    names = order.split()
+    records = csv.DictReader([HEADER, *lines([1, 2, 12, 123]).splitlines()])
+    text = "".join(
+        ",".join(row) + "\r\n" for row in [names, *([row[name] for name in names] for row in records)]
+    )
+    growing, clean = grow(lite, tmp_path / "log.csv", text, **ROLES)
+    assert state_of(growing) == state_of(clean)
+
+
+def test_so_may_a_file_of_sets(lite, tmp_path):
+    text = "1,a b c\n2,b c\n3,a d e\n12,x y z\n123,p q\n"
+    growing, clean = grow(lite, tmp_path / "log.txt", text, "sets", id="id")
+    assert rows_of(growing) == rows_of(clean) and len(clean) == 5
 
 
 def test_a_last_line_without_an_end_is_stored_once(index, path):

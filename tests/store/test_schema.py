@@ -42,6 +42,19 @@ def test_the_users_own_tables_and_migrations_are_left_alone(url):
     assert sql(url, "SELECT * FROM alembic_version") == [("theirs",)]
 
 
+def test_an_older_schema_is_read_as_it_is_and_upgraded_by_a_write(url):
+    with minicolumn.connect(url) as db:
+        db.create_vectors().add([[1.0]])
+    sql(url, "DROP TABLE minicolumn_edges")
+    sql(url, "UPDATE minicolumn_version SET version_num = '0001'")
+    with minicolumn.connect(url) as db:
+        assert db.index().query([[1.0]]).found[0] == 1 and db.index().check()
+        assert sql(url, "SELECT * FROM minicolumn_version") == [("0001",)]
+        db.index().add([[2.0]])
+    assert sql(url, "SELECT * FROM minicolumn_version") == [(tables.REVISIONS[-1],)]
+    assert sql(url, "SELECT * FROM minicolumn_edges") == []
+
+
 def test_a_newer_format_is_refused_untouched(url):
     with minicolumn.connect(url) as db:
         index = db.create_vectors()

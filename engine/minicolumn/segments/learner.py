@@ -31,7 +31,7 @@ class Plan(ABC):
         """The work that needs no database. The table has at least one row."""
 
     def trailing_id(self, table: Any) -> str | None:
-        """The id of the table's last row, if lines end in their ids, so that half a line has another id."""
+        """The id of the table's last row, if its line ends in that id, which may then be cut short."""
         return None
 
 

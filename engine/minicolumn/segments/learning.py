@@ -31,7 +31,7 @@ class RowPlan(Plan):
     before: Schema  # as stored when the plan was made
     binding: Binding
     layout_type: type[Layout]
-    ends_in_id: bool = False
+    last_column: str | None = None  # of each line, in delimited text
     defaults: dict[str, Any] = field(default_factory=dict)  # that an export hands down
 
     @property
@@ -43,7 +43,11 @@ class RowPlan(Plan):
         return wants if id_column is None else wants | {id_column: "id"}
 
     def trailing_id(self, table: Any) -> str | None:
-        return cells.text_of(table[self.binding.id_column][-1].as_py()) if self.ends_in_id else None
+        id_column, last = self.binding.id_column, table[-1:].to_pylist()[0]
+        # A line of an id and its items also ends in the id while it has no item yet.
+        if id_column is not None and (id_column == self.last_column or last.get(self.last_column) == []):
+            return cells.text_of(last[id_column])
+        return None
 
     def prepare(self, table: Any, supplied: Mapping[str, Any] | None = None) -> Segments:
         rows, learnt = self.binding.rows(table, supplied)
@@ -71,9 +75,8 @@ class RowLearner(Learner[Edit]):
             if heritage is not None:
                 schema, asked, defaults = heritage.schema, Roles(), heritage.defaults
         binding = bind_rows(schema, asked, source)
-        # Half a line of JSON does not parse, and half a line with its id further left keeps that id.
-        ends_in_id = source.options.file_format == "csv" and binding.id_column == source.columns[-1]
-        return RowPlan(before, binding, self.index.layout_type, ends_in_id, defaults)
+        last_column = source.columns[-1] if source.options.file_format == "csv" else None
+        return RowPlan(before, binding, self.index.layout_type, last_column, defaults)
 
     @contextmanager
     def writing(self) -> Iterator[tuple[sa.Connection, int, Edit]]:
