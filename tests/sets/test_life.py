@@ -55,7 +55,7 @@ def test_an_export_can_be_ingested_again(lite, tmp_path, ending, sets):
 def test_empty_sets_decide_nothing_and_match_nothing(db, later):
     index = db.create_sets("s")
     assert index.query([[1], []]).found.tolist() == [0, 0]
-    index.add([[], []])
+    index.add([[], [None]])
     assert index.query([[1], []]).found.tolist() == [0, 0]
     assert index.get([1])["items"].to_pylist() == [[]]
     index.add(later)
@@ -64,6 +64,8 @@ def test_empty_sets_decide_nothing_and_match_nothing(db, later):
         assert index.get([0, 2])["items"].to_pylist() == [[], later[0]]
         assert index.check().problems == []
         index.compact()
+    index.add([[None]])
+    assert index.check().problems == []
     assert len(index.query([])) == 0
 
 

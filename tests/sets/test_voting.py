@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+import minicolumn
 import set_twin
 from set_twin import random_sets
 
@@ -103,3 +104,10 @@ def test_the_pairs_shown_give_the_score(lite, inhibition):
                 ours, theirs, radius, inhibition
             )
             assert {record["stored_value"] for record in details} - {None} == set(theirs)
+
+
+def test_too_many_pairs_to_explain_are_refused(lite):
+    index = lite.create_sets("s")
+    index.add([np.arange(4000)])
+    with pytest.raises(minicolumn.LimitError, match="16,000,000 pairs"):
+        index.explain([np.arange(4000)], within=4000, inhibition=False)

@@ -12,7 +12,7 @@ import numpy as np
 from minicolumn.kernels.best import MEMBER_FIELDS
 from minicolumn.kernels.compiler import helper, inlined
 from minicolumn.kernels.roaring import LONGEST_ARRAY, PLAIN_COOKIE, PLAIN_HEADER, unite_bitmap
-from minicolumn.kernels.set_postings import list_bitmap
+from minicolumn.kernels.set_postings import list_bitmap, wide
 from minicolumn.kernels.simd import fill_words, int32s, int64s, load_words, store_words, uint16s, variable
 
 TILE = 512
@@ -74,7 +74,7 @@ def _add_union(
         positions = uint16s(list_bitmap(bitmap, count, scratch))
         for entry in range(count):
             if positions[entry] < segment["patterns"]:  # the others repeat one of these
-                _add_set(planes + LINE * power, depth, np.int64(positions[entry]))
+                _add_set(planes + LINE * power, depth, wide(positions[entry]))
         return
     bits = bitmap + PLAIN_HEADER
     if not (is_one and count > LONGEST_ARRAY and uint16s(bitmap)[0] == PLAIN_COOKIE):
@@ -96,10 +96,10 @@ def count_all_pairs(
     opened = closed = bucket = 0
     while closed < count:
         if opened == closed:
-            bucket = np.int64(int32s(lows)[opened])
+            bucket = wide(int32s(lows)[opened])
         while opened < count and int32s(lows)[opened] <= bucket:
             opened += 1
-        for posting in range(first_posting[bucket], np.int64(first_posting[bucket + 1])):
+        for posting in range(first_posting[bucket], wide(first_posting[bucket + 1])):
             for power in range(depth):
                 if (opened - closed) >> power & 1:
                     _add_union(segment, posting, posting + 1, planes, depth, power, scratch)
@@ -121,7 +121,7 @@ def pair_by_walking(
         end = window + 1
         while end < count and low[end] < high[end - 1]:
             end += 1
-        first, last = np.int64(first_posting[low[window]]), np.int64(first_posting[high[end - 1]])
+        first, last = wide(first_posting[low[window]]), wide(first_posting[high[end - 1]])
         is_one_bucket = high[end - 1] == low[window] + 1
         if is_one_bucket or end == window + 1:
             # In one bucket, the n-th window pairs with each set's n-th element. A lone window pairs with any.
@@ -136,11 +136,11 @@ def pair_by_walking(
         while window < end:
             clock[0] += 1
             now = clock[0] << _POSTING_BITS
-            for posting in range(first_posting[low[window]], np.int64(first_posting[high[window]])):
+            for posting in range(first_posting[low[window]], wide(first_posting[high[window]])):
                 size = _size(segment, posting)
                 positions = uint16s(list_bitmap(int64s(segment["bitmaps"])[posting], size, scratch))
                 for entry in range(size):
-                    position = np.int64(positions[entry])
+                    position = wide(positions[entry])
                     if position >= segment["patterns"]:
                         break
                     mark = mark_of[position]
@@ -157,12 +157,12 @@ def pair_by_lines(
     """Pair the 512 sets of a tile at once, for windows of groups. `free` is room for the tile's lines."""
     low, high = int32s(lows), int32s(highs)
     slots = int32s(segment["slots"] + 4 * tile * segment["groups"])
-    free -= LINE * np.int64(slots[0])
+    free -= LINE * wide(slots[0])
     copied = 0
     ones, twos, fours = load_words(planes), load_words(planes + LINE), load_words(planes + 2 * LINE)
     eights = fill_words(0)
     for window in range(count):
-        first, end = LINE * np.int64(slots[low[window]]), LINE * np.int64(slots[high[window]])
+        first, end = LINE * wide(slots[low[window]]), LINE * wide(slots[high[window]])
         unpaired = fill_words(-1)
         # Earlier windows have taken from the lines below `copied`.
         for line in range(first, copied, LINE):

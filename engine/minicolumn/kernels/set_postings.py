@@ -4,6 +4,8 @@ An element is a code: its place among the segment's distinct values in rising or
 in a bucket is listed under feature 0, its second under feature 1, and so on, so that pairing can use each once.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +21,8 @@ from minicolumn.kernels.simd import address_of, int64s, lowest_bit, uint16s
 
 Codes = NDArray[np.int32]
 Integers = NDArray[np.int64]
+
+wide: Any = np.int64  # numba compiles a function anew for each width of integer that it is given
 
 LAYERS = 16  # features. The last stands for that many elements or more: its sets are crowded.
 
@@ -101,7 +105,7 @@ def stack_postings(
         for posting in range(firsts[group], firsts[group + 1]):
             positions = uint16s(list_bitmap(bitmaps[posting], counts[posting], address_of(scratch)))
             for entry in range(counts[posting]):
-                position = np.int64(positions[entry])
+                position = wide(positions[entry])
                 height, tile = heights[position], position >> 9
                 if height < 0:
                     continue

@@ -14,6 +14,7 @@ from minicolumn.kernels.set_counting import (
     pair_by_lines,
     pair_by_walking,
 )
+from minicolumn.kernels.set_postings import wide
 from minicolumn.kernels.simd import (
     address_of,
     bit_length,
@@ -89,7 +90,7 @@ def _find_windows(
             plan[LOWS, count], plan[HIGHS, count] = low, high
             count += 1
     plan[COUNT, 0] = count
-    return count
+    return int(count)
 
 
 @helper
@@ -116,13 +117,13 @@ def _check(codes: int, length: int, plans: int, radii: int, room: int, inhibitio
     pairs, code = 0, int32s(codes)
     for radius in range(radii):
         lows = plans + 4 * room * (COUNT + 1) * radius
-        highs, count = lows + 4 * room * HIGHS, np.int64(int32s(lows)[room * COUNT])
+        highs, count = lows + 4 * room * HIGHS, wide(int32s(lows)[room * COUNT])
         window = opened = element = variable(0)
         while window < count and element < length:
             if code[element] >= int32s(highs)[window]:
                 window = _skip(highs, window + 1, count, code[element] + 1)
             elif code[element] < int32s(lows)[window]:
-                element = _skip(codes, element + 1, length, np.int64(int32s(lows)[window]))
+                element = _skip(codes, element + 1, length, wide(int32s(lows)[window]))
             elif inhibition:
                 pairs, window, element = pairs + 1, window + 1, element + 1
             else:
@@ -226,7 +227,7 @@ def _search_segment(
     depth = max(bit_length(most), 3)
     clear(planes, segment["tiles"] * depth)
     for radius in range(0 if by_lines or checks_all else radii):
-        lows, count = address_of(plans[radius, WIDE_LOWS]), np.int64(plans[radius, COUNT, 0])
+        lows, count = address_of(plans[radius, WIDE_LOWS]), wide(plans[radius, COUNT, 0])
         if inhibition:
             pair_by_walking(segment, lows, lows + 4 * room, count, planes, depth, scratch, marks)
         else:
@@ -245,7 +246,7 @@ def _search_segment(
             continue
         counters = planes + LINE * depth * tile
         for radius in range(radii if by_lines and not checks_all else 0):
-            lows, count = address_of(plans[radius, WIDE_LOWS]), np.int64(plans[radius, COUNT, 0])
+            lows, count = address_of(plans[radius, WIDE_LOWS]), wide(plans[radius, COUNT, 0])
             pair_by_lines(segment, tile, lows, lows + 4 * room, count, counters, depth, scratch)
         enough = fill_words(-1)
         for plane in range(depth):

@@ -29,9 +29,7 @@ def draw_density(connection: sa.Connection, record: IndexRecord, path: str | os.
         edges[0] = np.floor(lengths.min())
     with drawing(path, (7, 4)) as figure:
         axes = figure.subplots()
-        axes.hist(
-            lengths, edges, weights=weights, log=is_skewed, color="C0", edgecolor="white", linewidth=0.5
-        )
+        axes.hist(lengths, edges, weights=weights, color="C0", edgecolor="white", linewidth=0.5)
         axes.axvline(density, color="C1", label=f"mean density D = {density:,.1f}")
         if is_skewed:
             axes.set_xscale("log")

@@ -17,6 +17,8 @@ Codes = NDArray[np.int32]
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
 
+_SAMPLE = 4096
+
 
 def starts_of(lengths: NDArray[Any]) -> Integers:
     starts = np.zeros(len(lengths) + 1, np.int64)
@@ -65,25 +67,20 @@ class Elements:
         """From an Arrow column of lists. Missing elements are dropped, and so is repeated text."""
         column = cells.whole(column)
         starts = starts_of(list_lengths(column))
-        if cells.kind_of(column.type) is None or not starts[-1]:
+        if cells.kind_of(column.type) is None or column.flatten().null_count == starts[-1]:
             return cls(np.zeros_like(starts), np.empty(0, np.int32), np.empty(0), None)
-        if cells.kind_of(column.type) == "text":
-            codes, texts = cells.to_codes(column.flatten().cast(cells.TEXT))
-            values = cells.hash_texts(texts.cast(pa.large_binary()).to_pylist())
-            kept = codes >= 0
-            firsts = np.empty(len(codes), np.bool_)
-            mark_firsts(codes + 1, starts, np.full(len(values) + 1, -1), firsts)
-            kept &= firsts
-        else:
+        if cells.kind_of(column.type) == "number":
             numbers = cells.to_numbers(column.flatten()) + 0.0  # -0.0 is 0.0
-            codes, distinct = cells.to_codes(pa.array(numbers, from_pandas=True).dictionary_encode())
-            values, texts, kept = distinct.to_numpy(), None, codes >= 0
-        if not kept.all():
-            codes, starts = codes[kept], starts_of(kept)[starts]
-        order = np.argsort(values)
-        ranks = np.empty(len(order), np.int32)
-        ranks[order] = np.arange(len(order))
-        return cls(starts, ranks.take(codes), values[order], None if texts is None else texts.take(order))
+            numbers, starts = _keep(numbers, starts, numbers == numbers)
+            return cls(starts, *_code_numbers(numbers), None)
+        codes, texts = cells.to_codes(column.flatten().cast(cells.TEXT))
+        codes, starts = _keep(codes, starts, codes >= 0)
+        firsts = np.empty(len(codes), np.bool_)
+        mark_firsts(np.require(codes, requirements="W"), starts, np.full(len(texts), -1), firsts)
+        codes, starts = _keep(codes, starts, firsts)
+        hashes = cells.hash_texts(texts.cast(pa.large_binary()).to_pylist())
+        order = np.argsort(hashes)
+        return cls(starts, _ranks(order).take(codes), hashes[order], texts.take(order))
 
     def first_equal(self, labels: Codes) -> Integers:
         """For each set, the first with the same label and the same elements in the same order."""
@@ -96,3 +93,25 @@ class Elements:
     def take(self, sets: Integers) -> "Elements":
         places, starts = places_of(self.starts, sets)
         return Elements(starts, self.codes[places], self.values, self.texts)
+
+
+def _keep(items: NDArray[Any], starts: Integers, kept: NDArray[np.bool_]) -> tuple[NDArray[Any], Integers]:
+    return (items, starts) if kept.all() else (items[kept], starts_of(kept)[starts])
+
+
+def _ranks(order: Integers) -> Codes:
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    return ranks
+
+
+def _code_numbers(numbers: Reals) -> tuple[Codes, Reals]:
+    """Hashing is quicker than sorting while the distinct values fit a cache, which a sample's repeats show."""
+    sample = numbers[:: 1 + len(numbers) // _SAMPLE]
+    if len(numbers) < _SAMPLE or len(np.unique(sample)) > 0.99 * len(sample):
+        values, codes = np.unique(numbers, return_inverse=True)
+        return codes.astype(np.int32), values
+    encoded = pa.array(numbers).dictionary_encode()
+    values = encoded.dictionary.to_numpy()
+    order = np.argsort(values)
+    return _ranks(order).take(encoded.indices.to_numpy()), values[order]

@@ -9,6 +9,7 @@ import pyarrow as pa
 from minicolumn.errors import LimitError
 from minicolumn.limits import MOST_ELEMENTS
 from minicolumn.segments import cells
+from minicolumn.sets.elements import Reals
 from minicolumn.sets.search import SetSearcher
 
 Link = tuple[int | None, int | None]  # places in the query and in the stored set
@@ -22,10 +23,10 @@ def compare_elements(searcher: SetSearcher, queries: Any, stored: Any) -> Any:
         (ours, our_names), (theirs, their_names) = sides
         first = len(records)
         for radius, reach in zip(searcher.radii.tolist(), searcher.reaches.tolist(), strict=True):
+            if not searcher.inhibition:
+                _require_few_pairs(np.array(ours), np.array(theirs), reach)
             links = (_one_to_one if searcher.inhibition else _all_pairs)(ours, theirs, reach)
             for a, b in links:
-                if len(records) - first > 2 * MOST_ELEMENTS:
-                    raise LimitError("These sets have too many pairs to list. Use a smaller --within.")
                 records.append(
                     (pair, None if a is None else our_names[a], None if b is None else their_names[b], radius)
                 )
@@ -53,6 +54,15 @@ def _rising(searcher: SetSearcher, table: Any) -> Iterator[tuple[list[float], li
         yield values, values if elements.texts is None else elements.texts.take(codes).to_pylist()
 
 
+def _require_few_pairs(ours: Reals, theirs: Reals, reach: float) -> None:
+    count = np.sum(np.searchsorted(theirs, ours + reach, "right") - np.searchsorted(theirs, ours - reach))
+    if count > MOST_ELEMENTS:
+        raise LimitError(
+            f"Two of these sets have {count:,} pairs, and explain lists {MOST_ELEMENTS:,} at most. "
+            "Use inhibition, or a smaller --within."
+        )
+
+
 def _one_to_one(ours: list[float], theirs: list[float], reach: float) -> Iterator[Link]:
     a = b = 0
     while a < len(ours) or b < len(theirs):
@@ -76,5 +86,5 @@ def _all_pairs(ours: list[float], theirs: list[float], reach: float) -> Iterator
         high = max(high, low)
         while high < len(theirs) and theirs[high] - value <= reach:
             high += 1
-        yield from [(a, b) for b in range(low, high)] or [(a, None)]
+        yield from ((a, b) for b in range(low, high) or [None])
     yield from ((None, b) for b in range(high, len(theirs)))

@@ -107,14 +107,14 @@ class SetLayout(Layout):
         postings = segments.read_postings(view.connection, segment)
         highs = postings.buckets["high"][postings.buckets["feature"] == 0]
         places, starts = places_of(starts, view.members(segment).patterns)
-        codes = sorted_within(codes.astype(np.int32)[places], starts)
+        rising = sorted_within(codes.astype(np.int32)[places], starts)
         positions = np.repeat(np.arange(segment.row_count), np.diff(starts))
-        keys = positions << 32 | np.searchsorted(highs, values)[codes]
+        keys = positions << 32 | np.searchsorted(highs, values)[rising]
         places = np.arange(len(keys))
         repeats = places - np.maximum.accumulate(np.where(np.diff(keys, prepend=-1) != 0, places, 0))
         layers = (np.flatnonzero(repeats == layer) for layer in range(LAYERS))
         yield from posting_problems(
-            segment, postings, ((positions[own], values[codes[own]]) for own in layers)
+            segment, postings, ((positions[own], values[rising[own]]) for own in layers)
         )
 
 
