@@ -9,6 +9,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.output import show_tables
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.reports import UNKNOWN
 
 
 @click.command()
@@ -55,12 +56,10 @@ def query(
 @options.database
 @click.argument("file", type=options.File)
 @options.voters
-@click.option(
-    "--min-votes",
-    type=float,
-    metavar="N",
-    help="Unknown if the best row has fewer votes (sets: a lower score).",
-)
+@options.vote_by
+@options.min_votes
+@options.level
+@click.option("--histograms", is_flag=True, help="List the score of every class at every level instead.")
 @options.matching
 @options.where
 @options.output_format
@@ -69,6 +68,7 @@ def classify(
     db: "minicolumn.Database",
     name: str | None,
     file: str,
+    histograms: bool,
     matching: dict[str, Any],
     style: str | None,
     **settings: Any,
@@ -86,7 +86,8 @@ def classify(
         Bar("queries", beside_results=True) as bar,
         closing(index.classify_batches(file, progress=bar, **settings, **matching)) as batches,
     ):
-        show_tables((classes.to_arrow() for classes in batches), style, {"label": "(unknown)"})
+        tables = (classes.histograms() if histograms else classes.to_arrow() for classes in batches)
+        show_tables(tables, style, {"label": UNKNOWN})
 
 
 @click.command()

@@ -159,6 +159,11 @@ voters = click.option(
     type=Voters(),
     help='Best rows that vote, or "top" for those tied for most votes. Default: 15, or as tuned.',
 )
+vote_by = click.option(
+    "--vote-by",
+    type=click.Choice(["rank", "distance"]),
+    help="A voter's weight is 1/rank or 1/distance². Default: rank, or as tuned.",
+)
 min_votes = click.option(
     "--min-votes",
     type=float,

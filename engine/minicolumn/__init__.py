@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from minicolumn.segments.results import Hits
     from minicolumn.sets.index import Sets
     from minicolumn.vectors.index import Feature, Vectors
+    from minicolumn.vectors.tuning import Tuning
     from minicolumn.voting.classes import Classes
     from minicolumn.voting.evaluation import Evaluation
     from minicolumn.voting.explanation import Explanation
@@ -50,6 +51,7 @@ _HOMES = {
     "Mac": "mac",
     "Recalled": "mac",
     "Sets": "sets.index",
+    "Tuning": "vectors.tuning",
     "Vectors": "vectors.index",
     "capacity": "segments.connectivity",
     "connect": "database",
@@ -84,6 +86,7 @@ __all__ = [
     "Sets",
     "SourceChangedError",
     "StorageError",
+    "Tuning",
     "Vectors",
     "capacity",
     "connect",

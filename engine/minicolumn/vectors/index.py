@@ -4,14 +4,18 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from minicolumn.errors import ArgumentError
+from minicolumn.progress import Report
 from minicolumn.readers import ReadOptions, Source, open_source
+from minicolumn.segments.filters import Where
 from minicolumn.segments.schema import Schema
 from minicolumn.segments.view import Snapshot
 from minicolumn.vectors.explaining import compare_features
 from minicolumn.vectors.layout import VectorLayout
 from minicolumn.vectors.metric import make_metric
 from minicolumn.vectors.search import VectorSearcher
+from minicolumn.vectors.tuning import Tuner, Tuning
 from minicolumn.voting.classifier import Classifier
+from minicolumn.voting.deciding import PLAIN_VOTE, plan_election
 
 _MOST_SEARCHERS = 32
 
@@ -53,6 +57,49 @@ class Vectors(Classifier):
             )
             for name in layout.schema.features
         ]
+
+    def tune(
+        self,
+        *,
+        group: str | None = None,
+        sample: int | None = None,
+        where: Where = None,
+        save: bool = True,
+        progress: Report | None = None,
+    ) -> Tuning:
+        """Pick the radius, voters and weights by holding out stored rows, and save them as the defaults.
+
+        It starts from the plain defaults, and ends with them unless the gain is beyond noise. `group`, `sample`
+        and `where` are as in `evaluate`; by default the sample is 1,000 to 16,000 rows, fewer in a larger index.
+        """
+        with self._viewing() as view:
+            request = plan_election(view.snapshot, None, None, None, where)
+            tuning = Tuner(view, request, group, sample, progress).run()
+        if save:
+            weights = {name: weight for name, weight in tuning.weights.items() if weight != 1}
+            defaults = {
+                "radius": tuning.radius,
+                "voters": tuning.voters,
+                "vote_by": tuning.vote_by,
+                "weights": weights,
+            }
+            with self._writing() as (_, record):
+                if (
+                    record.settings["schema"]["features"]
+                    != view.snapshot.record.settings["schema"]["features"]
+                ):
+                    raise ArgumentError(f"The index {self.name!r} was replaced meanwhile. Tune it again.")
+                record.settings["defaults"] = defaults if tuning.improved else {}
+        return tuning
+
+    def defaults(self, *, reset: bool = False) -> dict[str, Any]:
+        """The radius, voters and weights that apply where a call gives none. `reset` first undoes `tune`."""
+        if reset:
+            with self._writing() as (_, record):
+                record.settings.pop("defaults", None)
+        settings = self._record().settings
+        saved = {"radius": 1.0, **PLAIN_VOTE, "weights": {}} | settings.get("defaults", {})
+        return saved | {"weights": dict.fromkeys(Schema.load(settings).features, 1) | saved["weights"]}
 
     def _compare(self, searcher: VectorSearcher, queries: Any, stored: Any) -> Any:
         return compare_features(searcher, queries, stored)

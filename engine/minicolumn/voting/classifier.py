@@ -16,14 +16,14 @@ from minicolumn.readers import ReadOptions
 from minicolumn.segments import cells
 from minicolumn.segments.filters import Where
 from minicolumn.segments.index import Index, require_count
-from minicolumn.segments.rows import id_list
 from minicolumn.segments.matches import Integers, Matches
 from minicolumn.segments.results import query_names
+from minicolumn.segments.rows import id_list
 from minicolumn.segments.schema import listed
 from minicolumn.segments.search import Request, Searcher, search
 from minicolumn.segments.view import View
 from minicolumn.voting.classes import Classes
-from minicolumn.voting.deciding import Absent, Voters, decide, voting_request
+from minicolumn.voting.deciding import Absent, VoteBy, Voters, decide, plan_election
 from minicolumn.voting.evaluating import Evaluator
 from minicolumn.voting.evaluation import Evaluation
 from minicolumn.voting.explanation import Explanation
@@ -47,6 +47,7 @@ class Classifier(Index):
         rows: Any,
         *,
         voters: Voters = None,
+        vote_by: VoteBy = None,
         min_votes: float | None = None,
         level: int = 1,
         where: Where = None,
@@ -57,17 +58,16 @@ class Classifier(Index):
         """The class of each of `rows` (in memory, or a file), by a vote of its best labelled rows.
 
         `voters` is their number (15, or what `tune` saved); "top" lets just the rows tied for the most votes
-        vote. A query is unknown if it has no match, or if its best row has fewer than `min_votes`.
+        vote. `vote_by` gives each the weight 1/rank ("rank") or 1/distance² ("distance").
+        A query is unknown if it has no match, or if its best row has fewer than `min_votes`.
         `level` 2 answers with the parents of the labels (see `link`), and so on.
         """
 
         def work(view: View) -> Classes:
-            searcher, request = self._search_plan(
-                view, voting_request(view.snapshot, voters), where, matching
-            )
-            levels = Levels.of(view.snapshot)
+            request = plan_election(view.snapshot, voters, vote_by, min_votes, where)
+            searcher, levels = self._searcher(view.snapshot, matching), Levels.of(view.snapshot)
             batches = (
-                decide(searcher, request, matches, min_votes)
+                decide(searcher, request, matches)
                 for matches in self._matches(view, searcher, request, rows, read, progress)
             )
             return Classes(view.snapshot.schema, levels, levels.require(level), batches)
@@ -79,6 +79,7 @@ class Classifier(Index):
         rows: Any,
         *,
         voters: Voters = None,
+        vote_by: VoteBy = None,
         min_votes: float | None = None,
         level: int = 1,
         where: Where = None,
@@ -88,11 +89,11 @@ class Classifier(Index):
     ) -> Iterator[Classes]:
         """Like `classify`, a batch at a time, for input of any length. All batches see one committed state."""
         with self._viewing() as view:
-            request, levels = voting_request(view.snapshot, voters, once=True), Levels.of(view.snapshot)
-            searcher, request = self._search_plan(view, request, where, matching)
+            request = replace(plan_election(view.snapshot, voters, vote_by, min_votes, where), once=True)
+            searcher, levels = self._searcher(view.snapshot, matching), Levels.of(view.snapshot)
             level = levels.require(level)
             for matches in self._matches(view, searcher, request, rows, read, progress):
-                batch = decide(searcher, request, matches, min_votes)
+                batch = decide(searcher, request, matches)
                 yield Classes(view.snapshot.schema, levels, level, [batch])
 
     def explain(
@@ -102,6 +103,7 @@ class Classifier(Index):
         *,
         like: Any = None,
         voters: Voters = None,
+        vote_by: VoteBy = None,
         min_votes: float | None = None,
         where: Where = None,
         read: ReadOptions | None = None,
@@ -126,10 +128,10 @@ class Classifier(Index):
                 table, names = _joined([self._stored_rows(view, like)], most)
             queries = searcher.queries(table)
             if label := schema.roles.label:
-                _, voting = self._search_plan(view, voting_request(view.snapshot, voters), where, matching)
+                voting = plan_election(view.snapshot, voters, vote_by, min_votes, where)
                 absent = None if own is None else Absent(own=cells.whole(table[label]))
                 voted = _found(view, searcher, queries, voting, own, names)
-                batch = decide(searcher, voting, voted, min_votes, absent)
+                batch = decide(searcher, voting, voted, absent)
                 classes = Classes(schema, Levels.of(view.snapshot), 1, [batch])
             matches = _found(view, searcher, queries, request, own, names)
             real = matches.entries[:, :, best.ROW] >= 0
@@ -146,6 +148,7 @@ class Classifier(Index):
         group: str | None = None,
         sample: int | None = None,
         voters: Voters = None,
+        vote_by: VoteBy = None,
         min_votes: float | None = None,
         level: int = 1,
         where: Where = None,
@@ -166,8 +169,9 @@ class Classifier(Index):
             snapshot = view.snapshot
             if not snapshot.segments:
                 raise ArgumentError(f"The index {self.name!r} has no rows to classify by. Ingest some first.")
-            searcher, request = self._search_plan(view, voting_request(snapshot, voters), where, matching)
-            evaluator = Evaluator(view, searcher, request, min_votes, Levels.of(snapshot).require(level))
+            request = plan_election(snapshot, voters, vote_by, min_votes, where)
+            searcher = self._searcher(snapshot, matching)
+            evaluator = Evaluator(view, searcher, request, Levels.of(snapshot).require(level))
             if rows is None:
                 return evaluator.on_stored(group, sample, progress)
             carried = [snapshot.schema.roles.label or ""]

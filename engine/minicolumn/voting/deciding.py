@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from minicolumn.errors import ArgumentError
-from minicolumn.segments import cells
-from minicolumn.segments.filters import Condition
+from minicolumn.segments import cells, filters
+from minicolumn.segments.filters import Condition, Where
 from minicolumn.segments.index import require_count
 from minicolumn.segments.matches import Integers, Matches
 from minicolumn.segments.results import query_names
@@ -22,8 +22,9 @@ from minicolumn.voting.levels import Levels
 from minicolumn.voting.tally import Ballots, Tally, cast_ballots, count_ballots
 
 Voters = int | Literal["top"] | None
+VoteBy = Literal["rank", "distance"] | None
 
-DEFAULT_VOTERS = 15
+PLAIN_VOTE: dict[str, Any] = {"voters": 15, "vote_by": "rank"}
 
 
 @dataclass
@@ -49,51 +50,66 @@ class Absent:
     own: Any = None  # one for each query, as an Arrow array
 
 
-def voting_request(snapshot: Snapshot, voters: Voters, once: bool = False) -> Request:
-    label = snapshot.schema.roles.label
+@dataclass(frozen=True)
+class Election(Request):
+    """The search for a query's voters, and how they vote."""
+
+    by_distance: bool = False
+    min_votes: float = 0
+
+
+def plan_election(
+    snapshot: Snapshot, voters: Voters, vote_by: VoteBy, min_votes: float | None, where: Where
+) -> Election:
+    """Options overrule saved defaults."""
+    label, defaults = snapshot.schema.roles.label, PLAIN_VOTE | snapshot.record.settings.get("defaults", {})
     if label is None and snapshot.segments:
         raise ArgumentError(
             f"The index {snapshot.record.name!r} has no labels to classify by. Ingest with --label COL."
         )
-    if voters is None:
-        voters = snapshot.record.settings.get("defaults", {}).get("voters", DEFAULT_VOTERS)
+    voters = defaults["voters"] if voters is None else voters
+    if vote_by not in (None, "rank", "distance"):
+        raise ArgumentError(f'vote_by must be "rank" or "distance", not {vote_by!r}.')
+    if vote_by == "distance" and (voters == "top" or snapshot.record.kind != "vectors"):
+        raise ArgumentError("Sets and --voters top know no distance to vote by. Leave out --vote-by.")
+    if min_votes is not None and not (isinstance(min_votes, Real) and 0 <= float(min_votes) < math.inf):
+        raise ArgumentError(f"min_votes must be a finite number of at least 0, not {min_votes!r}.")
     labelled = (Condition(label, "not in", ()),) if label else ()
-    k = 1 if voters == "top" else require_count(voters, "voters")
-    return Request(k, labelled, ties=True, ranks_distance=voters != "top", once=once)
+    return Election(
+        1 if voters == "top" else require_count(voters, "voters"),
+        labelled + filters.parse(where, snapshot.schema),
+        ties=True,
+        ranks_distance=voters != "top",
+        by_distance=(vote_by or defaults["vote_by"]) == "distance",
+        min_votes=min_votes or 0,
+    )
 
 
 def decide(
-    searcher: Searcher,
-    request: Request,
-    matches: Matches,
-    min_votes: float | None = None,
-    absent: Absent | None = None,
+    searcher: Searcher, election: Election, matches: Matches, absent: Absent | None = None
 ) -> list[Decision]:
     """The decision of each level, from the labels up."""
     assert matches.ties is not None
     schema, levels = matches.snapshot.schema, Levels.of(matches.snapshot)
-    names, unfamiliar = query_names(matches.names, len(matches.entries)), _weak(searcher, matches, min_votes)
-    ballots = cast_ballots(matches.entries, matches.ties)
+    names = query_names(matches.names, len(matches.entries))
+    measures = (
+        searcher.hits_type(matches, 1)._measures() if election.by_distance or election.min_votes else {}
+    )
+    ballots = cast_ballots(
+        matches.entries, matches.ties, measures["distance"] if election.by_distance else None
+    )
     labels = matches.texts(schema.roles.label or "", ballots.places)
     decisions: list[Decision] = []
     for steps in range(levels.count):
-        if steps and not request.ranks_distance:
+        if steps and not election.ranks_distance:
             ballots, labels = _winners_ballots(decisions[-1].tally)
         labels = levels.raised(labels) if steps else labels
         tally = count_ballots(ballots, labels, schema.several_labels or steps > 0)
         winners = tally.winners(partial(_class_sizes, matches, tally, steps, absent))
-        winners[unfamiliar] = -1
+        if election.min_votes:
+            winners[next(iter(measures.values()))[:, 0] < election.min_votes] = -1
         decisions.append(Decision(names, tally, winners))
     return decisions
-
-
-def _weak(searcher: Searcher, matches: Matches, min_votes: float | None) -> Any:
-    """The queries whose best row has too few votes."""
-    if min_votes is None:
-        return slice(0)
-    if not isinstance(min_votes, Real) or not 0 <= float(min_votes) < math.inf:
-        raise ArgumentError(f"min_votes must be a finite number of at least 0, not {min_votes!r}.")
-    return next(iter(searcher.hits_type(matches, 1)._measures().values()))[:, 0] < min_votes
 
 
 def _winners_ballots(tally: Tally) -> tuple[Ballots, Any]:

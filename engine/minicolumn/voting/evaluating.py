@@ -12,9 +12,9 @@ from minicolumn.segments import cells
 from minicolumn.segments.index import require_count
 from minicolumn.segments.learning import _column, _require_lengths
 from minicolumn.segments.matches import Matches
-from minicolumn.segments.search import Request, Searcher, search
+from minicolumn.segments.search import Searcher, search
 from minicolumn.segments.view import View
-from minicolumn.voting.deciding import Absent, decide
+from minicolumn.voting.deciding import Absent, Election, decide
 from minicolumn.voting.duplicates import Duplicates
 from minicolumn.voting.evaluation import Evaluation, Outcomes
 from minicolumn.voting.holdout import Holdout
@@ -28,8 +28,7 @@ _BATCH_ROWS = 16_384
 class Evaluator:
     view: View
     searcher: Searcher
-    request: Request
-    min_votes: float | None
+    request: Election
     level: int
 
     @property
@@ -79,7 +78,7 @@ class Evaluator:
         return self._evaluation(outcomes)
 
     def _score(self, outcomes: Outcomes, labels: Any, matches: Matches, absent: Absent | None) -> None:
-        decision = decide(self.searcher, self.request, matches, self.min_votes, absent)[self.level - 1]
+        decision = decide(self.searcher, self.request, matches, absent)[self.level - 1]
         outcomes.add(Levels.of(matches.snapshot).raised(labels, self.level - 1), decision.texts)
 
     def _evaluation(self, outcomes: Outcomes) -> Evaluation:

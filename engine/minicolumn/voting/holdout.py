@@ -67,12 +67,12 @@ class Holdout:
 
     def batches(self, chosen: Integers, size: int) -> Iterator[Held]:
         chosen = np.sort(chosen)
-        for fold in [None] if self.groups is None else np.unique(self._folds[chosen]).tolist():
+        for fold in [None] if self.groups is None else np.unique(self.folds[chosen]).tolist():
             own, others, absent = chosen, None, None
             if fold is not None:
-                own = chosen[self._folds[chosen] == fold]
+                own = chosen[self.folds[chosen] == fold]
                 others = Condition(self._group, "not in", self._values[fold])
-                absent = Absent(count_texts(self.labels.filter(self._folds == fold)))
+                absent = Absent(count_texts(self.labels.filter(self.folds == fold)))
             for first in range(0, len(own), size):
                 part = own[first : first + size]
                 yield Held(part, self.rows[part], others, absent or Absent(own=self.labels.take(part)))
@@ -103,7 +103,7 @@ class Holdout:
             raise ArgumentError(f"All rows have the same {self._group!r}. --group needs at least two groups.")
         count = min(len(values), most_folds)
         folds = np.random.default_rng(0).permutation(len(values)) % count
-        self._folds = folds[self.groups]
+        self.folds = folds[self.groups]
         self._values = [tuple(values.filter(folds == fold).to_pylist()) for fold in range(count)]
         scheme = "leave-one-group-out" if count == len(values) else f"{count} folds of groups"
         self.protocol = f"{scheme} by {self._group} ({len(values):,} groups)"

@@ -1,7 +1,7 @@
 """The second level of voting: the best rows vote for their labels.
 
-Rank r has weight 1/r. Rows that tie share their ranks' weights, and all that tie with the last voter take
-part, so no order of the stored rows changes a score.
+Rank r has weight 1/r, or on request the inverse square of its distance. Rows that tie share their ranks' weights,
+and all that tie with the last voter take part, so no order of the stored rows changes a score.
 """
 
 from collections.abc import Callable
@@ -20,6 +20,7 @@ Reals = NDArray[np.float64]
 
 _DIGITS = 12  # scores that agree this far are a tie, as 1/2 is with 1/3 + 1/6
 _PLACES = 2**16
+_DISTANCES = 1e-9, 1e100  # keep weights finite and above 0
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Tally:
         return winners
 
 
-def cast_ballots(entries: Integers, ties: Integers) -> Ballots:
+def cast_ballots(entries: Integers, ties: Integers, distances: Reals | None) -> Ballots:
     """From the best rows, as (query, rank, field), and the rows that tie with the last of them."""
     count, k = entries.shape[:2]
     opens = np.ones((count, k), bool)
@@ -84,7 +85,8 @@ def cast_ballots(entries: Integers, ties: Integers) -> Ballots:
     queries, groups = np.concatenate([queries, tied]), np.concatenate([groups[real], groups[tied, -1]])
     counts = np.concatenate([np.ones(len(ranks), np.int64), ties[:, best.TIE_ROWS]])
     keys = queries * k + groups
-    shared = np.bincount(keys[: len(ranks)], 1 / (ranks + 1), count * k)
+    own = 1 / (ranks + 1) if distances is None else distances[real].clip(*_DISTANCES) ** -2
+    shared = np.bincount(keys[: len(ranks)], own, count * k)
     weights = shared[keys] / np.bincount(keys, counts, count * k)[keys]
     rows, places = (
         np.concatenate([entries[:, :, field][real], ties[:, field]]) for field in (best.ROW, best.PLACE)
