@@ -29,7 +29,9 @@ def postgres():
 def new_url(request, tmp_path_factory):
     """A function that gives the address of a new, empty database."""
     if request.param == "postgresql":
-        yield request.getfixturevalue("postgres").new_database
+        server = request.getfixturevalue("postgres")
+        yield server.new_database
+        server.drop_databases()
         return
     folder = tmp_path_factory.mktemp("databases")
     names = iter(range(10**6))

@@ -63,3 +63,8 @@ class PostgresServer:
         name = f"test_{next(self.numbers)}"
         self.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop_databases(self):
+        """Each has hundreds of files, which are quick to remove only until they reach the disk."""
+        for (name,) in self.execute("SELECT datname FROM pg_database WHERE datname LIKE 'test%'"):
+            self.execute(f"DROP DATABASE {name} WITH (FORCE)")

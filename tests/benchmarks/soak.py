@@ -48,9 +48,9 @@ def soak(new_url, folder, kills, seed=0):
     with states.segments_of(200):
         for roles in (states.ROLES, states.UNKEYED):
             ingest(clean := new_url(), folder, roles)
-            url, began = new_url(), time.monotonic()
+            expected, url, began = checked_state(clean), new_url(), time.monotonic()
             states.Child(ingest, url, folder, roles).result()
-            cases.append((roles, time.monotonic() - began, checked_state(clean)))
+            cases.append((roles, time.monotonic() - began, expected))
         for roles, duration, expected in itertools.cycle(cases):
             if left.total() == kills:
                 return left
@@ -78,7 +78,7 @@ def main():
             run("sqlite", paths.__next__)
         if options.only != "sqlite":
             with PostgresServer(find_binaries()) as server:
-                run("postgresql", server.new_database)
+                run("postgresql", lambda: server.drop_databases() or server.new_database())
 
 
 if __name__ == "__main__":

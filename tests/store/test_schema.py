@@ -1,6 +1,8 @@
 """The tables, their migrations, and each database's own limits."""
 
 import os
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -77,6 +79,16 @@ def test_sqlite_commits_are_durable_and_logged(lite):
             connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("synchronous", "journal_mode")
         ]
     assert settings == [2, "wal"]
+
+
+def test_a_backup_gets_its_log_back_at_the_first_write(lite, tmp_path):
+    lite.create_vectors().add([[1.0]])
+    with closing(sqlite3.connect(lite._store.label)) as connection:
+        connection.execute("VACUUM INTO ?", [backup := str(tmp_path / "backup.db")])
+    with minicolumn.connect(backup) as db:
+        assert db.index().query([[1.0]]).found[0] == 1
+        db.index().add([[2.0]])
+    assert sql(backup, "PRAGMA journal_mode") == [("wal",)]
 
 
 def test_postgresql_does_not_compress_bitmaps_again(postgres):

@@ -225,3 +225,6 @@ def test_a_read_only_role(postgres):
         for change in (lambda: db.index().delete(0), db.compact):
             with pytest.raises(minicolumn.StorageError, match="permission denied"):
                 change()
+        postgres.execute("GRANT ALL ON ALL TABLES IN SCHEMA public TO reader", url)
+        with pytest.raises(minicolumn.StorageError, match="the tables' owner"):
+            db.compact()

@@ -26,7 +26,7 @@ class Backend(ABC):
         """A snapshot to read, or with a lock's name the right to write."""
 
     def prepare(self) -> None:  # noqa: B027
-        """Set a database up before its tables are made."""
+        """Set a database up for writing, whether it is new or a restored copy."""
 
     def lock_schema(self, connection: sa.Connection) -> None:  # noqa: B027
         """Wait for others who may be migrating."""

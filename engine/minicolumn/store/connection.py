@@ -33,6 +33,7 @@ class Store:
         self._turn = threading.RLock()
         self._current: sa.Connection | None = None
         self._revision: str | None = None
+        self._prepared = False
         self._watchers: list[Any] = []
         self._stamp_query = f"SELECT stamp FROM minicolumn_indexes WHERE name = {self.backend.placeholder}"
         self._watchable = self.backend.keeps_connections() and not self.backend.in_memory
@@ -64,9 +65,10 @@ class Store:
     @contextmanager
     def writing(self, index: str) -> Iterator[sa.Connection]:
         """The right to change one index, after any other writer of it. All is committed, or nothing."""
-        if self._revision is None and self.revision() is None:
+        if not self._prepared:
             with self._translated():
                 self.backend.prepare()
+            self._prepared = True
         with self._transaction(index) as connection:
             if self._read_revision(connection) != REVISIONS[-1]:
                 self.backend.lock_schema(connection)

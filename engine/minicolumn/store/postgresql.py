@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
-from minicolumn.errors import import_extra
+from minicolumn.errors import StorageError, import_extra
 from minicolumn.store import tables
 from minicolumn.store.backends import Backend
 from minicolumn.store.checksums import checksum
@@ -59,6 +60,9 @@ class PostgreSQL(Backend):
     def vacuum(self, deadline: float) -> bool:
         with self.engine.connect() as connection:
             present = set(sa.inspect(connection).get_table_names()).intersection(tables.metadata.tables)
+            driver: Any = connection.connection.driver_connection
+            notices: list[tuple[str, str]] = []
+            driver.add_notice_handler(lambda n: notices.append((n.severity_nonlocalized, n.message_primary)))
             try:
                 # Only FULL shrinks the files. It needs a table to itself, and new readers queue behind it
                 # while it waits for an old one, so it waits only briefly each time.
@@ -69,6 +73,9 @@ class PostgreSQL(Backend):
                             return False
             finally:
                 connection.invalidate()  # the setting must not go back into the pool
+        # The server skips tables of another owner with a mere warning.
+        if warning := dict(notices).get("WARNING"):
+            raise StorageError(f"Cannot compact {self.label}: {warning}. Connect as the tables' owner.")
         return True
 
 

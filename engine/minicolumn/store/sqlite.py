@@ -82,7 +82,9 @@ class SQLite(Backend):
                 raise StorageError(f"{self.label} changed while it was read without write access. Try again.")
 
     def prepare(self) -> None:
-        if not self.in_memory and not os.path.isdir(os.path.dirname(self.address)):
+        if self.in_memory:
+            return
+        if not os.path.isdir(os.path.dirname(self.address)):
             raise NotFoundError(f"Cannot create {self.label}: its folder does not exist.")
         self._run("PRAGMA page_size=16384", "PRAGMA journal_mode=WAL")  # both stay with the file
 
