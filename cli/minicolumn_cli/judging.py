@@ -106,6 +106,14 @@ def evaluate(
     """
     with Bar() as bar:
         result = options.rows_index(db, name).evaluate(file, progress=bar, **settings, **matching)
+    try:
+        if plot:
+            result.plot(plot)
+    finally:  # a plot that fails must not cost the figures
+        _show_evaluation(result, show, style)
+
+
+def _show_evaluation(result: "minicolumn.Evaluation", show: str | None, style: str | None) -> None:
     if show == "classes":
         show_tables([result.class_table()], style)
     elif show == "confusion":
@@ -114,8 +122,6 @@ def evaluate(
         reports.show_evaluation(result)
     else:
         show_records([result.summary()], style)
-    if plot:
-        result.plot(plot)
 
 
 @click.command()
@@ -130,7 +136,7 @@ def evaluate(
 def tune(
     db: "minicolumn.Database", name: str | None, dry_run: bool, style: str | None, **settings: Any
 ) -> None:
-    """Pick the radius, the number of voters and the features' weights, and save them as the defaults.
+    """Pick the radius, the voters and the features' weights, and save them as the defaults.
 
     The plain defaults stay unless the gain on held-out rows is beyond noise. Nothing is rebuilt.
 

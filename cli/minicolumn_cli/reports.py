@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import click
@@ -35,21 +36,27 @@ def show_explanation(explanation: "minicolumn.Explanation") -> None:
 
 def _histograms(classes: "minicolumn.Classes", query: int) -> None:
     records = [
-        {"level": level.level, "label": str(label), "score": round(score, 3), "": "█" * round(_BAR * score)}
+        {
+            "level": level.level,
+            "label": str(label),
+            "score": round(score, 3),
+            "share": "█" * round(_BAR * score),
+        }
         for level in classes.levels
         for label, score in level.histogram(query).items()
     ]
-    _table(records, "--show classes", ["level", "label", "score", ""][len(classes.levels) == 1 :])
+    _table(records, "--show classes", ["level", "label", "score", "share"][len(classes.levels) == 1 :])
 
 
 def _details(records: list[dict[str, Any]]) -> None:
     if len(records) > _MOST_LINES:
         records.sort(key=lambda record: (record["voted"], -record.get("weight", 1)))
+    blanks = dict.fromkeys(["query_value", "stored_value"], "(missing)" if "feature" in records[0] else "")
     dull = {"weight"} if all(record.get("weight") == 1 for record in records) else set()
-    names = [name for record in records[:1] for name in record if name not in dull]
+    names = [name for name in records[0] if name not in dull]
     for record in records[:_MOST_LINES]:
         record["voted"] = "yes" if record["voted"] else "no"
-    _table(records, "--show details", names)
+    _table(records, "--show details", names, blanks)
 
 
 def show_evaluation(result: "minicolumn.Evaluation") -> None:
@@ -65,6 +72,8 @@ def show_evaluation(result: "minicolumn.Evaluation") -> None:
         }
     )
     classes = [_with_text(record, "label") for record in result.class_table().to_pylist()]
+    for record, name in product(classes, ("precision", "recall")):
+        record[name] = f"{'-' if record[name] is None else format(record[name], '.1%'):>{len(name)}}"
     if len(classes) > _MOST_LINES:
         classes.sort(key=lambda record: -record["rows"])
     click.echo()
@@ -74,7 +83,7 @@ def show_evaluation(result: "minicolumn.Evaluation") -> None:
         _matrix([record["label"] for record in classes], pairs, result.unknown > 0)
     elif mistakes := [pair for pair in pairs if pair["label"] != pair["predicted"]]:
         _heading("The commonest mistakes")
-        _table(sorted(mistakes, key=lambda pair: -pair["rows"]), "--show confusion")
+        _table(sorted(mistakes, key=lambda pair: -pair["rows"]), "--show confusion", most=10)
 
 
 def _matrix(labels: list[str], pairs: Sequence[Record], unknown: bool) -> None:
@@ -120,11 +129,17 @@ def _heading(text: str, first: bool = False) -> None:
     click.echo("\n" * (not first) + click.style(printable(text), bold=True))
 
 
-def _table(records: Sequence[Record], flag: str, names: Sequence[str] = ()) -> None:
+def _table(
+    records: Sequence[Record],
+    flag: str,
+    names: Sequence[str] = (),
+    blanks: Mapping[str, str] | None = None,
+    most: int = _MOST_LINES,
+) -> None:
     if records:
-        click.echo(format_table(records[:_MOST_LINES], names or list(records[0])))
-    if len(records) > _MOST_LINES:
-        click.echo(f"… and {len(records) - _MOST_LINES:,} more; {flag} lists all.")
+        click.echo(format_table(records[:most], names or list(records[0]), blanks))
+    if len(records) > most:
+        click.echo(f"… and {len(records) - most:,} more; {flag} lists all.")
 
 
 def _plain(value: Any) -> str:
@@ -133,5 +148,5 @@ def _plain(value: Any) -> str:
     return str(round(value, 4) if isinstance(value, float) else value)[:60]
 
 
-def _with_text(record: Record, *names: str) -> Record:
+def _with_text(record: Record, *names: str) -> dict[str, Any]:
     return {**record, **{name: UNKNOWN if record[name] is None else str(record[name]) for name in names}}

@@ -36,6 +36,14 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     each fit makes one up, so that clones never meet. Once fitted, `index_` is the index.
     """
 
+    index_: Any
+    classes_: NDArray[Any]
+    class_count_: NDArray[np.int64]
+    _name: str
+    _label: str
+    _address: str | None
+    _tuned: dict[str, Any]
+
     def __init__(
         self,
         radius: float | None = None,
@@ -156,7 +164,11 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         while label in {name.strip().casefold() for name in getattr(self, "feature_names_in_", ())}:
             label += "_"
         db = connect(address or ":memory:", threads=self.threads)
-        if vars(self).pop("index_", None) and (address, name) == (self._address, self._name) and name in db:
+        if (
+            self.__dict__.pop("index_", None)
+            and (address, name) == (self._address, self._name)
+            and name in db
+        ):
             db.drop(name)
         index = db.create_vectors(name, label=label)
         try:
@@ -165,7 +177,7 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             db.drop(name)
             raise
         self.index_, self._name, self._label, self._tuned = index, name, label, {}
-        self._address: str | None = address
+        self._address = address
 
     def _rows(self, X: Any, first: bool) -> Any:
         """Frames keep their columns' types, and arrays of objects may hold text."""
@@ -191,7 +203,7 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         names = [feature.name for feature in self.index_.features]
         if isinstance(given, Mapping):
             places = dict(enumerate(names))
-            return {places.get(key, key): value for key, value in given.items()}
+            return {str(places.get(key, key)): value for key, value in given.items()}
         if np.shape(given) != (len(names),):
             raise ArgumentError(
                 f"Give one value for each of the {len(names)} features, or a dict by feature."

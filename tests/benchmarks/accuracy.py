@@ -1,6 +1,6 @@
 """Accuracy on public tables, with plain and tuned defaults, beside scikit-learn's kNN and random forest.
 
-python tests/benchmarks/accuracy.py DATA [TABLE...] [--cache FILE]
+python tests/benchmarks/accuracy.py DATA [TABLE...] [--splits N] [--cache FILE]
 python tests/benchmarks/accuracy.py DATA --covertype
 """
 
@@ -21,7 +21,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import minicolumn
 
-SPLITS = 3
 NEIGHBOURS = (1, 3, 5, 7, 9, 15, 21, 31, 51)
 BARE = {"header": None}
 # The label, the columns that are no features, and how pandas reads the file.
@@ -77,11 +76,11 @@ def ours(train, test, known, truth):
     return {"defaults": plain, "tuned": tuned, "seconds to tune": seconds}
 
 
-def tables(folder, names, cache):
+def tables(folder, names, splits, cache):
     cached = json.loads(cache.read_text()) if cache and cache.exists() else {}
     for name in names:
         rows, labels = load(folder / "tables" / f"{name}.gz", *TABLES[name])
-        for seed in range(SPLITS):
+        for seed in range(splits):
             split = train_test_split(rows, labels, test_size=0.25, random_state=seed)
             key = f"{name} {seed}"
             if key not in cached:
@@ -100,10 +99,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds tables/ and large/")
     parser.add_argument("tables", nargs="*", default=list(TABLES), help="default: all")
+    parser.add_argument("--splits", type=int, default=3, help="random splits of each table")
     parser.add_argument("--cache", type=Path, help="a file that keeps the peers' results between runs")
     parser.add_argument("--covertype", action="store_true", help="random halves of Covertype instead")
     given = parser.parse_args()
-    records = covertype(given.data) if given.covertype else tables(given.data, given.tables, given.cache)
+    records = (
+        covertype(given.data)
+        if given.covertype
+        else tables(given.data, given.tables, given.splits, given.cache)
+    )
     means = pd.DataFrame(records).groupby("table").mean()
     means.loc["mean"] = means.mean()
     print(means.round(2).to_string())

@@ -176,3 +176,22 @@ def test_a_plot_shows_labels_as_text_and_only_the_largest_classes(lite, tmp_path
     drawn = (tmp_path / "plot.svg").read_text()
     assert all(f"<!-- {text} -->" in drawn for text in [r"$\bad{$", "$5 to $9", r"a\x1bb", "(other)"])
     assert drawn.count("<!-- rare") == 2 * 27
+
+
+@pytest.mark.parametrize("options", [{}, {"inhibition": False}, {"voters": "top"}, {"voters": 2, "level": 2}])
+def test_leave_one_out_of_sets_equals_really_deleting_each(options):
+    rng = np.random.default_rng(0)
+    sets = [rng.integers(0, 5, rng.integers(0, 4)).tolist() for _ in range(30)]
+    labels, parents, expected = rng.choice([*"abc"], 30).tolist(), {"a": "up", "b": "up"}, Counter()
+    with minicolumn.connect(":memory:") as db:
+        for row in [*range(30), None]:
+            index = db.create_sets(str(row))
+            index.add(sets, labels=labels)
+            index.link(parents)
+            if row is not None:
+                index.delete([row])
+                label = parents.get(labels[row], labels[row]) if "level" in options else labels[row]
+                expected[label, index.classify([sets[row]], within=1, **options).labels[0]] += 1
+        result = index.evaluate(within=1, **options)
+    assert pairs_of(result) == expected
+    assert result.duplicates == np.mean([list(map(sorted, sets)).count(sorted(own)) > 1 for own in sets])

@@ -98,7 +98,7 @@ class Vectors(Classifier):
             with self._writing() as (_, record):
                 record.settings.pop("defaults", None)
         settings = self._record().settings
-        saved = {"radius": 1.0, **PLAIN_VOTE, "weights": {}} | settings.get("defaults", {})
+        saved: dict[str, Any] = {"radius": 1.0, **PLAIN_VOTE, "weights": {}} | settings.get("defaults", {})
         return saved | {"weights": dict.fromkeys(Schema.load(settings).features, 1) | saved["weights"]}
 
     def _compare(self, searcher: VectorSearcher, queries: Any, stored: Any) -> Any:

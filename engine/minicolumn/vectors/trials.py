@@ -38,7 +38,7 @@ class Trials:
         self.holdout, self._request, self._view = holdout, request, holdout.view
         snapshot = self._view.snapshot
         self.layout = cast(VectorLayout, snapshot.layout)
-        self._settings = snapshot.record.settings | {"defaults": {}}
+        self._settings: dict[str, Any] = snapshot.record.settings | {"defaults": {}}
         self.spreads = np.array(self._settings["spreads"]) * [
             snapshot.schema.kinds.get(name) == "number" for name in self.layout.order
         ]

@@ -74,7 +74,7 @@ def _costs(asked: Reals, stored: Reals, spreads: Reals, radius: float) -> Costs:
         scaled = (gaps / np.where(spreads > 0, spreads, np.nan)).astype(np.float32)
     costs = np.minimum(scaled / (2 * radius), 1) + slope * np.minimum(scaled, 8)
     unlike = ((gaps != 0) & (asked == asked)) * np.float32(1 + slope)
-    return np.where(costs == costs, costs, unlike)
+    return np.asarray(np.where(costs == costs, costs, unlike), np.float32)
 
 
 def _neighbour_costs(

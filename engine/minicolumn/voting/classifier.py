@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +31,8 @@ from minicolumn.voting.explanation import Explanation
 from minicolumn.voting.holdout import rows_at
 from minicolumn.voting.leaving_out import search_without
 from minicolumn.voting.levels import Levels, Links, read_links
+
+_MOST_TIES = 2**24  # in one batch
 
 
 class Classifier(Index):
@@ -65,7 +68,7 @@ class Classifier(Index):
 
         def work(view: View) -> Classes:
             request = plan_election(view.snapshot, voters, vote_by, min_votes, where)
-            searcher, levels = self._searcher(view.snapshot, matching), Levels.of(view.snapshot)
+            searcher, levels = self._voter_search(view, request, matching), Levels.of(view.snapshot)
             batches = (
                 decide(searcher, request, matches)
                 for matches in self._matches(view, searcher, request, rows, read, progress)
@@ -90,7 +93,7 @@ class Classifier(Index):
         """Like `classify`, a batch at a time, for input of any length. All batches see one committed state."""
         with self._viewing() as view:
             request = replace(plan_election(view.snapshot, voters, vote_by, min_votes, where), once=True)
-            searcher, levels = self._searcher(view.snapshot, matching), Levels.of(view.snapshot)
+            searcher, levels = self._voter_search(view, request, matching), Levels.of(view.snapshot)
             level = levels.require(level)
             for matches in self._matches(view, searcher, request, rows, read, progress):
                 batch = decide(searcher, request, matches)
@@ -170,7 +173,7 @@ class Classifier(Index):
             if not snapshot.segments:
                 raise ArgumentError(f"The index {self.name!r} has no rows to classify by. Ingest some first.")
             request = plan_election(snapshot, voters, vote_by, min_votes, where)
-            searcher = self._searcher(snapshot, matching)
+            searcher = self._voter_search(view, request, matching)
             evaluator = Evaluator(view, searcher, request, Levels.of(snapshot).require(level))
             if rows is None:
                 return evaluator.on_stored(group, sample, progress)
@@ -200,6 +203,13 @@ class Classifier(Index):
     def unlink(self, labels: Any) -> int:
         """Take away the parents of these labels, and return the number of levels."""
         return self._relink({}, list(map(cells.text_of, id_list(labels))))
+
+    def _voter_search(self, view: View, request: Request, matching: dict[str, Any]) -> Searcher:
+        searcher = self._searcher(view.snapshot, matching)
+        if not request.ranks_distance:  # by votes alone, all rows may tie for each query
+            searcher, rows = copy(searcher), view.snapshot.record.summary["rows"]
+            searcher.batch_rows = min(searcher.batch_rows, 1 + _MOST_TIES // max(rows, 1))
+        return searcher
 
     def _relink(self, new: Links, removed: list[str]) -> int:
         with self._writing() as (_, record):

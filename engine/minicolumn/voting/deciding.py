@@ -119,7 +119,9 @@ def _winners_ballots(tally: Tally) -> tuple[Ballots, Any]:
     queries, ones = tally.queries[top], np.ones(len(top), np.int64)
     totals = np.bincount(queries, minlength=tally.query_count).astype(np.float64)
     # Their order stands in for row numbers, since classes may share their first row.
-    ballots = Ballots(queries, tally.nearest[top], ones * 1.0, ones, np.arange(len(top)), -ones, totals)
+    ballots = Ballots(
+        queries, tally.nearest[top], np.ones(len(top)), ones, np.arange(len(top)), -ones, totals
+    )
     return ballots, tally.classes.take(tally.codes[top])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
 from minicolumn.readers import find_column
@@ -54,7 +55,8 @@ class Holdout:
             )
         self.places, self.rows = np.concatenate(places), np.concatenate(rows)
         self.labels = self._column(schema.roles.label or "")
-        self.protocol, self.groups = "leave-one-out", None
+        self.protocol = "leave-one-out"
+        self.groups: NDArray[np.int32] | None = None
         if group is not None:
             self._split(str(group), most_folds)
 

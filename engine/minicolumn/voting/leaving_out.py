@@ -54,4 +54,4 @@ def _ties_without(view: View, request: Request, ties: Integers, own: Integers) -
         following = allowed[at[is_head] + 1]
         ties[here[is_head], ROW] = members.rows[following] + segment.first_row
         ties[here[is_head], PLACE] = number << 32 | following
-    return ties[~alone]
+    return ties.compress(~alone, axis=0)
