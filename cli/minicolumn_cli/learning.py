@@ -14,6 +14,8 @@ from minicolumn_cli.output import counted, say, show_records
 from minicolumn_cli.progress import Bar
 
 _MOST_NAMES = 60  # of one role and kind; --dry-run lists all
+_NOTHING_NEW = "already ingested, so nothing was added."
+_RELOADING = "--replace would restore deleted rows, or apply other flags for reading."
 
 
 @click.command()
@@ -43,6 +45,7 @@ def ingest(
     rejects: str | None,
     dry_run: bool,
     style: str | None,
+    read: minicolumn.ReadOptions,
     **settings: Any,
 ) -> None:
     """Add the rows of files or folders. Running it again is always safe.
@@ -55,8 +58,14 @@ def ingest(
       minicolumn ingest forest.db train.csv --label Cover_Type
       minicolumn ingest peaks.db spectra.jsonl --sets --items mz --label compound
     """
-    index = db.open_or_create(name, "sets" if sets or items is not None else None)
-    settings |= {} if items is None else {"items": items}
+    kind = "sets" if sets or items is not None else None
+    if not (kind or replace or dry_run) and (paths := db.already_ingested(files, name, **settings)):
+        (record,) = db.info(db.resolve(name))
+        say("\n".join(f"{path}: {_NOTHING_NEW}" for path in paths))
+        say(f"The index {record['name']!r} holds {counted(record['rows'])}. {_RELOADING}")
+        return
+    index = db.open_or_create(name, kind)
+    settings |= {"read": read} | ({} if items is None else {"items": items})
     if index.kind == "mac":
         raise minicolumn.ArgumentError(
             f"{index.name!r} is a mac. Use `minicolumn mac learn`, or another --index."
@@ -69,9 +78,7 @@ def ingest(
             files, append=append, replace=replace, rejects=rejects, progress=progress, **settings
         )
     report(results, rejects)
-    unused = not replace and all(result.resumed and not result.rows for result in results)
-    hint = " --replace would restore deleted rows, or apply other flags for reading." * unused
-    say(f"The index {index.name!r} holds {counted(len(index))}.{hint}")
+    say(f"The index {index.name!r} holds {counted(len(index))}.")
 
 
 @contextmanager
@@ -100,7 +107,7 @@ def learning(
 def report(results: Sequence["minicolumn.Ingested"], rejects: str | None, noun: str = "row") -> None:
     for result in results:
         if result.resumed and not result.rows and not result.rejected:
-            say(f"{result.source}: already ingested, so nothing was added.")
+            say(f"{result.source}: {_NOTHING_NEW}")
             continue
         added = f"added {counted(result.rows, noun)}{' after those of an earlier run' * result.resumed}"
         rejected = f"; wrote {counted(result.rejected, f'bad {noun}')} to {rejects}" * bool(result.rejected)

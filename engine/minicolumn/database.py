@@ -3,7 +3,8 @@
 import importlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from minicolumn.errors import ArgumentError, NotFoundError
@@ -153,6 +154,21 @@ class Database:
                 f"The index {index.name!r} holds {index.kind}, not {kind}. Name a new one with --index."
             )
         return index
+
+    def already_ingested(self, files: Sequence[str], name: str | None = None, **roles: Any) -> list[str]:
+        """The files that these paths mean, if an ingest with these roles would add nothing; else none.
+
+        It opens no index, so a program that only has to find this out starts in half the time.
+        """
+        from minicolumn.readers import expand_paths
+        from minicolumn.segments.history import all_finished
+
+        with suppress(NotFoundError), self._store.reading() as connection:
+            record = indexes.find(connection, self._existing(name, indexes.kinds(connection)))
+            paths, asked = expand_paths(files), Roles.of(**roles)
+            if record and record.kind != "mac" and all_finished(connection, record, paths, asked):
+                return paths
+        return []
 
     def info(self, name: str | None = None, plot: str | os.PathLike[str] | None = None) -> list[dict[str, Any]]:
         """For each index, or the named one: its name, kind, rows, segments, connectivity (C, D, F, N) and more.

@@ -206,13 +206,25 @@ def test_a_terminal_shows_control_characters_and_markup_as_text():
     assert not any(code in shown for code in ("\x1b[2J", "\x1b]", "\x07", "\x9b"))
 
 
+def imports(*arguments):
+    """The modules that a command imports, and its messages."""
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["ingest", "--help"], ["info", "DB"]])
 def test_help_and_info_import_neither_numba_nor_pyarrow(arguments):
     run("ingest", "DB", "a.csv")
-    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    imported = imports(*arguments)
     assert "click" in imported and not imported & {"numba", "pyarrow", "alembic"}
+
+
+def test_a_finished_file_is_known_without_numba():
+    run("ingest", "DB", "a.csv", "--label", "last")
+    imported = imports("ingest", "DB", "a.csv", "--label", "last")
+    assert "a.csv: already ingested, so nothing was added." in imported and "numba" not in imported
+    assert "'x' is a feature" in run("ingest", "DB", "a.csv", "--keep", "x", status=1).stderr
 
 
 def test_ctrl_c_ends_with_a_message(folder):

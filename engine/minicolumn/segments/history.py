@@ -6,14 +6,18 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import sqlalchemy as sa
 import xxhash
 
-from minicolumn.errors import InputError, SourceChangedError
-from minicolumn.readers import ReadOptions, Source, fingerprint
+from minicolumn.errors import ArgumentError, InputError, SourceChangedError
+from minicolumn.readers import ReadOptions, Source, find_column, fingerprint
+from minicolumn.roles import Roles
 from minicolumn.segments.bookmarks import FileState, Start
 from minicolumn.segments.learner import Learner
 from minicolumn.segments.memory import Memory
+from minicolumn.segments.schema import Schema
 from minicolumn.store import sources
+from minicolumn.store.indexes import IndexRecord
 from minicolumn.store.sources import SourceRecord
 
 _HEAD_BYTES = 16_384
@@ -129,6 +133,23 @@ def ingested_files(memory: Memory) -> list[SourceRecord]:
         return []
     with memory._reading() as (connection, record):
         return sources.every(connection, record.id)
+
+
+def all_finished(connection: sa.Connection, record: IndexRecord, paths: list[str], asked: Roles) -> bool:
+    """Whether an index of rows has all of these files, and already has the roles asked for."""
+    schema = Schema.load(record.settings)
+    try:
+        asked = asked.renamed(lambda name: find_column(schema.columns, name) or name)
+        same_roles = schema.roles.extended(asked, fresh=False) == schema.roles
+    except ArgumentError:
+        return False
+
+    def is_finished(path: str) -> bool:
+        is_file = path != "-" and os.path.isfile(path)
+        known = sources.related(connection, record.id, "", fingerprint(path), None) if is_file else []
+        return any(source.progress["finished"] for source in known)
+
+    return same_roles and all(map(is_finished, reversed(paths)))  # new files tend to sort last
 
 
 def _head(path: str) -> bytes:

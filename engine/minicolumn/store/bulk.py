@@ -22,9 +22,9 @@ def insert_rows(connection: sa.Connection, table: sa.Table, rows: Iterable[tuple
             copy.write_row(row)
 
 
-def fetch_rows(connection: sa.Connection, query: sa.Select[Any]) -> list[tuple[Any, ...]]:
+def fetch_rows(connection: sa.Connection, query: sa.ClauseElement) -> list[tuple[Any, ...]]:
     """Run a query whose parameters are plain values. Blobs travel as bytes, not as hexadecimal text."""
-    compiled = query.compile(connection, compile_kwargs={"render_postcompile": True})
+    compiled: Any = query.compile(connection, compile_kwargs={"render_postcompile": True})
     given = compiled.params  # built anew at each use
     values = [given[name] for name in compiled.positiontup or ()] if compiled.positional else given
     return fetch_plain(connection, str(compiled), values)
