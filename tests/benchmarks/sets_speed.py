@@ -172,7 +172,7 @@ def retail(folder):
 
 
 def tokens(_):
-    """Baskets of 20 from 3.3 million distinct items, a few of them common."""
+    """Baskets of 20 from 3.1 million distinct items, a few of them common."""
     rng = np.random.default_rng(0)
     drawn = np.exp(rng.uniform(0, np.log(10**8), (502_000, 20))).astype(int)
     baskets = [sorted(set(basket)) for basket in np.unique(drawn, return_inverse=True)[1].tolist()]

@@ -123,6 +123,7 @@ def test_threads_and_memory_change_nothing(tmp_path):
         ({"within": []}, "one or more"),
         ({"within": {"items": 1}}, "one or more"),
         ({"within": list(range(17))}, "limit is 16"),
+        ({"inhibition": "off"}, "True or False"),
         ({"radius": 1}, "--within"),
     ],
 )

@@ -69,11 +69,13 @@ def test_empty_sets_decide_nothing_and_match_nothing(db, later):
     assert len(index.query([])) == 0
 
 
-def test_numbers_and_text_do_not_mix(lite):
+def test_elements_of_another_kind_are_refused(lite):
     index = lite.create_sets("s")
     index.add([[1, 2]])
     with pytest.raises(minicolumn.InputError, match="milk"):
         index.add([["milk"]])
+    with pytest.raises(minicolumn.InputError, match="flatten"):
+        index.add([[[1], [2]]])
     assert len(index) == 1
 
 

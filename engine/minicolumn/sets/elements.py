@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from minicolumn.errors import LimitError
+from minicolumn.errors import InputError, LimitError
 from minicolumn.kernels.set_postings import mark_firsts
 from minicolumn.limits import MOST_ELEMENTS
 from minicolumn.segments import cells
@@ -47,6 +47,8 @@ def list_lengths(column: Any) -> Integers:
     """The length of each list, which must be within the limit. A missing list is empty."""
     if not cells.is_list(column.type):
         return np.zeros(len(column), np.int64)
+    if cells.is_list(column.type.value_type):
+        raise InputError("A set holds lists. Its elements must be numbers or text, so flatten it.")
     lengths = np.asarray(pc.list_value_length(column).fill_null(0), np.int64)
     if (longest := lengths.max(initial=0)) > MOST_ELEMENTS:
         raise LimitError(f"A set has {longest:,} elements; the limit is {MOST_ELEMENTS:,}. Split it.")

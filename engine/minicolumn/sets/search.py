@@ -63,7 +63,9 @@ class SetSearcher(Searcher):
         self.layout = layout
         self.radii = _radii(matching.get("within"))
         self.reaches = self.radii * ALLOWANCE
-        self.inhibition = bool(matching.get("inhibition", True))
+        if (inhibition := matching.get("inhibition", True)) not in (True, False):
+            raise ArgumentError(f"inhibition must be True or False, not {inhibition!r:.40}.")
+        self.inhibition = bool(inhibition)
         # Lines of queries start with an id only if the stored ones did.
         line_ids = not layout.schema.named and layout.schema.roles.id in layout.schema.columns
         self.source_options = {"items": matching.get("items"), "line_ids": line_ids}
