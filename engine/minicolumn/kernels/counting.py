@@ -31,7 +31,7 @@ TILE = 512
 GROUP = 16  # tiles
 LINE = 64  # bytes of one tile's bits
 NO_ROWS, ALL_ROWS = 0, LINE  # offsets of two shared slots
-MOST_PLANES = 24
+REGISTER_PLANES, MOST_PLANES = 8, 24  # bits of a counter
 
 # A segment as the search sees it: numbers and addresses.
 SEGMENT = np.dtype(
@@ -53,7 +53,8 @@ REACH, SCALE, WEIGHT = range(3)
 ENTRIES, BACK, SURE_MISSES = range(3)
 PLAN_HEADER = 4
 PLAN_STEP = 64  # features that are planned at once
-LOOKAHEAD = 24  # entries
+ENTRY_STEP = 16  # entries that are counted at once
+LOOKAHEAD = 32  # entries
 
 
 @inlined
@@ -133,7 +134,7 @@ def end_plan(plan: int, room: int) -> None:
     for entry in range(room - back):
         out[front + entry] = out[back + entry]
     header[ENTRIES] = front = front + room - back
-    for entry in range(8):
+    for entry in range(ENTRY_STEP):
         out[front + entry] = ALL_ROWS << 32 | NO_ROWS
 
 
@@ -143,62 +144,97 @@ def _missed(tile: int, entry: int) -> Any:
 
 
 @inlined
-def _add_two(counter: Any, tile: int, entry: int) -> Any:
-    return _carry_save(counter, _missed(tile, entry), _missed(tile, entry + 8))
-
-
-@inlined
 def _carry_save(a: Any, b: Any, c: Any) -> Any:
-    """The sum and the carry of three bits."""
-    return a ^ b ^ c, (a & b) | ((a ^ b) & c)
+    """The sum and the carry of three bits, in a form that AVX-512 does in one operation each."""
+    return a ^ (b ^ c), (b & c) | (a & (b | c))
 
 
 @inlined
+def _add_four(ones: Any, twos: Any, tile: int, entry: int) -> Any:
+    ones, first = _carry_save(ones, _missed(tile, entry), _missed(tile, entry + 8))
+    ones, second = _carry_save(ones, _missed(tile, entry + 16), _missed(tile, entry + 24))
+    twos, carry = _carry_save(twos, first, second)
+    return ones, twos, carry
+
+
+@inlined
+def _add_eight(ones: Any, twos: Any, fours: Any, tile: int, entry: int) -> Any:
+    ones, twos, first = _add_four(ones, twos, tile, entry)
+    ones, twos, second = _add_four(ones, twos, tile, entry + 32)
+    fours, carry = _carry_save(fours, first, second)
+    return ones, twos, fours, carry
+
+
+@inlined
+def _prefetch_entries(tile: int, entry: int, count: int) -> None:
+    for i in range(2 * count):
+        prefetch(tile + int32s(entry)[i])
+
+
+@inlined
+def begin_count(allowed: int, planes: int) -> None:
+    """Start each row's counter `allowed` below its top, so that a row is out when its counter overflows."""
+    for plane in range(max(bit_length(allowed), REGISTER_PLANES)):
+        store_words(planes + LINE * plane, fill_words(-(~allowed >> plane & 1)))
+
+
+@helper
 def count_misses(
     tile: int, plan: int, alive: Any, allowed: int, planes: int, next_tile: int, ahead: int
 ) -> Any:
-    """Of the rows in `alive`, give those that miss at most `allowed` of the plan's entries.
+    """Add the plan's misses to the counters at `planes`, and give the rows of `alive` that are not out.
 
-    Each row's counter starts `allowed` below its top, so a row is out when its counter overflows, and the
-    tile is left once all are out. Also gives the number of counter planes, which are left at `planes`.
-    Unless `next_tile` is 0, its lines for the entries that lie `ahead` are fetched meanwhile.
+    The tile is left once all are out. Unless `next_tile` is 0, its lines for the entries that lie `ahead`
+    are fetched meanwhile.
     """
-    depth = max(bit_length(allowed), 3)
-    start = ~allowed
-    ones, twos, fours = fill_words(-(start & 1)), fill_words(-(start >> 1 & 1)), fill_words(-(start >> 2 & 1))
-    for plane in range(3, depth):
-        store_words(planes + LINE * plane, fill_words(-(start >> plane & 1)))
     entry = plan + 4 * PLAN_HEADER
     end = entry + 8 * int32s(plan)[ENTRIES]
+    if allowed == 0:
+        while entry < end and occupied(alive):
+            if next_tile:
+                _prefetch_entries(next_tile, entry + 8 * ahead, 4)
+            first, second = (
+                _missed(tile, entry) | _missed(tile, entry + 8),
+                _missed(tile, entry + 16) | _missed(tile, entry + 24),
+            )
+            alive = alive & ~(first | second)
+            entry += 32
+        return alive
+    ones, twos, fours = load_words(planes), load_words(planes + LINE), load_words(planes + 2 * LINE)
+    eights, p4, p5 = (
+        load_words(planes + 3 * LINE),
+        load_words(planes + 4 * LINE),
+        load_words(planes + 5 * LINE),
+    )
+    p6, p7, depth = load_words(planes + 6 * LINE), load_words(planes + 7 * LINE), bit_length(allowed)
     while entry < end:
         if next_tile:
-            for i in range(16):
-                prefetch(next_tile + int32s(entry)[2 * ahead + i])
-        ones, first_twos = _add_two(ones, tile, entry)
-        ones, second_twos = _add_two(ones, tile, entry + 16)
-        twos, first_fours = _carry_save(twos, first_twos, second_twos)
-        ones, first_twos = _add_two(ones, tile, entry + 32)
-        ones, second_twos = _add_two(ones, tile, entry + 48)
-        twos, second_fours = _carry_save(twos, first_twos, second_twos)
-        fours, carry = _carry_save(fours, first_fours, second_fours)
-        for plane in range(3, depth):
+            _prefetch_entries(next_tile, entry + 8 * ahead, ENTRY_STEP)
+        ones, twos, fours, first = _add_eight(ones, twos, fours, tile, entry)
+        ones, twos, fours, second = _add_eight(ones, twos, fours, tile, entry + 64)
+        eights, carry = _carry_save(eights, first, second)
+        p4, carry = p4 ^ carry, p4 & carry
+        p5, carry = p5 ^ carry, p5 & carry
+        p6, carry = p6 ^ carry, p6 & carry
+        p7, carry = p7 ^ carry, p7 & carry
+        plane = REGISTER_PLANES
+        while plane < depth and occupied(carry):
             bits = load_words(planes + LINE * plane)
             store_words(planes + LINE * plane, bits ^ carry)
-            carry = bits & carry
+            carry, plane = bits & carry, plane + 1
         alive = alive & ~carry
         if not occupied(alive):
-            return alive, depth
-        entry += 64
-    store_words(planes, ones)
-    store_words(planes + LINE, twos)
-    store_words(planes + 2 * LINE, fours)
-    return alive, depth
+            return alive
+        entry += 8 * ENTRY_STEP
+    for plane, bits in enumerate((ones, twos, fours, eights, p4, p5, p6, p7)):
+        store_words(planes + LINE * plane, bits)
+    return alive
 
 
 @inlined
-def fewest_misses(alive: Any, allowed: int, planes: int, depth: int) -> Any:
+def fewest_misses(alive: Any, allowed: int, planes: int) -> Any:
     """Those rows of `alive` that `count_misses` found to miss least, and how often they do."""
-    count = 0
+    count, depth = 0, bit_length(allowed)
     for plane in range(depth - 1, -1, -1):
         clear = alive & ~load_words(planes + LINE * plane)
         some = occupied(clear) != 0

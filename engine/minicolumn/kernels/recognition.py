@@ -24,6 +24,7 @@ from minicolumn.kernels.counting import (
     SURE_MISSES,
     TILE,
     WEIGHT,
+    begin_count,
     begin_plan,
     count_misses,
     end_plan,
@@ -59,7 +60,7 @@ SLOT_HEADER = 16
 
 # What a visit prefetches. The processor would wait for the lines of a cold tile almost one by one.
 NOTHING, THIS_TILE, NEXT_TILE = range(3)
-WARMING_QUERIES = 24  # after which most of a tile's lines are on their way
+MANY_QUERIES = 24
 CACHED_TILE_BYTES = 400_000
 
 
@@ -138,13 +139,13 @@ def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot
     alive = load_words(segment["searchable"] + LINE * tile)
     unions = segment["unions"] + segment["tile_bytes"] * tile
     fetched = unions + segment["tile_bytes"] if fetch == NEXT_TILE else unions if fetch == THIS_TILE else 0
-    alive, depth = count_misses(
-        unions, plan, alive, allowed, job.planes, fetched, LOOKAHEAD * (fetch == THIS_TILE)
-    )
+    if allowed:
+        begin_count(allowed, job.planes)
+    alive = count_misses(unions, plan, alive, allowed, job.planes, fetched, LOOKAHEAD * (fetch == THIS_TILE))
     chosen, row_bytes = job.planes + LINE * MOST_PLANES, segment["row_bytes"]
     rows = segment["values"] + row_bytes * TILE * tile
     while occupied(alive):
-        level, misses = fewest_misses(alive, allowed, job.planes, depth)
+        level, misses = fewest_misses(alive, allowed, job.planes)
         promise = (misses + sure) << MINOR_BITS | nearest
         if promise > bar_of(state):
             break
@@ -251,31 +252,38 @@ def _sweep(job: Job, segment: np.void, first: int, end: int, slots: int, active:
         int64s(slots + job.slot_bytes * (query - first))[PLANNED_SEGMENT] = -1
     if job.width > 4 * PLAN_STEP:
         _plan(job, segment, first, end, slots)
-    warm = NOTHING if segment["tile_bytes"] <= CACHED_TILE_BYTES else THIS_TILE
+    tile_bytes, listed = segment["tile_bytes"], int64s(active)
     for group in range((segment["tiles"] + GROUP - 1) // GROUP):
-        group_marks = job.marks + 16 * (segment["first_group"] + group)
-        count = 0
+        # The queries that the group's box leaves in, each with its marks.
+        group_marks, count = job.marks + 16 * (segment["first_group"] + group), 0
         for query in range(first, end):
             marks = int64s(group_marks + 16 * job.groups * query)
-            int64s(active)[count] = query
+            listed[3 * count], listed[3 * count + 1], listed[3 * count + 2] = query, marks[0], marks[1]
             count += marks[1] != ALL_TILES and marks[0] <= bar_of(state_of(job.best, query))
+        # Many queries read all of a tile, so each fetches a share of the next. Few fetch just their own lines.
+        share = tile_bytes // LINE // max(count, 1) + 1 if count >= MANY_QUERIES else 0
+        fetch = THIS_TILE if tile_bytes > CACHED_TILE_BYTES else NOTHING if share else NEXT_TILE
         for i in range(GROUP if count else 0):
             tile = GROUP * group + i
             if _is_empty(segment, tile):
                 continue
+            ahead = segment["unions"] + tile_bytes * (tile + 1)
             for number in range(count):
-                query = int64s(active)[number]
-                marks = int64s(group_marks + 16 * job.groups * query)
-                if marks[1] >> i & 1:
+                for _ in range(share if fetch == NOTHING else 0):
+                    prefetch(ahead)
+                    ahead += LINE
+                query, key, done = listed[3 * number], listed[3 * number + 1], listed[3 * number + 2]
+                if done >> i & 1:
                     continue
-                key, bar = marks[0], bar_of(state_of(job.best, query))
+                bar = bar_of(state_of(job.best, query))
                 # Where the best rows miss far more votes than the group's box does, no box will help.
-                if bar >> MINOR_BITS <= 8 + 4 * (key >> MINOR_BITS):
+                if bar >> MINOR_BITS <= 4 + 4 * (key >> MINOR_BITS):
                     key = _box_key(job, segment["tile_boxes"], tile, query)
-                fetch = NEXT_TILE if number < WARMING_QUERIES and (warm == NOTHING) else warm
                 slot = slots + job.slot_bytes * (query - first)
                 if key > bar or _visit(job, segment, tile, query, key, slot, fetch):
-                    marks[1] |= 1 << i
+                    listed[3 * number + 2] = done | 1 << i
+        for number in range(count):
+            int64s(group_marks + 16 * job.groups * listed[3 * number])[1] = listed[3 * number + 2]
 
 
 @kernel
@@ -300,7 +308,7 @@ def search(
         room += int(metric[WEIGHT, feature])
     slot_bytes = SLOT_HEADER + 4 * PLAN_HEADER + 8 * room
     lists = LINE * (MOST_PLANES + 1) + 4 * TILE
-    slots = lists + 8 * max(slice_size, (GROUP + 2) * SEED_GROUPS)
+    slots = lists + 8 * max(3 * slice_size, (GROUP + 2) * SEED_GROUPS)
     scratch = np.empty(LINE + slots + slot_bytes * max(slice_size, SEED_GROUPS), np.uint8)
     memory = (address_of(scratch) + LINE - 1) // LINE * LINE
     job = Job(

@@ -23,7 +23,7 @@ Reals = NDArray[np.float64]
 
 # Waking a thread takes about as long as counting this many features of tiles.
 _WORTH_A_THREAD = 30_000
-_SLICE_BYTES = 2**20  # of queries and their plans, which a sweep goes through for each tile
+_SLICE_BYTES = 2**22  # of queries and their plans, which a sweep goes through for each tile
 _BATCH_CELLS = 2**23
 
 
