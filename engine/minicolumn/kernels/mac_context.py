@@ -87,13 +87,15 @@ def _linked(net: Net, code: Units, following: Units, level: int) -> bool:
 def learn(net: Net, tokens: Units, starts: Offsets) -> NDArray[np.int32]:
     """Store sequences with their starts and ends. Gives each token's code."""
     codes = np.empty((len(tokens), WINNERS), np.int32)
-    ending = np.empty(WINNERS, np.int32)
+    endings = np.empty(
+        (2, WINNERS), np.int32
+    )  # the end comes twice, so that the first leads on like any token
     for index in range(len(starts) - 1):
         history = _history(net)
         code = _opening(net, history)
-        for at in range(starts[index], starts[index + 1] + 1):
-            ended = at == starts[index + 1]
-            token, following = END if ended else tokens[at], ending if ended else codes[at]
+        for at in range(starts[index], starts[index + 1] + 2):
+            past = at - starts[index + 1]
+            token, following = tokens[at] if past < 0 else END, codes[at] if past < 0 else endings[past]
             _encode(net, history, token, following)
             if not _linked(net, code, following, LEVELS - 1):
                 link(net, code, following, 0)
@@ -124,15 +126,25 @@ def recognise(
         history = _history(net)
         code = _opening(net, history)
         for at in range(starts[index], starts[index + 1]):
-            _encode(net, history, np.int64(tokens[at]), codes[at])
+            _encode(net, history, tokens[at], codes[at])
             levels = 0 if tokens[at] == UNKNOWN else _levels_linked(net, code, codes[at])
             _push(history, tokens[at])
             code = codes[at]
             if whole and at == starts[index + 1] - 1:
-                _encode(net, history, np.int64(END), ending)
+                _encode(net, history, END, ending)
                 levels = min(levels, _levels_linked(net, code, ending))
             familiarity[at] = levels / LEVELS
     return codes
+
+
+@helper
+def _leads_on(net: Net, code: Units, level: int) -> bool:
+    """Whether a code has a successor. A context with thousands of successors also reaches codes that have none."""
+    slot, band = level * PER_LEVEL, _band(net)
+    unit = slot * band
+    while unit < (slot + 1) * band and not _reaches(net, code, level, slot, unit):
+        unit += 1
+    return unit < (slot + 1) * band
 
 
 @helper
@@ -149,7 +161,7 @@ def _next_token(net: Net, history: Offsets, code: Units, known: int, trial: Unit
             if _reaches(net, code, level, slot, slot * band + place):
                 for token in range(remainder, best, band):
                     _encode(net, history, token, trial)
-                    if _linked(net, code, trial, level):
+                    if _linked(net, code, trial, level) and _leads_on(net, trial, level):
                         best = token
                         break
             place = place + 1 if place + 1 < band else 0

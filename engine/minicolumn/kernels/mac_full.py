@@ -37,7 +37,7 @@ def _strongest(net: Net, first: Counts, second: Counts, key: int, code: Units) -
 
     Ties go to the winners that `key` draws, so where several stored codes fit, one of them wins whole.
     """
-    total = 0
+    total = np.int64(0)
     for module in range(net.modules):
         start = module * net.units
         left, right = first[start : start + net.units], second[start : start + net.units]
@@ -49,7 +49,7 @@ def _strongest(net: Net, first: Counts, second: Counts, key: int, code: Units) -
             place = place + 1 if place + 1 < net.units else 0
         code[module] = start + place
         total += np.int64(best)
-    return total / net.modules
+    return float(total / net.modules)
 
 
 @helper
@@ -97,23 +97,36 @@ def successor(net: Net, code: Units) -> Units:
 
 
 @helper
+def _is_successor(net: Net, sums: Counts, key: int) -> bool:
+    """Whether the code behind `sums` reaches all the winners that `key` draws."""
+    module = 0
+    while module < net.modules and sums[module * net.units + draw(key, module, net.units)] >= net.modules - 1:
+        module += 1
+    return module == net.modules
+
+
+@helper
+def _tie_key(net: Net, code: Units, sums: Counts, frame: Units) -> int:
+    """A code's first successor is drawn from that code, and later ones from the code and their frame."""
+    first = mix_all(net.seed, code)
+    later = mix_all(first, frame)
+    return later if _is_successor(net, sums, later) else first
+
+
+@helper
 def _next_code(net: Net, code: Units, frame: Units, modules: Units) -> Units:
     """The code for a frame after `code`: the stored one if G is 1, or else fresh winners."""
-    key = mix_all(net.seed, code)
     sums = summed(net.weights, code)
     best = np.empty(net.modules, np.int32)
-    support = _strongest(net, _from_inputs(net, frame), sums, key, best)
+    support = _strongest(net, _from_inputs(net, frame), sums, _tie_key(net, code, sums, frame), best)
     # A frame inside a larger stored one has full support too.
     if support == len(frame) * (net.modules - 1) and len(frame_of(net, best)) == len(frame):
         return best
-    # The first successor takes the winners that ties favour, so that replay through a fork follows it.
-    favoured = drawn_code(net, modules, key)
-    free = False
-    for unit in favoured:
-        free |= sums[unit] < net.modules - 1
-    if free and not net.random:
-        return favoured
-    return drawn_code(net, modules, mix_all(key, frame))
+    # Replay favours the first successor at a fork. The paper's rule has no favourite, and stops there.
+    key = mix_all(net.seed, code)
+    if net.random or _is_successor(net, sums, key):
+        key = mix_all(key, frame)
+    return drawn_code(net.units, modules, key)
 
 
 @kernel
@@ -126,7 +139,7 @@ def learn(net: Net, sequences: Sequences) -> NDArray[np.int32]:
             frame = frame_at(sequences, at)
             note_size(net, len(frame))
             if at == sequences.starts[index]:
-                code = drawn_code(net, modules, _opening_key(net, frame))
+                code = drawn_code(net.units, modules, _opening_key(net, frame))
             else:
                 code = _next_code(net, codes[at - 1], frame, modules)
                 link(net, codes[at - 1], code, 0)
@@ -162,8 +175,8 @@ def recognise(net: Net, sequences: Sequences, familiarity: NDArray[np.float64]) 
 def _recognise_next(net: Net, before: Units, frame: Units, code: Units) -> float:
     inputs = _from_inputs(net, frame)
     alone = _strongest_of(net, inputs, _opening_key(net, frame), code)
-    sums, key = summed(net.weights, before), mix_all(net.seed, before)
-    together = _strongest(net, inputs, sums, key, code) / (net.modules - 1)
+    sums = summed(net.weights, before)
+    together = _strongest(net, inputs, sums, _tie_key(net, before, sums, frame), code) / (net.modules - 1)
     if together < FOLLOWS * alone:
         _strongest_of(net, inputs, _opening_key(net, frame), code)
     return together / len(frame)

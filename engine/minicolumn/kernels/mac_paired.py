@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.kernels import mac_reuse
-from minicolumn.kernels.compiler import helper, kernel
+from minicolumn.kernels.compiler import helper, inlined, kernel
 from minicolumn.kernels.mac_reuse import Degrees
 from minicolumn.kernels.mac_weights import (
     Net,
@@ -23,15 +23,18 @@ from minicolumn.kernels.mac_weights import (
     mix_all,
     module_of,
     note_size,
+    reached,
     summed,
 )
 from minicolumn.kernels.simd import lowest_bit
+
+FITS = 0.5  # a code that fits its frame less well than this belongs to another sequence
 
 
 @helper
 def _opening_code(net: Net, frame: Units, key: int) -> Units:
     while True:
-        code = drawn_code(net, frame, key)
+        code = drawn_code(net.units, frame, key)
         if net.random or not mac_reuse.is_end(code):
             return code
         key += 1
@@ -54,7 +57,7 @@ def _over_threshold(net: Net, code: Units) -> Units:
             unit = word * 64 + lowest_bit(bits)
             bits &= bits - 1
             if unit >= module_end:
-                module_end = (module_of(net, unit) + 1) * net.units
+                module_end = (module_of(net.units, unit) + 1) * net.units
                 winners[count] = unit
                 count += 1
             elif sums[unit] > sums[winners[count - 1]]:
@@ -69,7 +72,8 @@ def successor(net: Net, degrees: Degrees, code: Units) -> Units:
 
 @helper
 def _leads_on(net: Net, degrees: Degrees, code: Units) -> bool:
-    return len(successor(net, degrees, code)) >= max(net.sizes[0], 1)
+    following = reached(net, code) if net.random else mac_reuse.successor(net, degrees, code)
+    return len(following) >= max(net.sizes[0], 1)
 
 
 @helper
@@ -77,20 +81,20 @@ def _follow(
     net: Net,
     degrees: Degrees,
     code: Units,
-    sequences: Sequences,
-    first: int,
-    overlaps: NDArray[np.float64],
+    frames: Sequences,
+    needed: int,
+    fits: NDArray[np.float64],
     units: Units,
-) -> Units:
-    """Replay beside a sequence, noting how well each code fits its frame. Gives the last code.
+) -> tuple[Units, float]:
+    """Replay beside one sequence, and give the last code and the sum of the `fits` of codes to frames.
 
-    `units` gets, for each of the sequence's inputs, the winner in its module or -1.
+    The sum is 0 unless the first `needed` frames fit. `units` gets each input's winner, or -1.
     """
-    used = 0
-    for step in range(len(overlaps)):
+    used, total = 0, 0.0
+    for step in range(len(fits)):
         if step and len(code):
             code = successor(net, degrees, code)
-        frame = frame_at(sequences, first + step)
+        frame = frame_at(frames, step)
         shared = place = 0
         for module in frame:
             while place < len(code) and code[place] < module * net.units:
@@ -101,63 +105,62 @@ def _follow(
             used += 1
         larger = max(len(frame), len(code))
         chance = len(frame) * len(code) / net.modules
-        overlaps[step] = 1.0 if shared == larger else max(shared - chance, 0.0) / (larger - chance)
-    return code
+        fits[step] = 1.0 if shared == larger else max(shared - chance, 0.0) / max(larger - chance, 1.0)
+        if step < needed and fits[step] < FITS:
+            return code, 0.0
+        total += fits[step]
+    return code, total
 
 
-@helper
-def _all_fit(overlaps: NDArray[np.float64]) -> bool:
-    return overlaps.sum() == len(overlaps)
+@inlined
+def _one(sequences: Sequences, index: int) -> Sequences:
+    """A view in which a sequence's frames count from 0."""
+    frames = sequences.frames[sequences.starts[index] : sequences.starts[index + 1] + 1]
+    return Sequences(sequences.values, frames, sequences.starts)
 
 
 @kernel
 def learn(net: Net, degrees: Degrees, sequences: Sequences, number: int) -> Units:
     """Store sequences, the first of which is the mac's `number`th. Gives the winner for each input."""
-    codes = Sequences(np.empty(len(sequences.values), np.int32), sequences.frames, sequences.starts)
+    winners = np.empty(len(sequences.values), np.int32)
     table = np.zeros(1 << mac_reuse.TAG_BITS, np.int32)
     for index in range(len(sequences.starts) - 1):
-        first, end = sequences.starts[index], sequences.starts[index + 1]
-        chance = mix(net.seed, number + index)
-        code = _first_code(net, degrees, sequences, first, end, chance, codes.values)
-        for at in range(first, end if len(code) else first):
-            frame = frame_at(sequences, at)
+        frames, chance = _one(sequences, index), mix(net.seed, number + index)
+        length = len(frames.frames) - 1
+        code = _first_code(net, degrees, frames, chance, winners[frames.frames[0] :])
+        for step in range(length if len(code) else 0):
+            frame = frame_at(frames, step)
             note_size(net, len(frame))
-            if at > first:
-                chance = mix(chance, at - first)
+            if step:
+                chance = mix(chance, step)
                 if net.random:
-                    following = drawn_code(net, frame, chance)
+                    following = drawn_code(net.units, frame, chance)
                 else:
-                    following = mac_reuse.choose(net, degrees, code, frame, at == end - 1, chance, table)
+                    following = mac_reuse.choose(net, degrees, code, frame, step == length - 1, chance, table)
                     mac_reuse.count_new_weights(net, degrees, code, following)
                 link(net, code, following, 0)
                 code = following
             for slot in range(len(code)):
-                codes.values[codes.frames[at] + slot] = code[slot]
-    return codes.values
+                winners[frames.frames[step] + slot] = code[slot]
+    return winners
 
 
 @helper
-def _first_code(
-    net: Net, degrees: Degrees, sequences: Sequences, first: int, end: int, chance: int, units: Units
-) -> Units:
+def _first_code(net: Net, degrees: Degrees, frames: Sequences, chance: int, units: Units) -> Units:
     """An unused first code. Empty if the reuse rule holds the sequence already; `units` then has its codes."""
-    key = net.seed
-    overlaps = np.empty(end - first)
-    for at in range(first, end):
-        key = mix_all(key, frame_at(sequences, at))
-        code = _opening_code(net, frame_at(sequences, first), key)
+    key, length = net.seed, len(frames.frames) - 1
+    fits = np.empty(length)
+    # The last turn is for a sequence that others of its beginning have left no code for.
+    for depth in range(length + 1):
+        last_resort = chance if net.random else mix(key, 0)
+        key = mix_all(key, frame_at(frames, depth)) if depth < length else last_resort
+        code = _opening_code(net, frame_at(frames, 0), key)
         if not _leads_on(net, degrees, code):
-            return code
+            break
         if not net.random:
-            last = _follow(net, degrees, code, sequences, first, overlaps, units[sequences.frames[first] :])
-            if _all_fit(overlaps) and len(successor(net, degrees, last)) == 0:
+            last, total = _follow(net, degrees, code, frames, length, fits, units)
+            if total == length and len(successor(net, degrees, last)) == 0:
                 return code[:0]
-    # Only longer sequences begin like this one. Its code is the same each time, so a repeat is known.
-    code = _opening_code(net, frame_at(sequences, first), chance if net.random else mix(key, 0))
-    if not net.random:
-        _follow(net, degrees, code, sequences, first, overlaps, units[sequences.frames[first] :])
-        if _all_fit(overlaps):
-            return code[:0]
     return code
 
 
@@ -167,29 +170,27 @@ def recognise(
 ) -> Units:
     """Find the stored sequence that fits each sequence best. Gives each input's winner, or -1.
 
-    `last` gets the last code of each, padded with -1.
+    `last` gets the last code of each, if that fits its frame.
     """
-    units = np.full(len(sequences.values), -1, np.int32)
+    winners = np.full(len(sequences.values), -1, np.int32)
     for index in range(len(sequences.starts) - 1):
-        first, end = sequences.starts[index], sequences.starts[index + 1]
-        offset = sequences.frames[first]
-        overlaps, trial = np.empty(end - first), np.empty(sequences.frames[end] - offset, np.int32)
+        frames = _one(sequences, index)
+        offset, length = frames.frames[0], len(frames.frames) - 1
+        fits, units = np.empty(length), np.empty(frames.frames[-1] - offset, np.int32)
         key, best = net.seed, 0.0
-        for at in range(first, end):
-            key = mix_all(key, frame_at(sequences, at))
-            code = _opening_code(net, frame_at(sequences, first), key)
-            if not _leads_on(net, degrees, code):
+        for depth in range(length):
+            key = mix_all(key, frame_at(frames, depth))
+            code = _opening_code(net, frame_at(frames, 0), key)
+            if best == length or not _leads_on(net, degrees, code):
                 break
-            code = _follow(net, degrees, code, sequences, first, overlaps, trial)
-            if overlaps.sum() <= best:
+            code, total = _follow(net, degrees, code, frames, depth + 1, fits, units)
+            if total <= best:
                 continue
-            best = overlaps.sum()
-            for step in range(len(overlaps)):
-                familiarity[first + step] = overlaps[step]
-            for place in range(len(trial)):
-                units[offset + place] = trial[place]
+            best = total
+            for step in range(length):
+                familiarity[sequences.starts[index] + step] = fits[step]
+            for place in range(len(units)):
+                winners[offset + place] = units[place]
             for place in range(last.shape[1]):
-                last[index, place] = code[place] if place < len(code) else -1
-            if _all_fit(overlaps):
-                break
-    return units
+                last[index, place] = code[place] if place < len(code) and fits[-1] >= FITS else -1
+    return winners

@@ -54,7 +54,7 @@ def is_end(code: Units) -> bool:
 def count_new_weights(net: Net, degrees: Degrees, code: Units, following: Units) -> None:
     """Update the degrees for a link that is about to be set."""
     for source in code:
-        first = module_of(net, source) * net.units
+        first = module_of(net.units, source) * net.units
         for target in following:
             new = (not has(net.weights, source, target)) & ((target < first) | (target >= first + net.units))
             degrees.incoming[target] += new
@@ -71,7 +71,7 @@ def choose(
     costs = np.empty((size, units), np.int64)
     for slot in range(size):
         first = frame[slot] * units
-        total = 0
+        total = np.int64(0)
         for place in range(units):
             total += np.int64(sums[first + place])
         # A unit reached far better than chance follows a stored code that is like this one. Taking such
@@ -121,7 +121,7 @@ def _meet_tag(net: Net, costs: Offsets, choices: int, winners: Units, wanted: in
     for swap in range(1, swaps):
         slot, rank = (swap - 1) % len(winners), 1 + (swap - 1) // len(winners)
         slots[swap] = slot
-        others[swap] = module_of(net, winners[slot]) * net.units + (costs[slot, rank] & 0xFFFF)
+        others[swap] = module_of(net.units, winners[slot]) * net.units + (costs[slot, rank] & 0xFFFF)
         changes[swap] = tag(winners[slot]) ^ tag(others[swap])
         prices[swap] = (costs[slot, rank] >> 24) - (costs[slot, 0] >> 24)
 
@@ -173,7 +173,7 @@ def successor(net: Net, degrees: Degrees, code: Units) -> Units:
     # An untagged code: each module's least used unit is the least likely to be a stray.
     size = 0
     for unit in found:
-        if size == 0 or module_of(net, found[size - 1]) != module_of(net, unit):
+        if size == 0 or module_of(net.units, found[size - 1]) != module_of(net.units, unit):
             found[size] = unit
             size += 1
         elif degrees.incoming[unit] < degrees.incoming[found[size - 1]]:
@@ -279,7 +279,7 @@ def _keep(net: Net, found: Units, dropped: Flags, subset: Units) -> bool:
     size, valid = 0, True
     for place in range(len(found)):
         if not dropped[place]:
-            valid &= size == 0 or module_of(net, subset[size - 1]) != module_of(net, found[place])
+            valid &= size == 0 or module_of(net.units, subset[size - 1]) != module_of(net.units, found[place])
             subset[size] = found[place]
             size += 1
         dropped[place] = False

@@ -16,9 +16,9 @@ from minicolumn.kernels.simd import (
     address_of,
     count_bits,
     fill_words,
+    int64s,
     load_words,
     lowest_bit,
-    occupied,
     store_words,
 )
 
@@ -35,8 +35,8 @@ class Net(NamedTuple):
     """A mac as the kernels see it. Rows for the units come first, then any rows for inputs."""
 
     weights: Words
-    changed: Flags  # rows that gained a weight since the last save
     own: Words  # for each module its units, then an empty row for sources outside the mac
+    scratch: Words  # one row, for learning only
     modules: int
     units: int  # in each module
     seed: int
@@ -62,13 +62,18 @@ def _counters(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_bits(_: Any, counts: Any, word: Any, bits: Any) -> Any:
+def add_bits(_: Any, counts: Any, word: Any, rows: Any) -> Any:
+    """Add the bits of a tuple of words to a word's counters."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer = _counters(context, builder, signature, arguments)
-        ones = builder.zext(builder.bitcast(arguments[2], _BITS), _LANES)
-        builder.store(builder.add(builder.load(pointer, align=2), ones), pointer, align=2)
+        sums = builder.load(pointer, align=2)
+        for row in range(len(rows)):
+            bits = builder.bitcast(builder.extract_value(arguments[2], row), _BITS)
+            sums = builder.add(sums, builder.zext(bits, _LANES))
+        builder.store(sums, pointer, align=2)
 
-    return types.void(counts, types.int64, types.uint64), generate
+    return types.void(counts, types.int64, rows), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -112,8 +117,8 @@ def frame_at(sequences: Sequences, frame: int) -> Units:
 
 
 @inlined
-def module_of(net: Net, unit: int) -> int:
-    return np.int64(np.uint32(unit) // np.uint32(net.units))  # type: ignore[return-value]
+def module_of(units: int, unit: int) -> int:
+    return np.int64(np.uint32(unit) // np.uint32(units))  # type: ignore[return-value]
 
 
 @inlined
@@ -128,39 +133,42 @@ def note_size(net: Net, size: int) -> None:
 
 
 @helper
-def drawn_code(net: Net, modules: Units, key: int) -> Units:
+def drawn_code(units: int, modules: Units, key: int) -> Units:
     code = np.empty(len(modules), np.int32)
     for slot in range(len(modules)):
-        code[slot] = modules[slot] * net.units + draw(key, modules[slot], net.units)
+        code[slot] = modules[slot] * units + draw(key, modules[slot], units)
     return code
 
 
 @helper
 def link(net: Net, sources: Units, targets: Units, first_row: int) -> None:
     """Set the weight from each source to each target, except inside a module."""
-    width = net.weights.shape[1] * 8
-    wanted = np.zeros(net.weights.shape[1], np.uint64)
-    for target in targets:
-        wanted[target >> 6] |= np.uint64(1) << np.uint64(target & 63)
-    for source in sources:
-        row = address_of(net.weights) + (first_row + source) * width
-        own = address_of(net.own) + (net.modules if first_row else module_of(net, source)) * width
-        gained = fill_words(0)
+    width, wanted = net.weights.shape[1] * 8, address_of(net.scratch)
+    rows, masks = address_of(net.weights) + first_row * width, address_of(net.own)
+    for at in range(0, width, VECTOR_BYTES):
+        store_words(wanted + at, fill_words(0))
+    for slot in range(len(targets)):
+        int64s(wanted)[targets[slot] >> 6] |= 1 << (targets[slot] & 63)
+    for slot in range(len(sources)):
+        row = rows + sources[slot] * width
+        own = masks + (net.modules if first_row else module_of(net.units, sources[slot])) * width
         for at in range(0, width, VECTOR_BYTES):
-            before = load_words(row + at)
-            new = load_words(address_of(wanted) + at) & ~(load_words(own + at) | before)
-            store_words(row + at, before | new)
-            gained = gained | new
-        net.changed[first_row + source] |= occupied(gained) != 0
+            store_words(row + at, load_words(row + at) | (load_words(wanted + at) & ~load_words(own + at)))
 
 
 @kernel
 def summed(weights: Words, sources: Units) -> Counts:
     """For each unit, how many of the sources reach it."""
     counts = np.zeros(weights.shape[1] * 64, np.uint16)
-    for source in sources:
+    fives = len(sources) - len(sources) % 5  # five rows share one load and store of the counters
+    for at in range(0, fives, 5):
+        a, b, c, d, e = sources[at], sources[at + 1], sources[at + 2], sources[at + 3], sources[at + 4]
         for word in range(weights.shape[1]):
-            add_bits(counts, word, weights[source, word])
+            words = weights[a, word], weights[b, word], weights[c, word], weights[d, word], weights[e, word]
+            add_bits(counts, word, words)
+    for at in range(fives, len(sources)):
+        for word in range(weights.shape[1]):
+            add_bits(counts, word, (weights[sources[at], word],))
     return counts
 
 
@@ -172,7 +180,7 @@ def reached(net: Net, code: Units) -> Units:
     for source in code:
         row = address_of(net.weights) + source * width
         # A lone unit has no evidence at all about its own module.
-        own = address_of(net.own) + (module_of(net, source) if len(code) > 1 else net.modules) * width
+        own = address_of(net.own) + (module_of(net.units, source) if len(code) > 1 else net.modules) * width
         for at in range(0, width, VECTOR_BYTES):
             kept = address_of(common) + at
             store_words(kept, load_words(kept) & (load_words(row + at) | load_words(own + at)))
@@ -183,8 +191,8 @@ def reached(net: Net, code: Units) -> Units:
 def listed(rows: Words) -> Units:
     """The positions of the set bits of each row in turn."""
     count = 0
-    for bits in rows.flat:
-        count += count_bits(np.int64(bits))
+    for packed in rows.flat:
+        count += count_bits(np.int64(packed))
     found = np.empty(count, np.int32)
     count = 0
     for row in range(len(rows)):

@@ -17,7 +17,6 @@ from minicolumn.mac import files, stored
 from minicolumn.mac.model import Familiarity, Model, Recalled
 from minicolumn.mac.sequences import Frames, Given, Tokens, from_rows, nested, parse
 from minicolumn.mac.settings import MOST_STEPS, Settings
-from minicolumn.mac.wirings import new_model
 from minicolumn.progress import Progress, Report
 from minicolumn.read_options import ReadOptions
 from minicolumn.segments.checking import Checked, findings
@@ -39,14 +38,15 @@ class Lesson:
     model: Model | None
 
     def learn(self, given: Given) -> Sequences:
-        self.model = self.model.fork() if self.model else _blank_model(self.record, given)
+        before = self.model
+        self.model = before.fork() if before else _blank_model(self.record, given)
         codes = self.model.learn(given)
-        stored.save(self.connection, self.record, self.model)
+        stored.save(self.connection, self.record, self.model, before)
         return codes
 
 
 def _blank_model(record: IndexRecord, given: Given | None) -> Model:
-    return new_model(Settings(**record.settings["mac"]).settled(tokens=isinstance(given, Tokens)))
+    return stored.new_model(Settings(**record.settings["mac"]).settled(tokens=isinstance(given, Tokens)))
 
 
 class Mac(Memory):

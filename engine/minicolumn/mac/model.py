@@ -1,6 +1,7 @@
 """A mac in memory: its weights and counts, and what each wiring must offer."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.kernels.mac_weights import VECTOR_BYTES, Net, Offsets, Sequences
+from minicolumn.kernels.mac_weights import VECTOR_BYTES, Net, Offsets, Sequences, Words
 from minicolumn.mac.sequences import Frames, Given, Vocabulary, nested, split
 from minicolumn.mac.settings import Settings
 
@@ -65,9 +66,9 @@ class Model(ABC):
         own = np.zeros((settings.modules + 1, bits), bool)
         own[np.arange(settings.total) // settings.units, np.arange(settings.total)] = True
         self.net = Net(
-            weights=np.zeros((rows, bits // 64), np.uint64),
-            changed=np.zeros(rows, bool),
-            own=np.packbits(own, axis=1, bitorder="little").view(np.uint64),
+            weights=_lined_up(np.zeros((rows, bits // 64), np.uint64)),
+            own=_lined_up(np.packbits(own, axis=1, bitorder="little").view(np.uint64)),
+            scratch=_lined_up(np.zeros(bits // 64, np.uint64)),
             modules=settings.modules,
             units=settings.units,
             seed=settings.seed,
@@ -87,8 +88,11 @@ class Model(ABC):
 
     def fork(self) -> Self:
         """A copy to learn on, so that readers and a failed commit never see half-learned weights."""
-        other = copy.deepcopy(self, {id(self.vocabulary): Vocabulary(self.vocabulary.tokens)})
-        other.net.changed[:] = False
+        other, net = copy.copy(self), self.net
+        other.net = net._replace(
+            weights=_lined_up(net.weights), scratch=_lined_up(net.scratch), sizes=net.sizes.copy()
+        )
+        other.frame_sizes, other.vocabulary = self.frame_sizes.copy(), Vocabulary(self.vocabulary.tokens)
         return other
 
     def learn(self, given: Given) -> Sequences:
@@ -143,14 +147,30 @@ class Model(ABC):
     def score(self, given: Given) -> Familiarity: ...
 
 
+def _lined_up(words: Words) -> Words:
+    """A copy whose rows start on cache lines."""
+    room = np.empty(words.nbytes + VECTOR_BYTES, np.uint8)
+    copied: Words = np.ndarray(words.shape, np.uint64, room, -room.ctypes.data % VECTOR_BYTES)
+    copied[...] = words
+    return copied
+
+
 def exposure(density: Any) -> Any:
     """How often each weight was drawn, on average, if this share is set. Random learning raises it evenly."""
     return -np.log1p(-np.minimum(density, 0.999_999))
 
 
-def crowding(uses: NDArray[Any]) -> float:
-    """How much denser the weights are where they are used than on average: 1 for even use."""
-    return float(len(uses) * np.square(uses, dtype=np.float64).sum() / (float(uses.sum()) ** 2 or 1))
+def load_until(exposures: Any, sources: int, chance: float, growth: float = 1.0) -> float:
+    """What is learned, as a share of what can be before all `sources` weights to a target are set by `chance`.
+
+    There is an exposure for each group of targets, and it rises as the sequences held to the power `growth`.
+    """
+    low, high = 1e-9, 1e3
+    for _ in range(20):
+        load = math.sqrt(low * high)
+        densities = -np.expm1(-exposures / load**growth)
+        low, high = (load, high) if np.mean(densities**sources) > chance else (low, load)
+    return high
 
 
 def completions(items: list[list[Any]], steps: int, found: Any, familiarity: Familiarity) -> list[Recalled]:

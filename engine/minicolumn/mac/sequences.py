@@ -49,7 +49,7 @@ class Frames:
         values = self.values
         if values.dtype.kind not in "iu":
             for place, value in enumerate(values.tolist()):
-                if not (_is_whole(value) or (isinstance(value, float) and value.is_integer())):
+                if not (_is_whole(type(value)) or (isinstance(value, float) and value.is_integer())):
                     raise self._value_error(
                         place, f"which is not a whole number. List the active {noun}s by number."
                     )
@@ -86,8 +86,8 @@ def offsets(sizes: Any) -> Offsets:
     return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
 
 
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
+def _is_whole(kind: type) -> bool:
+    return kind is not bool and issubclass(kind, Integral)
 
 
 def _flattened(groups: Any) -> tuple[list[Any], Offsets]:
@@ -117,13 +117,13 @@ def parse(sequences: Any) -> Given | None:
         raise SequenceError(int(lengths.argmin()), "it is empty. Leave it out.")
     if isinstance(items[0], str) or not isinstance(items[0], Iterable):
         for kind in set(map(type, items)):
-            if not issubclass(kind, str | Integral) or kind is bool:
+            if not (issubclass(kind, str) or _is_whole(kind)):
                 place = list(map(type, items)).index(kind)
                 problem = f"{items[place]!r:.40} is among its tokens. A token is text or a whole number."
                 raise SequenceError(int(np.searchsorted(starts, place, "right")) - 1, problem)
         return Tokens(items, starts)
     values, frames = _flattened(items)
-    whole = all(issubclass(kind, Integral) and kind is not bool for kind in set(map(type, values)))
+    whole = all(map(_is_whole, set(map(type, values))))
     try:
         return Frames(np.fromiter(values, np.int64 if whole else object, len(values)), frames, starts)
     except OverflowError:

@@ -13,10 +13,12 @@ from pyroaring import BitMap
 
 from minicolumn.errors import ArgumentError, DamageError
 from minicolumn.kernels.mac_weights import Words, listed
+from minicolumn.mac.context import Context
+from minicolumn.mac.full import Full
 from minicolumn.mac.model import Model
+from minicolumn.mac.paired import Paired
 from minicolumn.mac.sequences import Vocabulary, offsets, split
 from minicolumn.mac.settings import Settings
-from minicolumn.mac.wirings import new_model
 from minicolumn.store import edges, indexes
 from minicolumn.store.edges import EdgeRow
 from minicolumn.store.indexes import IndexRecord
@@ -25,6 +27,11 @@ PROJECTIONS = ("horizontal", "input")
 _VOCABULARY = "tokens"
 _ROARING_HEADER = 16
 _BLOCK_ROWS = 256
+
+
+def new_model(settings: Settings) -> Model:
+    wirings: dict[str, type[Model]] = {"paired": Paired, "full": Full, "context": Context}
+    return wirings[settings.wiring](settings)
 
 
 def projection_rows(model: Model, projection: str) -> slice:
@@ -105,14 +112,14 @@ def load(connection: sa.Connection, record: IndexRecord) -> Model | None:
     return model
 
 
-def save(connection: sa.Connection, record: IndexRecord, model: Model) -> None:
-    """Write the rows that have changed, and put the rest into the record."""
+def save(connection: sa.Connection, record: IndexRecord, model: Model, before: Model | None) -> None:
+    """Write the rows that differ from those of `before`, and put the rest into the record."""
+    weights = model.net.weights
+    changed = (weights != (before.net.weights if before else 0)).any(axis=1)
     for projection in PROJECTIONS:
         rows = projection_rows(model, projection)
-        changed = _encoded(
-            model.net.weights[rows], np.flatnonzero(model.net.changed[rows]), model.settings.total
-        )
-        edges.write(connection, record.id, projection, changed)
+        encoded = _encoded(weights[rows], np.flatnonzero(changed[rows]), model.settings.total)
+        edges.write(connection, record.id, projection, encoded)
     tokens = model.vocabulary.tokens
     if len(tokens) != record.summary.get("tokens", 0):
         indexes.write_part(connection, record.id, _VOCABULARY, json.dumps(tokens).encode())

@@ -1,0 +1,141 @@
+"""`minicolumn mac`, and the other commands on a mac."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from benchmarks.mac_study import uncorrelated
+from minicolumn_cli.main import cli
+
+EVENTS = {"a": ["open", "read", "close"], "b": ["login", "007", "NA", "logout"]}
+FORMS = {
+    "lines.txt": ("open read close\nlogin 007 NA logout\n", []),
+    "ids.txt": ("a,open read close\nb,login 007 NA logout\n", []),
+    "bare.jsonl": ("".join(f"{json.dumps(events)}\n" for events in EVENTS.values()), []),
+    "keyed.jsonl": (
+        "".join(f"{json.dumps({'id': k, 'events': v})}\n" for k, v in EVENTS.items()),
+        ["--id", "id"],
+    ),
+    "long.csv": (
+        "id,event\na,open\nb,login\nb,007\na,read\nb,NA\na,close\nb,logout\n",
+        ["--id", "id", "--items", "event"],
+    ),
+}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, files=None, status=0):
+        for name, text in (files or {}).items():
+            (tmp_path / name).write_text(text)
+        result = CliRunner().invoke(cli, list(words), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def records(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def lines(sequences):
+    return "".join(f"{json.dumps(sequence)}\n" for sequence in sequences.tolist())
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_tokens_go_in_and_come_out(run, name):
+    text, flags = FORMS[name]
+    assert (
+        "holds 2 sequences"
+        in run("mac", "learn", "m.db", name, "--units", "64", *flags, files={name: text}).stderr
+    )
+    assert "already ingested" in run("mac", "learn", "m.db", name, *flags).stderr
+    recalled = run(
+        "mac", "recall", "m.db", "p.txt", "--format", "jsonl", files={"p.txt": "open\nlogin 007\nquit\n"}
+    )
+    assert records(recalled) == [
+        {"query": 0, "familiarity": 1, "ended": True, "tokens": ["read", "close"]},
+        {"query": 1, "familiarity": 1, "ended": True, "tokens": ["NA", "logout"]},
+        {"query": 2, "familiarity": 0, "ended": False, "tokens": []},
+    ]
+    scores = records(run("mac", "score", "m.db", name, "--format", "jsonl", *flags))
+    assert [score["query"] for score in scores] == (
+        [0, 1] if name in ("lines.txt", "bare.jsonl") else ["a", "b"]
+    )
+    assert [score["frames"] for score in scores] == [[1] * 3, [1] * 4]
+
+
+def test_prose_keeps_its_commas_and_text_stays_text(run):
+    prose = "Yes, he said, and went down to the harbour with all of his friends that day\nsum =A1 \x1b[2J\n"
+    run("mac", "learn", "m.db", "a.txt", "--units", "64", files={"a.txt": prose})
+    result = run("mac", "recall", "m.db", "p.txt", "--steps", "3", files={"p.txt": "Yes, he\nsum\n"})
+    assert [row["tokens"] for row in csv.DictReader(io.StringIO(result.stdout))] == [
+        "said, and went",
+        "'=A1 \x1b[2J",
+    ]
+    table = run("mac", "recall", "m.db", "p.txt", "--format", "table").stdout
+    assert "that day" in table
+    assert "\\x1b[2J" in table
+
+
+@pytest.mark.parametrize("flags", [[], ["--rule", "random"], ["--wiring", "full", "--inputs", "500"]])
+def test_frames_go_in_and_come_out(run, flags):
+    sequences = uncorrelated(np.random.default_rng(0), 5, 4)
+    run("mac", "learn", "m.db", "f.jsonl", *flags, files={"f.jsonl": lines(sequences)})
+    result = run("mac", "recall", "m.db", "one.txt", files={"one.txt": lines(sequences[:1, :2])})
+    [row] = csv.DictReader(io.StringIO(result.stdout))
+    assert (json.loads(row["frames"]), row["ended"]) == (sequences[0, 2:].tolist(), "true")
+
+
+def test_learn_warns_when_the_mac_fills(run):
+    sequences = uncorrelated(np.random.default_rng(0), 200)
+    for part, warning in [
+        (sequences[:60], None),
+        (sequences[60:120], "nearly full."),
+        (sequences[120:], "is full."),
+    ]:
+        name = f"{part.sum()}.jsonl"
+        said = run(
+            "mac", "learn", "m.db", name, "--units", "8", "--rule", "random", files={name: lines(part)}
+        ).stderr
+        assert warning in said if warning else "Warning" not in said
+
+
+def test_refusals(run, tmp_path):
+    bad = run("mac", "learn", "m.db", "f.jsonl", files={"f.jsonl": "[[1, 2], [3, 400]]\n"}, status=1)
+    assert "frame 1 holds 400" in bad.stderr
+    assert "default" not in CliRunner().invoke(cli, ["info", "m.db"]).stdout
+    run("mac", "learn", "m.db", "f.jsonl", "--modules", "401", "--units", "4")
+    assert "created with units 4" in run("mac", "learn", "m.db", "f.jsonl", "--units", "5", status=1).stderr
+    run("ingest", "m.db", "t.csv", "--index", "table", files={"t.csv": "x,y\n1,2\n3,4\n"})
+    assert "Name a mac" in run("mac", "score", "m.db", "f.jsonl", "--index", "table", status=1).stderr
+
+
+def test_the_other_commands_cover_macs(run, url, tmp_path):
+    run("mac", "learn", url, "a.txt", "--units", "64", files={"a.txt": "a b c\n"})
+    script = (
+        "import sys; from minicolumn_cli.main import cli; cli(sys.argv[1:], standalone_mode=False); "
+        "assert not {'numba', 'pyarrow'} & set(sys.modules)"
+    )
+    info = json.loads(
+        subprocess.check_output([sys.executable, "-c", script, "info", url, "--format", "jsonl"])
+    )
+    assert (info["kind"], info["rows"], info["tokens"]) == ("mac", 1, 3)
+    assert info["saturation"] > 0
+    assert info["room"] > 100
+    assert run("check", url).stdout == "default: ok\n"
+    run("export", url, "edges.csv")
+    header, *edges = (tmp_path / "edges.csv").read_text().splitlines()
+    assert (header, len(edges)) == ("source,target", info["edges"])
+    run("compact", url)
+    run("drop", url, "--yes")
+    assert run("info", url, "--format", "jsonl").stdout == ""
