@@ -20,6 +20,7 @@ from minicolumn_cli.reports import UNKNOWN
 @options.matching
 @options.where
 @options.output_format
+@options.scheduler
 @options.reading
 def query(
     db: "minicolumn.Database",
@@ -63,6 +64,7 @@ def query(
 @options.matching
 @options.where
 @options.output_format
+@options.scheduler
 @options.reading
 def classify(
     db: "minicolumn.Database",

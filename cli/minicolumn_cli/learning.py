@@ -33,6 +33,7 @@ _RELOADING = "--replace would restore deleted rows, or apply other flags for rea
 @click.option("--rejects", metavar="FILE", type=options.File, help="Write bad rows here and carry on.")
 @click.option("--dry-run", is_flag=True, help="Show each column's role and kind, and store nothing.")
 @options.output_format
+@options.scheduler
 @options.reading
 def ingest(
     db: "minicolumn.Database",
@@ -46,6 +47,7 @@ def ingest(
     dry_run: bool,
     style: str | None,
     read: minicolumn.ReadOptions,
+    client: Any,
     **settings: Any,
 ) -> None:
     """Add the rows of files or folders. Running it again is always safe.
@@ -75,7 +77,13 @@ def ingest(
         return
     with learning(files, on_first_commit=lambda: say(_roles(index.columns))) as progress:
         results = index.ingest(
-            files, append=append, replace=replace, rejects=rejects, progress=progress, **settings
+            files,
+            append=append,
+            replace=replace,
+            rejects=rejects,
+            progress=progress,
+            client=client,
+            **settings,
         )
     report(results, rejects)
     say(f"The index {index.name!r} holds {counted(len(index))}.")

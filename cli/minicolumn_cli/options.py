@@ -1,6 +1,7 @@
 """Arguments and flags that several commands share. Each group hands the command one ready value."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import fields
 from functools import wraps
 from typing import Any
@@ -46,6 +47,19 @@ def database(command: Command) -> Command:
             ),
         ],
         run,
+    )
+
+
+def scheduler(command: Command) -> Command:
+    """--scheduler. The command gets `client`, open, or None."""
+
+    @wraps(command)
+    def run(scheduler: str | None, **others: Any) -> Any:
+        with nullcontext() if scheduler is None else minicolumn.cluster_client(scheduler) as client:
+            return command(client=client, **others)
+
+    return click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask cluster.")(
+        run
     )
 
 
@@ -140,8 +154,12 @@ def matching(command: Command) -> Command:
             click.option(
                 "--weight", multiple=True, metavar="COL=N", help="A feature's weight; 0 switches it off."
             ),
-            click.option("--no-inhibition", is_flag=True, help="Sets: count all pairs, not one for each element."),
-            click.option("--items", metavar="COL", help="Sets: the column of elements, if not the index's own."),
+            click.option(
+                "--no-inhibition", is_flag=True, help="Sets: count all pairs, not one for each element."
+            ),
+            click.option(
+                "--items", metavar="COL", help="Sets: the column of elements, if not the index's own."
+            ),
         ],
         run,
     )
@@ -171,7 +189,11 @@ min_votes = click.option(
     help="Unknown if the best row has fewer votes (sets: a lower score).",
 )
 level = click.option(
-    "--level", type=click.IntRange(1), default=1, metavar="N", help="1 for labels, 2 for their parents, and so on."
+    "--level",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="1 for labels, 2 for their parents, and so on.",
 )
 where = click.option(
     "--where", multiple=True, metavar="COND", help="Only rows with COL=X; also != < <= > >= and 'COL in A,B'."

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from minicolumn.database import Database, connect
     from minicolumn.mac import Familiarity, Mac, Recalled
     from minicolumn.segments.checking import Checked
+    from minicolumn.segments.cluster import cluster_client
     from minicolumn.segments.columns import Column
     from minicolumn.segments.connectivity import Connectivity, capacity
     from minicolumn.segments.exporting import write_tables
@@ -54,6 +55,7 @@ _HOMES = {
     "Tuning": "vectors.tuning",
     "Vectors": "vectors.index",
     "capacity": "segments.connectivity",
+    "cluster_client": "segments.cluster",
     "connect": "database",
     "write_tables": "segments.exporting",
 }
@@ -89,6 +91,7 @@ __all__ = [
     "Tuning",
     "Vectors",
     "capacity",
+    "cluster_client",
     "connect",
     "write_tables",
 ]

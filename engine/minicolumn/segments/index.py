@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from minicolumn.readers import NotANumberError, ReadOptions, Source, expand_path
 from minicolumn.roles import Names, Roles
 from minicolumn.segments import cells, filters
 from minicolumn.segments.binding import bind_queries
+from minicolumn.segments.cluster import Cluster, ClusterRunner
 from minicolumn.segments.columns import Column, describe_columns, preview_columns
 from minicolumn.segments.filters import Where
 from minicolumn.segments.ingest import Ingest, Ingested, Paths, listed_paths
@@ -25,9 +27,11 @@ from minicolumn.segments.results import Hits
 from minicolumn.segments.rows import Rows, no_rows
 from minicolumn.segments.schema import Schema
 from minicolumn.segments.search import Request, Searcher, search
+from minicolumn.segments.steps import Runner
 from minicolumn.segments.view import Snapshot, View
 
 Result = TypeVar("Result")
+AnyRequest = TypeVar("AnyRequest", bound=Request)
 
 _BATCH_ENTRIES = 2**21  # queries times k, at once
 
@@ -55,6 +59,7 @@ class Index(Rows, ABC):
         replace: bool = False,
         rejects: str | os.PathLike[str] | None = None,
         progress: Report | None = None,
+        client: Any = None,
         **settings: Any,
     ) -> list[Ingested]:
         """Add the rows of files and folders, committing as it goes. Running it again is always safe.
@@ -62,12 +67,14 @@ class Index(Rows, ABC):
         An unfinished or grown file is resumed and a finished one is skipped. A file that has changed otherwise
         is upserted if the index has ids, and else needs `append` or `replace`. `replace` also reloads a file
         that has lost rows. The index remembers the columns' roles, and takes those of an export. With
-        `rejects`, bad rows are written to that file and the rest carry on.
+        `rejects`, bad rows are written to that file and the rest carry on. With a Dask `client`, its
+        workers read the files and write the segments.
         """
         learner = RowLearner(self, Roles.of(label, id, keep, ignore, text), settings)
         paths, read = listed_paths(files), read or ReadOptions()
         try:
-            return Ingest(learner, read, append, replace, rejects, progress).run(paths)
+            runner = Runner if client is None else partial(ClusterRunner, client=client)
+            return Ingest(learner, read, append, replace, rejects, progress, runner).run(paths)
         except NotANumberError as error:
             raise with_rebuild_command(error, self, paths, read, settings) from None
 
@@ -99,17 +106,21 @@ class Index(Rows, ABC):
         where: Where = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
+        client: Any = None,
         **matching: Any,
     ) -> Any:
         """The k best stored rows for each of `rows` (in memory, or a file), as Hits.
 
         `like` takes ids of stored rows as the queries. `where` picks the rows that may be found.
+        With a Dask `client`, its workers search.
         """
         if (rows is None) == (like is None):
             raise ArgumentError("Give either rows to query with, or the ids of stored rows (--like).")
 
         def work(view: View) -> Hits:
-            searcher, request = self._search_plan(view, Request(require_count(k, "k")), where, matching)
+            searcher, request = self._search_plan(
+                view, self._on(client, Request(require_count(k, "k"))), where, matching
+            )
             if like is None:
                 return searcher.hits_type(
                     Matches.joined(list(self._matches(view, searcher, request, rows, read, progress))), k
@@ -129,15 +140,19 @@ class Index(Rows, ABC):
         where: Where = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
+        client: Any = None,
         **matching: Any,
     ) -> Iterator[Hits]:
         """Like `query`, a batch at a time, for input of any length. All batches see one committed state."""
         with self._viewing() as view:
             searcher, request = self._search_plan(
-                view, Request(require_count(k, "k"), once=True), where, matching
+                view, self._on(client, Request(require_count(k, "k"), once=True)), where, matching
             )
             for matches in self._matches(view, searcher, request, rows, read, progress):
                 yield searcher.hits_type(matches, matches.entries.shape[1])
+
+    def _on(self, client: Any, request: AnyRequest) -> AnyRequest:
+        return request if client is None else replace(request, remote=Cluster(self, client).search)
 
     def _answer(self, rows: Any, work: Callable[[View], Result]) -> Result:
         """Only what can be read twice may be tried without a transaction first."""

@@ -36,8 +36,12 @@ class Best:
     def ties(self, entries: Integers) -> Integers:
         """The rows beyond the last entry that still tie with it."""
         ties = self.state[self._end :].reshape(-1, best.TIE)[: self.ties_needed()]
-        last = entries[ties[:, best.TIE_QUERY], -1]
-        return ties.compress((ties[:, : best.ROW] == last[:, : best.ROW]).all(axis=1), axis=0)
+        return _still_tied(ties, entries)
+
+
+def _still_tied(ties: Integers, entries: Integers) -> Integers:
+    last = entries[ties[:, best.TIE_QUERY], -1]
+    return ties.compress((ties[:, : best.ROW] == last[:, : best.ROW]).all(axis=1), axis=0)
 
 
 @dataclass
@@ -62,7 +66,19 @@ class Matches:
             np.concatenate([p.entries for p in parts]),
             np.concatenate([p.totals for p in parts]),
         )
-        return replace(first, entries=entries, ties=None, totals=totals, names=names)
+        members = {number: found for part in parts for number, found in part.members.items()}
+        return replace(first, members=members, entries=entries, ties=None, totals=totals, names=names)
+
+    def shortened(self, k: int) -> "Matches":
+        """What a search for a smaller k would have found."""
+        entries, rest = self.entries[:, :k], self.entries[:, k:]
+        if self.ties is None:
+            return replace(self, entries=entries)
+        last = entries[:, -1, : best.ROW]
+        tied = (rest[:, :, : best.ROW] == last[:, None]).all(axis=2) & (rest[:, :, best.ROW] >= 0)
+        spilled = np.ones((np.count_nonzero(tied), best.TIE), np.int64)
+        spilled[:, : best.ENTRY], spilled[:, best.TIE_QUERY] = rest[tied], np.nonzero(tied)[0]
+        return replace(self, entries=entries, ties=np.concatenate([spilled, _still_tied(self.ties, entries)]))
 
     def texts(self, column: str, places: Integers) -> Any:
         """The cells of an id, label or kept column at some places, as an Arrow array. -1 gives null."""

@@ -83,9 +83,12 @@ class Request:
     ranks_distance: bool = True  # False ranks vectors by their votes alone
     once: bool = False  # no further call is likely, so load no more than this one needs
     share: tuple[int, int] = (0, 1)  # search only the segments whose id leaves this remainder
+    remote: Callable[..., Matches] | None = None  # a cluster's `search`, to run in place of this one
 
 
 def search(view: View, searcher: Searcher, queries: Any, request: Request) -> Matches:
+    if request.remote is not None:
+        return request.remote(view, searcher, queries, request)
     k = max(min(request.k, view.snapshot.record.summary["rows"]), 1)
     slices = [queries[first : first + SLICE] for first in range(0, len(queries), SLICE)]
     rooms = [1024 + 32 * len(part) if request.ties else 0 for part in slices]

@@ -13,6 +13,7 @@ class Backend(ABC):
     driver_error: type[Exception]
     placeholder: str
     in_memory = False
+    is_local = True  # only processes of one host can share it
 
     def exists(self) -> bool:
         return True
@@ -24,6 +25,13 @@ class Backend(ABC):
     @abstractmethod
     def transaction(self, lock: str | None) -> AbstractContextManager[sa.Connection]:
         """A snapshot to read, or with a lock's name the right to write."""
+
+    def export_snapshot(self, connection: sa.Connection) -> str | None:
+        """A name by which other connections can see what this reader sees, where the database has that."""
+        return None
+
+    def import_snapshot(self, connection: sa.Connection, name: str) -> None:  # noqa: B027
+        """Take over an exported snapshot, first thing in a transaction."""
 
     def prepare(self) -> None:  # noqa: B027
         """Set a database up for writing, whether it is new or a restored copy."""

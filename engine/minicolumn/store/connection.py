@@ -53,11 +53,13 @@ class Store:
             return self._read_revision(connection)
 
     @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
-        """One committed state. Nothing is created."""
+    def reading(self, shared: str | None = None) -> Iterator[sa.Connection]:
+        """One committed state: the latest, or another reader's `shared` one. Nothing is created."""
         if not self.backend.exists():
             raise NotFoundError(f"There is no database at {self.label}. `minicolumn ingest` creates one.")
         with self._transaction(None) as connection:
+            if shared is not None:
+                self.backend.import_snapshot(connection, shared)
             if self._read_revision(connection) is None:
                 raise NotFoundError(f"{self.label} is not a minicolumn database: it has none of our tables.")
             yield connection

@@ -17,6 +17,7 @@ _LOCK_NOT_AVAILABLE = "55P03"
 
 class PostgreSQL(Backend):
     placeholder = "%s"
+    is_local = False
 
     def __init__(self, url: sa.URL) -> None:
         self.driver_error = import_extra("psycopg", "postgres").Error
@@ -49,6 +50,12 @@ class PostgreSQL(Backend):
                 connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
                 self._lock(connection, f"index {lock}")
             yield connection
+
+    def export_snapshot(self, connection: sa.Connection) -> str:
+        return str(connection.scalar(sa.select(sa.func.pg_export_snapshot())))
+
+    def import_snapshot(self, connection: sa.Connection, name: str) -> None:
+        connection.exec_driver_sql(f"SET TRANSACTION SNAPSHOT '{name}'")  # it takes no parameters
 
     def lock_schema(self, connection: sa.Connection) -> None:
         self._lock(connection, "schema")

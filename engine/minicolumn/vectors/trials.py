@@ -17,7 +17,6 @@ from minicolumn.vectors.metric import make_metric
 from minicolumn.vectors.search import VectorSearcher
 from minicolumn.voting.deciding import PLAIN_VOTE, Election, decide
 from minicolumn.voting.holdout import Held, Holdout
-from minicolumn.voting.leaving_out import shortened
 
 VOTE_BY = ("rank", "distance")
 _BATCH_ROWS = 4096
@@ -79,7 +78,7 @@ class Trials:
             labels = pc.split_pattern(self.holdout.labels.take(held.chosen), cells.SEPARATOR)
             owners, places = pc.list_parent_indices(labels).to_numpy(), _places(rows, held.chosen)
             for number, k in enumerate(voters):
-                fewer = shortened(matches, k)
+                fewer = matches.shortened(k)
                 for rule, vote_by in enumerate(VOTE_BY):
                     election = replace(request, by_distance=vote_by == "distance")
                     answers = decide(searcher, election, fewer, held.absent)[0].texts

@@ -56,6 +56,7 @@ class Classifier(Index):
         where: Where = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
+        client: Any = None,
         **matching: Any,
     ) -> Classes:
         """The class of each of `rows` (in memory, or a file), by a vote of its best labelled rows.
@@ -64,10 +65,11 @@ class Classifier(Index):
         vote. `vote_by` gives each the weight 1/rank ("rank") or 1/distance² ("distance").
         A query is unknown if it has no match, or if its best row has fewer than `min_votes`.
         `level` 2 answers with the parents of the labels (see `link`), and so on.
+        With a Dask `client`, its workers search.
         """
 
         def work(view: View) -> Classes:
-            request = plan_election(view.snapshot, voters, vote_by, min_votes, where)
+            request = self._on(client, plan_election(view.snapshot, voters, vote_by, min_votes, where))
             searcher, levels = self._voter_search(view, request, matching), Levels.of(view.snapshot)
             batches = (
                 decide(searcher, request, matches)
@@ -88,11 +90,13 @@ class Classifier(Index):
         where: Where = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
+        client: Any = None,
         **matching: Any,
     ) -> Iterator[Classes]:
         """Like `classify`, a batch at a time, for input of any length. All batches see one committed state."""
         with self._viewing() as view:
-            request = replace(plan_election(view.snapshot, voters, vote_by, min_votes, where), once=True)
+            request = self._on(client, plan_election(view.snapshot, voters, vote_by, min_votes, where))
+            request = replace(request, once=True)
             searcher, levels = self._voter_search(view, request, matching), Levels.of(view.snapshot)
             level = levels.require(level)
             for matches in self._matches(view, searcher, request, rows, read, progress):

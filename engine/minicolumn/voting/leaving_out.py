@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minicolumn.kernels.best import ENTRY, PLACE, ROW, TIE, TIE_QUERY, TIE_ROWS
+from minicolumn.kernels.best import PLACE, ROW, TIE_QUERY, TIE_ROWS
 from minicolumn.segments import filters
 from minicolumn.segments.matches import Integers, Matches
 from minicolumn.segments.search import Request, Searcher, search
@@ -19,20 +19,7 @@ def search_without(view: View, searcher: Searcher, queries: Any, request: Reques
     entries = np.where(is_own[:, :, None], -1, matches.entries)
     entries = np.take_along_axis(entries, np.argsort(is_own, axis=1, kind="stable")[:, :, None], axis=1)
     ties = None if matches.ties is None else _ties_without(view, request, matches.ties, own)
-    return shortened(replace(matches, entries=entries, ties=ties), request.k)
-
-
-def shortened(matches: Matches, k: int) -> Matches:
-    """What a search for a smaller k would have found."""
-    entries, rest = matches.entries[:, :k], matches.entries[:, k:]
-    if matches.ties is None:
-        return replace(matches, entries=entries)
-    last = entries[:, -1, :ROW]
-    queries, ranks = np.nonzero((rest[:, :, :ROW] == last[:, None]).all(axis=2) & (rest[:, :, ROW] >= 0))
-    spilled = np.ones((len(queries), TIE), np.int64)
-    spilled[:, :ENTRY], spilled[:, TIE_QUERY] = rest[queries, ranks], queries
-    still = (matches.ties[:, :ROW] == last[matches.ties[:, TIE_QUERY]]).all(axis=1)
-    return replace(matches, entries=entries, ties=np.concatenate([spilled, matches.ties[still]]))
+    return replace(matches, entries=entries, ties=ties).shortened(request.k)
 
 
 def _ties_without(view: View, request: Request, ties: Integers, own: Integers) -> Integers:
