@@ -1,6 +1,7 @@
 """The command group, and how a failure reaches the user."""
 
 import gc
+import logging
 import re
 import sys
 from typing import Any
@@ -80,11 +81,20 @@ class _Unused:
             raise ModuleNotFoundError(name, name=name)
 
 
+class _CompileNotice(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say("Compiling for this processor. That takes a few seconds, and is kept for later runs.")
+        self.setLevel(logging.CRITICAL)  # once is enough
+
+
 def main() -> None:
     # Start-up is most of a small job. Imports make many objects and no garbage; and where they are
     # installed, pyarrow would import pandas and numba SciPy, which no command uses.
     gc.set_threshold(200_000)
     sys.meta_path.insert(0, _Unused())
+    compiler = logging.getLogger("minicolumn.kernels.compiler")
+    compiler.setLevel(logging.INFO)
+    compiler.addHandler(_CompileNotice())
     try:
         cli(prog_name="minicolumn")
     finally:

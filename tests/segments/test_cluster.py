@@ -128,7 +128,7 @@ def test_workers_see_the_callers_state_while_a_writer_compacts(postgres, client)
             writer.start()
             writer.join()
             searcher, request = index._search_plan(view, index._on(client, cluster.Request(1)), None, {})
-            matches = cluster.search(view, searcher, searcher.direct(np.array([5.0])), request)
+            matches = cluster.search(view, searcher, searcher.direct(np.array([5.0]), 1), request)
         assert searcher.hits_type(matches, 1).ids.tolist() == [[5]]
 
 

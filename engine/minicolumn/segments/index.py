@@ -181,8 +181,8 @@ class Index(Rows, ABC):
     ) -> Iterator[Matches]:
         """At least one batch."""
         size = max(min(searcher.batch_rows, _BATCH_ENTRIES // request.k), 1)
-        queries = searcher.direct(rows) if isinstance(rows, np.ndarray) and len(rows) <= size else None
-        if queries is not None and progress is None:
+        queries = searcher.direct(rows, size) if read is None and progress is None else None
+        if queries is not None:
             yield search(view, searcher, queries, request)
             return
         for table, names in self._query_tables(view.snapshot.schema, searcher, rows, size, read, progress):

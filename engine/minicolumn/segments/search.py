@@ -50,8 +50,8 @@ class Searcher(ABC):
     batch_rows = 65_536  # the most queries to read at once
     source_options: Mapping[str, Any] = {}  # for opening the queries
 
-    def direct(self, data: Any) -> Any:
-        """Queries straight from an array, or None if the data must go through a reader."""
+    def direct(self, data: Any, most: int) -> Any:
+        """At most so many queries straight from memory, or None if the data must go through a reader."""
         return None
 
     @abstractmethod

@@ -72,11 +72,12 @@ class SetSearcher(Searcher):
         if layout.kind == "text" and self.radii.any():
             raise ArgumentError("These sets hold text, which pairs only when equal. Leave out --within.")
 
-    def direct(self, data: NDArray[Any]) -> Queries | None:
+    def direct(self, data: Any, most: int) -> Queries | None:
         is_plain = type(data) is np.ndarray and data.dtype.kind in "fiu" and data.itemsize <= 8
         if not (
             self.layout.kind == "number"
             and is_plain
+            and (data.ndim == 1 or data.shape[:1] <= (most,))
             and data.ndim in (1, 2)
             and 0 < data.size <= MOST_ELEMENTS
         ):

@@ -18,6 +18,7 @@ from minicolumn.store import segments
 from minicolumn.store.segments import SegmentRecord
 from minicolumn.vectors.layout import VectorLayout
 from minicolumn.vectors.loading import LoadedSegment, loaded_size
+from minicolumn.vectors.shortcuts import Shortcuts
 
 Reals = NDArray[np.float64]
 
@@ -50,25 +51,13 @@ class VectorSearcher(Searcher):
 
     def __init__(self, layout: VectorLayout, metric: Reals) -> None:
         self.layout, self.metric = layout, metric
-        self._features, schema = len(layout.order), layout.schema
+        self._features = len(layout.order)
         self.batch_rows = min(self.batch_rows, max(_BATCH_CELLS // max(self._features, 1), 1))
-        self._numeric = all(schema.kinds.get(name) == "number" for name in layout.order)
-        places = np.array([layout.numbers[name] for name in schema.features], np.int64)
-        self._places: Any = slice(0, self._features) if (places == np.arange(len(places))).all() else places
+        self._shortcuts = Shortcuts(layout)
         self._entries = int(metric[WEIGHT].sum())
 
-    def direct(self, data: NDArray[Any]) -> Reals | None:
-        if not (
-            self._numeric and type(data) is np.ndarray and data.dtype.kind in "fiub" and data.itemsize <= 8
-        ):
-            return None
-        if data.ndim not in (1, 2) or data.shape[-1] != self._features or not data.size:
-            return None
-        queries = np.empty((len(data) if data.ndim == 2 else 1, self.metric.shape[1]))
-        queries[:, self._features :] = np.nan
-        queries[:, self._places] = data
-        # The reader refuses infinities and integers that float64 rounds, and names the cell.
-        return None if (np.abs(queries) >= (np.inf if data.dtype.kind == "f" else 2.0**53)).any() else queries
+    def direct(self, data: Any, most: int) -> Reals | None:
+        return self._shortcuts.queries(data, most)
 
     def queries(self, table: Any) -> Reals:
         queries = np.full((len(table), self.metric.shape[1]), np.nan)

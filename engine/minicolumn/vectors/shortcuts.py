@@ -1,0 +1,82 @@
+"""Plain queries straight into the kernel's form. A reader would take far longer than one search does.
+
+Whatever needs judgement or a message, such as text among numbers or an infinity, is left to the reader.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minicolumn.segments import cells
+from minicolumn.vectors.layout import VectorLayout
+from minicolumn.vectors.loading import padded
+
+Reals = NDArray[np.float64]
+
+_MOST_ROWS = 32  # that are quicker to go through cell by cell
+_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, type(None)}
+
+
+class Shortcuts:
+    def __init__(self, layout: VectorLayout) -> None:
+        schema = layout.schema
+        self._features, self._id = list(schema.features), schema.roles.id
+        self._settled = len(schema.kinds) == len(self._features) > 0
+        self._texts = [place for place, name in enumerate(self._features) if schema.kinds.get(name) == "text"]
+        places = np.array([layout.numbers[name] for name in self._features], np.int64)
+        self._places: Any = slice(0, len(places)) if (places == np.arange(len(places))).all() else places
+
+    def queries(self, data: Any, most: int) -> Reals | None:
+        """As (query, feature), padded with NaN."""
+        if type(data) is np.ndarray:
+            return None if self._texts or data.size > most * len(self._features) else self._from_array(data)
+        rows = self._rows(data)
+        return self._from_cells(rows) if rows and len(rows) <= min(most, _MOST_ROWS) else None
+
+    def _rows(self, data: Any) -> list[Any] | None:
+        if type(data).__name__ == "DataFrame" and hasattr(data, "iloc") and len(data) <= _MOST_ROWS:
+            names = data.columns.tolist()
+            if len(set(names)) < len(names) or data.index.names != [None]:
+                return None
+            data = [dict(zip(names, row, strict=True)) for row in data.to_numpy(object).tolist()]
+        if type(data) is dict or (type(data) is list and data and type(data[0]) not in (list, tuple, dict)):
+            data = [data]
+        if type(data) is not list or len(data) > _MOST_ROWS:
+            return None
+        if all(type(row) in (list, tuple) and len(row) == len(self._features) for row in data):
+            return list(map(list, data))
+        try:
+            if all(type(row) is dict and self._id is None for row in data):  # an id would name its query
+                return [[row[name] for name in self._features] for row in data]
+        except KeyError:
+            pass
+        return None
+
+    def _from_cells(self, rows: list[list[Any]]) -> Reals | None:
+        for row in rows if self._texts else ():
+            present = [place for place in self._texts if row[place] is not None]
+            if not all(type(row[p]) is str and row[p] and row[p].isprintable() for p in present):
+                return None
+            for place, hashed in zip(
+                present, cells.hash_texts([row[p].encode() for p in present]), strict=True
+            ):
+                row[place] = hashed
+        if not all(_NUMBERS.issuperset(map(type, row)) for row in rows):
+            return None
+        try:
+            return self._from_array(np.array(rows, np.float64), largest=2.0**53)
+        except OverflowError:
+            return None
+
+    def _from_array(self, data: NDArray[Any], largest: float = np.inf) -> Reals | None:
+        count = len(self._features)
+        is_real = data.dtype.kind in "fiub" and data.itemsize <= 8
+        if not (self._settled and is_real and data.ndim in (1, 2) and data.shape[-1] == count and data.size):
+            return None
+        queries = np.empty((data.size // count, padded(count)))
+        queries[:, count:] = np.nan
+        queries[:, self._places] = data
+        largest = largest if data.dtype.kind == "f" else 2.0**53  # beyond it, float64 rounds integers
+        fits = np.fmax.reduce(queries, None) < largest and np.fmin.reduce(queries, None) > -largest
+        return queries if fits else None
