@@ -52,3 +52,15 @@ def test_shortcuts_equal_the_reader(index, rows, form):
 def test_plain_rows_take_the_shortcut(index, form):
     searcher = index._searcher(index._snapshot, {})
     assert searcher.direct(FORMS[form]([{"weight": 1, "colour": "red", "size": None}]), 9).shape == (1, 8)
+
+
+def test_a_long_array_whose_end_needs_the_reader(lite):
+    index = lite.create_vectors("t")
+    index.add(np.array([[0], [1], [2**60]]))
+    queries = np.arange(70_000)[:, None] % 2
+    queries[-1] = 2**60  # too large for the shortcut to trust, but exact
+    table = index.query(queries, k=1).to_arrow()
+    assert table["query"].to_pylist() == list(range(70_000)) and table["id"].to_pylist()[-3:] == [1, 0, 2]
+    queries[-1] += 1
+    with pytest.raises(minicolumn.InputError, match=r"row 70,?000"):
+        index.query(queries)

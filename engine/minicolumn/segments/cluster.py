@@ -50,7 +50,7 @@ class _Handle:
 
     address: str = field(repr=False)
     budget: int
-    index_type: type[Memory]
+    index_type: Any
     name: str
     unsaved: dict[str, Any] | None = field(repr=False)
 
@@ -67,7 +67,7 @@ def _database(address: str, budget: int) -> tuple[Store, Cache]:
 
 
 @lru_cache(maxsize=4)
-def _opened(address: str, budget: int, threads: int, index_type: type[Memory], name: str) -> Memory:
+def _opened(address: str, budget: int, threads: int, index_type: Any, name: str) -> Any:
     return index_type(*_database(address, budget), Threads(threads), name)
 
 

@@ -126,9 +126,7 @@ class Index(Rows, ABC):
                     Matches.joined(list(self._matches(view, searcher, request, rows, read, progress))), k
                 )
             table, names = self._stored_rows(view, like)
-            return searcher.hits_type(
-                replace(search(view, searcher, searcher.queries(table), request), names=names), k
-            )
+            return searcher.hits_type(search(view, searcher, searcher.queries(table), request, names), k)
 
         return self._answer(rows, work)
 
@@ -181,12 +179,18 @@ class Index(Rows, ABC):
     ) -> Iterator[Matches]:
         """At least one batch."""
         size = max(min(searcher.batch_rows, _BATCH_ENTRIES // request.k), 1)
-        queries = searcher.direct(rows, size) if read is None and progress is None else None
-        if queries is not None:
-            yield search(view, searcher, queries, request)
-            return
+        done = 0
+        for part in _slices(rows, size) if read is None and progress is None else ():
+            if (queries := searcher.direct(part, size)) is None:
+                break
+            yield search(view, searcher, queries, request, done)
+            done += len(queries)
+            if part is rows or done == len(rows):
+                return
         for table, names in self._query_tables(view.snapshot.schema, searcher, rows, size, read, progress):
-            yield replace(search(view, searcher, searcher.queries(table), request), names=names)
+            if done:  # an array, of which a late part needed the reader
+                table, names = table[max(done - names, 0) :], max(done, names)
+            yield search(view, searcher, searcher.queries(table), request, names)
 
     def _query_tables(
         self,
@@ -216,6 +220,12 @@ class Index(Rows, ABC):
                 progress(Progress(source.name, done, chunk.fraction))
         if not done:
             yield no_rows(binding.schema), 0
+
+
+def _slices(rows: Any, size: int) -> Iterable[Any]:
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and len(rows) > size:
+        return (rows[first : first + size] for first in range(0, len(rows), size))
+    return (rows,)
 
 
 def require_count(value: Any, name: str) -> int:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -86,9 +86,9 @@ class Request:
     remote: Callable[..., Matches] | None = None  # a cluster's `search`, to run in place of this one
 
 
-def search(view: View, searcher: Searcher, queries: Any, request: Request) -> Matches:
+def search(view: View, searcher: Searcher, queries: Any, request: Request, names: Any = 0) -> Matches:
     if request.remote is not None:
-        return request.remote(view, searcher, queries, request)
+        return replace(request.remote(view, searcher, queries, request), names=names)
     k = max(min(request.k, view.snapshot.record.summary["rows"]), 1)
     slices = [queries[first : first + SLICE] for first in range(0, len(queries), SLICE)]
     rooms = [1024 + 32 * len(part) if request.ties else 0 for part in slices]
@@ -117,7 +117,7 @@ def search(view: View, searcher: Searcher, queries: Any, request: Request) -> Ma
             part[:, best.TIE_QUERY] += number * SLICE
         ties = np.concatenate([np.empty((0, best.TIE), np.int64), *found])
     joined = entries[0] if len(entries) == 1 else np.concatenate(entries)
-    return Matches(view.snapshot, members, joined, ties, searcher.totals(queries))
+    return Matches(view.snapshot, members, joined, ties, searcher.totals(queries), names)
 
 
 def _bundles(view: View, searcher: Searcher, request: Request) -> Iterator[Bundle]:

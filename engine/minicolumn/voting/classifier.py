@@ -229,7 +229,7 @@ def _found(
     view: View, searcher: Searcher, queries: Any, request: Request, own: Integers | None, names: Any
 ) -> Matches:
     if own is None:
-        return replace(search(view, searcher, queries, request), names=names)
+        return search(view, searcher, queries, request, names)
     return replace(search_without(view, searcher, queries, request, own), names=names)
 
 
