@@ -64,16 +64,21 @@ def peers(train, test, known, truth):
     }
 
 
+def timed(work):
+    began = time.perf_counter()
+    return work(), time.perf_counter() - began
+
+
 def ours(train, test, known, truth):
     with minicolumn.connect(":memory:") as db:
         index = db.create_vectors()
         index.add(train, labels=known)
-        plain = 100 * np.mean(index.classify(test).labels == truth)
-        began = time.perf_counter()
-        index.tune()
-        seconds = time.perf_counter() - began
-        tuned = 100 * np.mean(index.classify(test).labels == truth)
-    return {"defaults": plain, "tuned": tuned, "seconds to tune": seconds}
+        index.classify(test[:100])  # loads the kernels and the rows
+        plain, before = timed(lambda: index.classify(test).labels)
+        _, seconds = timed(index.tune)
+        tuned, after = timed(lambda: index.classify(test).labels)
+    scores = {"defaults": 100 * np.mean(plain == truth), "tuned": 100 * np.mean(tuned == truth)}
+    return scores | {"seconds to tune": seconds, "slowdown": after / before}
 
 
 def tables(folder, names, splits, cache):

@@ -1,5 +1,7 @@
 """An explanation adds up to the answer that it explains."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,13 @@ def test_a_miss_is_measured_in_the_features_own_units(lite):
     assert table["voted"] == [False, True, False, False]
     assert table["missed_by"] == [pytest.approx(5), None, None, None]
     assert table["radius"] == [2, 0.1, None, None]
+
+
+def test_dates_are_seconds_on_both_sides(lite):
+    index = lite.create_vectors()
+    index.add({"day": [date(1970, 1, 2)]})
+    (detail,) = index.explain({"day": [date(1970, 1, 2)]}).details()
+    assert detail["query_value"] == detail["stored_value"] == "86400"
 
 
 def test_nothing_to_explain(lite):

@@ -39,10 +39,16 @@ def compare_features(searcher: VectorSearcher, queries: Any, stored: Any) -> Any
 
 def _texts(table: Any, names: list[str]) -> Any:
     """Cells row by row, as text, since one column has to hold them all."""
-    columns = [pa.array([], cells.TEXT), *(cells.to_text(table[name], name)[0] for name in names)]
+    columns = [pa.array([], cells.TEXT), *(_text(table[name], name) for name in names)]
     return pa.concat_arrays(columns).take(
         np.arange(len(names) * len(table)).reshape(len(names), len(table)).T.ravel()
     )
+
+
+def _text(column: Any, name: str) -> Any:
+    if pa.types.is_timestamp(column.type):  # the stored side knows only seconds
+        column = pa.array(cells.to_numbers(column))
+    return cells.to_text(column, name)[0]
 
 
 def _sizes(values: Any) -> Any:
