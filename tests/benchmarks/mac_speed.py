@@ -50,7 +50,7 @@ def twin_replay(weights, prompts):
     return winners
 
 
-def seconds(*jobs, runs=7):
+def seconds(*jobs, runs=15):
     """The best time of each job, taking turns."""
     times = np.empty((runs, len(jobs)))
     for run, place in np.ndindex(times.shape):
@@ -112,7 +112,7 @@ def main():
     # The nearly empty mac replays as many steps, over sequences that use all of its rows.
     light, few = learned(sequences[:100])
     again = first_codes(np.tile(few, (COUNT // 100, 1, 1)))
-    full, empty = seconds(lambda: model.replay(prompts, STEPS), lambda: light.replay(again, STEPS), runs=15)
+    full, empty = seconds(lambda: model.replay(prompts, STEPS), lambda: light.replay(again, STEPS))
     step = 1e6 / COUNT / STEPS
     print(f"a step: {full * step:.2f} µs full, {empty * step:.2f} µs with 100 sequences, {full / empty:.2f}x")
 

@@ -16,6 +16,7 @@ from minicolumn.kernels.mac_weights import (
     Sequences,
     Units,
     at_least,
+    borrowed,
     drawn_code,
     frame_at,
     link,
@@ -122,6 +123,7 @@ def _one(sequences: Sequences, index: int) -> Sequences:
 @kernel
 def learn(net: Net, degrees: Degrees, sequences: Sequences, number: int) -> Units:
     """Store sequences, the first of which is the mac's `number`th. Gives the winner for each input."""
+    net, sequences = borrowed(net), borrowed(sequences)
     winners = np.empty(len(sequences.values), np.int32)
     table = np.zeros(1 << mac_reuse.TAG_BITS, np.int32)
     for index in range(len(sequences.starts) - 1):

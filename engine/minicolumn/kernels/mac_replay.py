@@ -5,7 +5,7 @@ import numpy as np
 from minicolumn.kernels import mac_full, mac_paired
 from minicolumn.kernels.compiler import kernel
 from minicolumn.kernels.mac_reuse import Degrees
-from minicolumn.kernels.mac_weights import Net, Sequences, appended, frame_at
+from minicolumn.kernels.mac_weights import Net, Sequences, appended, borrowed, frame_at
 
 
 @kernel
@@ -14,7 +14,7 @@ def replay(net: Net, degrees: Degrees | None, prompts: Sequences, steps: int) ->
 
     numba compiles only the branch that the type of `degrees` selects.
     """
-    count = len(prompts.frames) - 1
+    net, count = borrowed(net), len(prompts.frames) - 1
     values, sizes = np.empty(0, np.int32), np.empty(0, np.int32)
     starts = np.zeros(count + 1, np.int64)
     size = np.empty(1, np.int32)

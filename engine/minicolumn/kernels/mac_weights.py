@@ -89,6 +89,25 @@ def at_least(_: Any, counts: Any, word: Any, threshold: Any) -> Any:
     return types.int64(counts, types.int64, types.uint16), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def borrowed(_: Any, record: Any) -> Any:
+    """A kernel's tuple argument, with arrays that are not reference-counted. Python keeps them alive.
+
+    numba would count them atomically at every call that passes them on, many times a step.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        result = arguments[0]
+        for place, kind in enumerate(record):
+            if isinstance(kind, types.Array):
+                array = context.make_array(kind)(context, builder, builder.extract_value(result, place))
+                array.meminfo = array.meminfo.type(None)
+                result = builder.insert_value(result, array._getvalue(), place)
+        return result
+
+    return record(record), generate
+
+
 @inlined
 def mix(state: int, value: int) -> int:
     """Hash a value into a state (SplitMix64's finaliser). All of a mac's randomness comes from here."""

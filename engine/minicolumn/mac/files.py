@@ -44,7 +44,8 @@ class Columns:
             # Likewise a few lines of prose can pass for comma-separated items.
             elif settings.get("prose") and self.items is None:
                 options = replace(options, delimiter=options.delimiter or " ")
-        return open_lists(path, options, items=self.items, id=self.id)
+        line_ids = self.id is not None or not settings.get("prose")
+        return open_lists(path, options, items=self.items, id=self.id, line_ids=line_ids)
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,17 @@ def _located(source: str, before: int) -> Iterator[None]:
 
 
 def answers(
-    source: Source, id: str | None, answer: Callable[[Any], dict[str, Any]], progress: Report | None
+    mac: "Mac",
+    path: str | os.PathLike[str],
+    answer: Callable[[Any], dict[str, Any]],
+    *,
+    items: str | None = None,
+    id: str | None = None,
+    read: ReadOptions | None = None,
+    progress: Report | None = None,
 ) -> Iterator[Any]:
-    """A table for each chunk of a source, and at least one. `query` is the sequence's id, or its number."""
+    """A table for each chunk of a file, and at least one. `query` is the sequence's id, or its number."""
+    source = Columns(items, id).open(mac, path, read or ReadOptions())
     plan, done = _plan(source), 0
     # A file of lines with ids in front has just these two columns.
     ids = next(iter(source.columns[:-1]), None) if not source.named and len(source.columns) == 2 else None

@@ -127,38 +127,18 @@ class Mac(Memory):
         """How familiar each sequence and each of its frames is, from 0 to 1."""
         return self._score(parse(sequences))
 
-    def recall_batches(
-        self,
-        path: Path,
-        steps: int | None = None,
-        *,
-        items: str | None = None,
-        id: str | None = None,
-        read: ReadOptions | None = None,
-        progress: Report | None = None,
-    ) -> Iterator[Any]:
-        """`recall` for a file of any size, as Arrow tables."""
+    def recall_batches(self, path: Path, steps: int | None = None, **reading: Any) -> Iterator[Any]:
+        """`recall` for a file of any size, as Arrow tables. It takes `ingest`'s items, id, read and progress."""
 
         def answer(given: Given | None) -> dict[str, Any]:
             results, model = self._recall(given, steps), self._model(given)
             return files.recalled_columns(results, None if model.settings.inputs else model.vocabulary.tokens)
 
-        return files.answers(
-            files.Columns(items, id).open(self, path, read or ReadOptions()), id, answer, progress
-        )
+        return files.answers(self, path, answer, **reading)
 
-    def score_batches(
-        self,
-        path: Path,
-        *,
-        items: str | None = None,
-        id: str | None = None,
-        read: ReadOptions | None = None,
-        progress: Report | None = None,
-    ) -> Iterator[Any]:
-        """`score` for a file of any size, as Arrow tables."""
-        source = files.Columns(items, id).open(self, path, read or ReadOptions())
-        return files.answers(source, id, lambda given: files.scored_columns(self._score(given)), progress)
+    def score_batches(self, path: Path, **reading: Any) -> Iterator[Any]:
+        """`score` for a file of any size, likewise."""
+        return files.answers(self, path, lambda given: files.scored_columns(self._score(given)), **reading)
 
     def edges(self, projection: str = "horizontal") -> NDArray[np.int32]:
         """The weights that are set, as (source, target) rows: from units, or with "input" from inputs."""
