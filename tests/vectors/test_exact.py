@@ -196,3 +196,27 @@ def test_empty_and_fully_deleted_indexes_answer(db):
         index.add(np.eye(3), labels=[1, 2, 3])
         assert index.query(np.ones((0, 3))).ids.shape == (0, 10)
         assert index.delete(where="id >= 0") == 3
+
+
+@pytest.mark.parametrize("kind", ["uint8", "float64"])
+def test_very_wide_tables(db, kind):
+    rng = np.random.default_rng(4)
+    centres = rng.random((5, 2100)) * 120
+    array = (centres[rng.integers(0, 5, 745)] + rng.random((745, 2100)) * 130).astype(kind).astype(float)
+    array[rng.random(array.shape) < (0.02 if kind == "float64" else 0)] = np.nan
+    array[600:650] = array[0]
+    queries, array, labels = (
+        np.vstack([array[:1], array[740:]]),
+        array[:740],
+        rng.integers(0, 3, 740).tolist(),
+    )
+    index = db.create_vectors("t")
+    index.add(array[:700], labels=labels[:700])
+    index.add(array[700:], labels=labels[700:])
+    index.delete([0, 5])
+    stored, live = as_table(array), ~np.isin(np.arange(740), [0, 5])
+    twin.assert_exact(index, stored, as_table(queries[:3]), 70, live, weights={"7": 16, "8": 0}, radius=0.5)
+    spreads, classes = twin.spreads_of(index), index.classify(queries)
+    for number, query in enumerate(twin.rows_of(as_table(queries))):
+        _, scores = twin.class_vote(twin.ranking(stored, query, spreads, live), labels)
+        assert classes.histogram(number) == pytest.approx(scores)

@@ -59,11 +59,6 @@ def bar_of(state: int) -> int:
 
 
 @inlined
-def raise_bar(state: int, key: int) -> None:
-    atomic_store(state + 8 * BAR, NO_BAR - min(key, bar_of(state)))
-
-
-@inlined
 def next_item(best: int) -> int:
     return int(atomic_add(best + 8 * NEXT_ITEM, 1))
 
@@ -173,7 +168,7 @@ def offer(best: int, query: int, segment: np.void, pattern: int, major: int, min
             break
         following = position + 1
     if state[SIZE] == k:
-        raise_bar(address, key_of(int64s(heap)[MAJOR], int64s(heap)[MINOR]))
+        atomic_store(address + 8 * BAR, NO_BAR - key_of(int64s(heap)[MAJOR], int64s(heap)[MINOR]))
     atomic_store(address + 8 * LOCK, 0)
 
 

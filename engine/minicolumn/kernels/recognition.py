@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.kernels.best import MINOR_BITS, NO_BAR, bar_of, key_of, next_item, offer, raise_bar, state_of
-from minicolumn.kernels.comparing import compare_box, compare_row
+from minicolumn.kernels.best import MINOR_BITS, NO_BAR, bar_of, key_of, next_item, offer, state_of
+from minicolumn.kernels.comparing import compare_box, compare_row, least_distance
 from minicolumn.kernels.compiler import helper, inlined, kernel
 from minicolumn.kernels.counting import (
     ENTRIES,
@@ -23,7 +23,6 @@ from minicolumn.kernels.counting import (
     PLAN_STEP,
     SURE_MISSES,
     TILE,
-    WEIGHT,
     begin_count,
     begin_plan,
     count_misses,
@@ -32,10 +31,10 @@ from minicolumn.kernels.counting import (
     fewest_misses,
 )
 from minicolumn.kernels.simd import (
+    LANES,
     address_of,
     bits_of,
     count_bits,
-    float64s,
     int32s,
     int64s,
     load_words,
@@ -50,7 +49,8 @@ from minicolumn.kernels.simd import (
 
 SEED, SWEEP = 1, 2
 SEED_GROUPS = 8
-SEED_TILES = 6  # after these, a query goes on only while boxes are likely to end its search
+# A sweep's visits cost less, as queries share its tiles. A seed goes on longer only if boxes may end the search.
+SEED_TILES, LONG_SEED = 3, 24
 MINOR_MASK = (1 << MINOR_BITS) - 1
 ALL_TILES = 2**GROUP - 1
 
@@ -69,7 +69,6 @@ class Job(NamedTuple):
     queries: int
     metric: int
     width: int  # features, padded
-    features: int
     room: int  # entries in a plan
     slot_bytes: int
     ranks_distance: int  # all ones, or zero to rank by votes alone
@@ -170,7 +169,13 @@ def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot
                 bits &= bits - 1
                 count += 1
         for i in range(count):
-            row = rows + row_bytes * found[i]
+            row, bar = rows + row_bytes * found[i], bar_of(state)
+            if (
+                job.ranks_distance != 0 and misses + sure >= bar >> MINOR_BITS
+            ):  # it can win only by its distance
+                least = least_distance(row, segment["value_type"], values, job.metric, job.width)
+                if key_of(0, bits_of(least)) > bar & MINOR_MASK:
+                    continue
             missed, distance = compare_row(row, segment["value_type"], values, job.metric, job.width)
             minor = bits_of(distance) & job.ranks_distance
             if key_of(missed, minor) <= bar_of(state):
@@ -184,7 +189,7 @@ def _is_empty(segment: np.void, tile: int) -> bool:
 
 
 @helper
-def _seed(job: Job, segments: NDArray[Any], query: int, slots: int, opened: int) -> int:
+def _seed(job: Job, segments: NDArray[Any], query: int, slots: int, opened: int, budget: int) -> int:
     """Visit tiles best first, within a budget. Gives the number of tiles that may still hold a winner."""
     state, marks = state_of(job.best, query), int64s(job.marks + 16 * job.groups * query)
     for segment in segments:
@@ -211,7 +216,7 @@ def _seed(job: Job, segments: NDArray[Any], query: int, slots: int, opened: int)
             if keys[i] < tile_key:
                 tile_key, choice = keys[i], i
         bar = bar_of(state)
-        if min(group_key, tile_key) > bar or (len(segments) == 1 and segments[0]["tiles"] <= 2):
+        if min(group_key, tile_key) > bar:
             break
         if group_key < tile_key and open_count < SEED_GROUPS:
             number = 0
@@ -227,7 +232,7 @@ def _seed(job: Job, segments: NDArray[Any], query: int, slots: int, opened: int)
             owners[2 * open_count], owners[2 * open_count + 1] = number, next_group
             open_count, next_group = open_count + 1, -1
             continue
-        if tile_key > bar or (visits >= SEED_TILES and (bar > MINOR_MASK or visits >= 4 * SEED_TILES)):
+        if tile_key > bar or visits >= (budget if bar <= MINOR_MASK else SEED_TILES):
             break
         segment, group = segments[owners[2 * (choice // GROUP)]], owners[2 * (choice // GROUP) + 1]
         tile = GROUP * (group - segment["first_group"]) + choice % GROUP
@@ -288,11 +293,11 @@ def _sweep(job: Job, segment: np.void, first: int, end: int, slots: int, active:
 
 @kernel
 def search(
-    steps: int,
+    step: int,
     segments: NDArray[Any],
     queries: NDArray[np.float64],
     metric: NDArray[np.float64],
-    features: int,
+    entries: int,
     ranks_distance: bool,
     best: NDArray[np.int64],
     marks: NDArray[np.int64],
@@ -300,40 +305,29 @@ def search(
 ) -> int:
     """Take work items until none is left: queries to seed, or slices of queries to sweep a segment with.
 
-    After seeding, gives the number of tiles that this thread's queries have left.
+    `entries` is the sum of the weights. After seeding, gives the number of tiles that this thread's queries have left.
     """
     count, width = queries.shape
-    room = 2 * LOOKAHEAD
-    for feature in range(features):
-        room += int(metric[WEIGHT, feature])
+    room = entries + 2 * LOOKAHEAD
+    budget = SEED_TILES if count >= MANY_QUERIES and width > LANES else LONG_SEED
     slot_bytes = SLOT_HEADER + 4 * PLAN_HEADER + 8 * room
     lists = LINE * (MOST_PLANES + 1) + 4 * TILE
     slots = lists + 8 * max(3 * slice_size, (GROUP + 2) * SEED_GROUPS)
     scratch = np.empty(LINE + slots + slot_bytes * max(slice_size, SEED_GROUPS), np.uint8)
     memory = (address_of(scratch) + LINE - 1) // LINE * LINE
     job = Job(
-        address_of(best), address_of(queries), address_of(metric), width, features, room, slot_bytes,
+        address_of(best), address_of(queries), address_of(metric), width, room, slot_bytes,
         -1 if ranks_distance else 0, address_of(marks), marks.shape[1], memory,
     )  # fmt: skip
     slices, left = (count + slice_size - 1) // slice_size, 0
     while True:
         item = next_item(job.best)
-        if steps == SEED and item < count:
-            _require_a_vote(job, item)
-            left += _seed(job, segments, item, memory + slots, memory + lists)
-        elif steps == SWEEP and item < slices * len(segments):
+        if step == SEED and item < count:
+            left += _seed(job, segments, item, memory + slots, memory + lists, budget)
+        elif step == SWEEP and item < slices * len(segments):
             first = item % slices * slice_size
             end = min(first + slice_size, count)
             _sweep(job, segments[item // slices], first, end, memory + slots, memory + lists)
         else:
             scratch[0] = 0  # keeps the scratch memory alive up to here
             return left
-
-
-@inlined
-def _require_a_vote(job: Job, query: int) -> None:
-    possible = 0
-    for feature in range(job.features):
-        value = float64s(job.queries)[job.width * query + feature]
-        possible += int(float64s(job.metric)[WEIGHT * job.width + feature]) if value == value else 0
-    raise_bar(state_of(job.best, query), (possible << MINOR_BITS) - 1)

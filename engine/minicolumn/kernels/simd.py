@@ -134,6 +134,11 @@ def load_float64(builder: Any, address: Any) -> Any:
     return _load(builder, address, _F64)
 
 
+@_primitive(types.void, types.int64, reals)
+def store_float64(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, _at(builder, address, _REALS), align=1)
+
+
 @_primitive(reals, types.int64)
 def load_float32(builder: Any, address: Any) -> Any:
     return builder.fpext(_load(builder, address, ir.FloatType()), _REALS)

@@ -18,11 +18,15 @@ Integers = NDArray[np.int64]
 class Best:
     """The state that the kernels in `kernels.best` work on."""
 
-    def __init__(self, queries: int, k: int, tie_room: int) -> None:
+    def __init__(self, queries: int, k: int, tie_room: int, limits: Integers | None) -> None:
+        """A query takes no row whose major rank reaches its entry in `limits`."""
         self._stride = best.QUERY_HEADER + best.ENTRY * k
         self._end = best.HEADER + queries * self._stride
         self.state = np.zeros(self._end + best.TIE * tie_room, np.int64)
         self.state[: best.TIE_ROOM + 1] = k, queries, tie_room
+        if limits is not None:
+            bars = self.state[best.HEADER + best.BAR : self._end : self._stride]
+            np.subtract(best.NO_BAR + 1, limits << best.MINOR_BITS, out=bars)
 
     def ties_needed(self) -> int:
         return int(self.state[best.TIE_COUNT])

@@ -47,6 +47,7 @@ class Searcher(ABC):
 
     record_type: ClassVar[np.dtype[Any]]  # int64 fields, among them `kernels.best.MEMBER_FIELDS`
     hits_type: ClassVar[type[Hits]]
+    counts_misses = False  # the major rank is the votes missed, and a row that misses the total is no match
     batch_rows = 65_536  # the most queries to read at once
     source_options: Mapping[str, Any] = {}  # for opening the queries
 
@@ -94,10 +95,12 @@ def search(view: View, searcher: Searcher, queries: Any, request: Request, names
     rooms = [1024 + 32 * len(part) if request.ties else 0 for part in slices]
     states: list[Any] = [None] * len(slices)
     members: dict[int, Members] = {}
+    totals = searcher.totals(queries)
     pending = list(range(len(slices)))
     while pending:
         for number in pending:
-            states[number] = Best(len(slices[number]), k, rooms[number])
+            limits = totals[number * SLICE : (number + 1) * SLICE] if searcher.counts_misses else None
+            states[number] = Best(len(slices[number]), k, rooms[number], limits)
         for bundle in _bundles(view, searcher, request):
             members.update(bundle.members)
             for number in pending:
@@ -117,7 +120,7 @@ def search(view: View, searcher: Searcher, queries: Any, request: Request, names
             part[:, best.TIE_QUERY] += number * SLICE
         ties = np.concatenate([np.empty((0, best.TIE), np.int64), *found])
     joined = entries[0] if len(entries) == 1 else np.concatenate(entries)
-    return Matches(view.snapshot, members, joined, ties, searcher.totals(queries), names)
+    return Matches(view.snapshot, members, joined, ties, totals, names)
 
 
 def _bundles(view: View, searcher: Searcher, request: Request) -> Iterator[Bundle]:

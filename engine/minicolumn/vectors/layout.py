@@ -64,9 +64,7 @@ class VectorLayout(Layout):
         leaders = _first_equal_rows(columns, hashes + labels.astype(np.uint64), labels)
         is_leader = leaders == np.arange(len(leaders))
         buckets = Buckets.of(columns, np.flatnonzero(is_leader))
-        tiled = tile_order(
-            columns, buckets.codes, buckets.counts, ~(buckets.lows < buckets.highs), np.flatnonzero(is_leader)
-        )
+        tiled = tile_order(columns, buckets, np.flatnonzero(is_leader))
         order, runs = with_repeats(tiled, leaders)
         sample = Sample.of(columns, hashes, sample_size(len(columns)))
 

@@ -10,6 +10,7 @@ from minicolumn.kernels.roaring import PLAIN_HEADER
 from minicolumn.store.segments import BUCKET, Postings
 
 BUCKETS = 32  # for each feature, about
+_WIDE_BUCKETS = 20  # so that a tile of hundreds of features stays nearer the processor
 _ROWS_PER_BUCKET = 16  # so that a small segment has fewer
 _SAMPLE = 2048  # cells that choose a feature's buckets
 
@@ -24,7 +25,7 @@ class Buckets:
     @classmethod
     def of(cls, columns: NDArray[np.float64], rows: NDArray[np.int64]) -> "Buckets":
         """Choose buckets from `rows`, which leave out repeats, and sort all cells into them."""
-        wanted = min(BUCKETS, max(len(rows) // _ROWS_PER_BUCKET, 2))
+        wanted = max(min(BUCKETS if len(columns) <= 256 else _WIDE_BUCKETS, len(rows) // _ROWS_PER_BUCKET), 2)
         cuts = np.empty(-(-2 * wanted // 8) * 8)  # a bucket of one value takes two
         shape = (len(columns), len(cuts) + 2)
         buckets = cls(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.kernels import best, recognition
+from minicolumn.kernels import best, recognition, wide
+from minicolumn.kernels.comparing import weigh_present
 from minicolumn.kernels.counting import GROUP, SEGMENT, WEIGHT
 from minicolumn.kernels.recognition import SEED, SWEEP
 from minicolumn.segments.matches import Integers
@@ -17,7 +18,7 @@ from minicolumn.segments.view import View
 from minicolumn.store import segments
 from minicolumn.store.segments import SegmentRecord
 from minicolumn.vectors.layout import VectorLayout
-from minicolumn.vectors.loading import LoadedSegment, loaded_size
+from minicolumn.vectors.loading import LoadedSegment, aligned, loaded_size
 from minicolumn.vectors.shortcuts import Shortcuts
 
 Reals = NDArray[np.float64]
@@ -48,6 +49,7 @@ class VectorSearcher(Searcher):
 
     record_type = SEGMENT
     hits_type = VectorHits
+    counts_misses = True
 
     def __init__(self, layout: VectorLayout, metric: Reals) -> None:
         self.layout, self.metric = layout, metric
@@ -65,7 +67,9 @@ class VectorSearcher(Searcher):
         return queries
 
     def totals(self, queries: Reals) -> Integers:
-        return np.asarray((queries == queries) @ self.metric[WEIGHT], np.int64)
+        totals = np.empty(len(queries), np.int64)
+        weigh_present(queries, self.metric, totals)
+        return totals
 
     def size(self, segment: SegmentRecord) -> int:
         return loaded_size(segment, self._features)
@@ -75,50 +79,56 @@ class VectorSearcher(Searcher):
         return partial(LoadedSegment, segment, self._features, postings, boxes)
 
     def run(self, view: View, bundle: Bundle, queries: Reals, state: Integers, request: Request) -> None:
-        table, wanted = bundle.table, None
-        if not len(table):
+        if not len(bundle.table):
             return
+        is_wide = self._features > wide.WIDE
         if not bundle.ready:
-            groups = -(-table["tiles"] // GROUP)
-            table["first_group"] = np.cumsum(groups) - groups
-            bundle.groups = int(groups.sum())
-            if bundle.kept and not (request.once and 16 * len(queries) < table["tiles"].sum()):
+            groups = -(-bundle.table["tiles"] // GROUP)
+            bundle.table["first_group"], bundle.groups = np.cumsum(groups) - groups, int(groups.sum())
+            few = request.once and 16 * len(queries) < bundle.table["tiles"].sum()
+            if is_wide or (bundle.kept and not few):
                 _load_values(view, bundle, [np.flatnonzero(loaded.present == 0) for loaded in bundle.loaded])
                 bundle.ready = True
-            else:
-                table, wanted = table.copy(), np.zeros((len(table), table["tiles"].max()), np.int64)
-                table["wanted"] = wanted.ctypes.data + wanted.strides[0] * np.arange(len(table))
+        (self._run_wide if is_wide else self._run_tiles)(view, bundle, queries, state, request.ranks_distance)
 
+    def _run_wide(
+        self, view: View, bundle: Bundle, queries: Reals, state: Integers, by_distance: bool
+    ) -> None:
+        table, room = bundle.table, wide.plan_room(int(self.metric[WEIGHT].max()))
+        size = -(-len(queries) // view.threads.count)
+
+        def work() -> None:
+            scratch = aligned((wide.scratch_size(size, table["tiles"].max(), room),), np.uint8)
+            wide.search(table, queries, self.metric, by_distance, state, size, scratch, room)
+
+        state[best.NEXT_ITEM] = 0
+        view.threads.together(work)
+
+    def _run_tiles(
+        self, view: View, bundle: Bundle, queries: Reals, state: Integers, by_distance: bool
+    ) -> None:
+        table, wanted, threads, entries = bundle.table, None, view.threads, self._entries
+        if not bundle.ready:
+            table, wanted = table.copy(), np.zeros((len(table), table["tiles"].max()), np.int64)
+            table["wanted"] = wanted.ctypes.data + wanted.strides[0] * np.arange(len(table))
         marks = np.zeros((len(queries), bundle.groups, 2), np.int64)
-        threads = view.threads
         # Enough slices to keep all threads busy to the end.
         slices = 1 if threads.count == 1 else -(-4 * threads.count // len(table))
-        size = max(min(-(-len(queries) // slices), max(_SLICE_BYTES // (8 * self._entries + 64), 32)), 1)
+        size = min(-(-len(queries) // slices), _SLICE_BYTES // (8 * entries + 64))
+        arguments = table, queries, self.metric, entries, by_distance, state, marks, size
 
-        def step(steps: int, work: int) -> int:
+        def take(step: int, tiles: int) -> int:
             state[best.NEXT_ITEM] = 0
-            arguments = (
-                steps,
-                table,
-                queries,
-                self.metric,
-                self._features,
-                request.ranks_distance,
-                state,
-                marks,
-                size,
-            )
-            if work * (self._entries + 32) < _WORTH_A_THREAD:
-                return recognition.search(*arguments)
-            threads.together(recognition.search, *arguments)
+            if tiles * (entries + 32) < _WORTH_A_THREAD:
+                return recognition.search(step, *arguments)
+            threads.together(recognition.search, step, *arguments)
             return _WORTH_A_THREAD
 
-        left = step(SEED, 32 * (len(queries) - 1))
-        allowance = 8 * len(queries)
+        left, allowance = take(SEED, 32 * (len(queries) - 1)), 8 * len(queries)
         if wanted is not None and _load_wanted(view, bundle, wanted, allowance):
-            left = step(SEED, 32 * (len(queries) - 1))
+            left = take(SEED, 32 * (len(queries) - 1))
         while left:
-            step(SWEEP, left)
+            take(SWEEP, left)
             if wanted is None or not _load_wanted(view, bundle, wanted, allowance):
                 break
             allowance *= 2
