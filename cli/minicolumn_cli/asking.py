@@ -75,7 +75,7 @@ def classify(
     style: str | None,
     **settings: Any,
 ) -> None:
-    """Give each row of FILE a class, by a vote of its best stored rows.
+    """Give each row of FILE a class, by a vote of its best rows.
 
     An unknown class is an empty cell in CSV and null in JSON Lines. FILE may be -.
 
@@ -97,7 +97,9 @@ def classify(
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @options.output_format
 def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style: str | None) -> None:
-    """Show stored rows by their ids, which are row numbers if the index has no id column.
+    """Show stored rows by their ids.
+
+    These are row numbers if the index has no id column.
 
     \b
     Example:

@@ -95,7 +95,9 @@ def evaluate(
     style: str | None,
     **settings: Any,
 ) -> None:
-    """Measure how well the labelled rows of FILE are classified, or else the stored rows, each without itself.
+    """Measure accuracy on a labelled FILE, or on the stored rows.
+
+    Without FILE, each stored row is classified without itself.
 
     Related rows, such as those of one subject, make that look too good. --group holds them out together.
 
@@ -136,7 +138,7 @@ def _show_evaluation(result: "minicolumn.Evaluation", show: str | None, style: s
 def tune(
     db: "minicolumn.Database", name: str | None, dry_run: bool, style: str | None, **settings: Any
 ) -> None:
-    """Pick the radius, the voters and the features' weights, and save them as the defaults.
+    """Pick radius, voters and weights, and save them as defaults.
 
     The plain defaults stay unless the gain on held-out rows is beyond noise. Nothing is rebuilt.
 
@@ -163,7 +165,7 @@ def tune(
 @click.option("--reset", is_flag=True, help="First go back to the plain defaults.")
 @options.output_format
 def defaults(db: "minicolumn.Database", name: str | None, reset: bool, style: str | None) -> None:
-    """Show the radius, voters and weights that apply where a command is given none.
+    """Show or reset the default radius, voters and weights.
 
     \b
     Example:

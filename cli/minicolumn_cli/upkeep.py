@@ -104,7 +104,9 @@ def check(db: "minicolumn.Database", name: str | None, repair: bool) -> None:
 @click.command()
 @options.database
 def compact(db: "minicolumn.Database", name: str | None) -> None:
-    """Merge segments, erase deleted rows and give disk space back, in every index or in one.
+    """Merge segments, erase deleted rows and give disk space back.
+
+    It works on every index, or on the one named.
 
     \b
     Example:

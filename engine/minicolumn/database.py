@@ -170,7 +170,9 @@ class Database:
                 return paths
         return []
 
-    def info(self, name: str | None = None, plot: str | os.PathLike[str] | None = None) -> list[dict[str, Any]]:
+    def info(
+        self, name: str | None = None, plot: str | os.PathLike[str] | None = None
+    ) -> list[dict[str, Any]]:
         """For each index, or the named one: its name, kind, rows, segments, connectivity (C, D, F, N) and more.
 
         `plot` is a .png, .svg or .pdf file in which to draw one index's density.

@@ -138,3 +138,10 @@ def test_a_grown_file_of_lists_continues(file):
 
 def test_without_line_ids_the_first_field_is_an_item(file):
     assert lists(file("tea,jam\ntea,rye\n"), id="1", line_ids=False) == [["tea", "jam"], ["tea", "rye"]]
+
+
+def test_prose_that_starts_like_an_id_keeps_its_first_word(tmp_path):
+    (tmp_path / "prompt.txt").write_text("Certainly, he replied to me and\n")
+    source = open_lists(tmp_path / "prompt.txt", ReadOptions(delimiter=" "), line_ids=False)
+    table = next(source.chunks(9)).read({source.items: "text"}, {}).table
+    assert table[0].to_pylist() == [["Certainly,", "he", "replied", "to", "me", "and"]]

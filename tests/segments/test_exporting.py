@@ -138,3 +138,13 @@ def test_targets_that_are_refused(index, tmp_path):
 def test_an_index_without_rows(lite, index, tmp_path, name):
     index.delete(where="y >= 0")
     assert index.export(tmp_path / name) == lite.create_vectors("new").export(tmp_path / f"new-{name}") == 0
+
+
+def test_links_and_padded_labels_survive_an_export(lite, tmp_path):
+    index, copy = lite.create_vectors("t"), lite.create_vectors("copy")
+    index.add(np.eye(2), labels=np.array([" a", "a"]))
+    index.link({" a": "left", "a": "right"})
+    index.export(tmp_path / "rows.parquet")
+    copy.ingest(tmp_path / "rows.parquet")
+    assert copy.classify(np.eye(2)).labels.tolist() == [" a", "a"]
+    assert copy.classify(np.eye(2), level=2).labels.tolist() == ["left", "right"]

@@ -4,17 +4,29 @@ LLVM splits a vector into whatever registers the processor has. Addresses are pl
 table of them lets one kernel walk many segments' arrays; the caller keeps those arrays alive.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 LANES = 8
+_VECTOR_BYTES = 8 * LANES
 _I64, _I32, _F64 = ir.IntType(64), ir.IntType(32), ir.DoubleType()
+
+
+def aligned(shape: tuple[int, ...], kind: Any) -> NDArray[Any]:
+    """An uninitialised array that starts a cache line, and that a vector may be read beyond the end of."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    raw = np.empty(size + 2 * _VECTOR_BYTES, np.uint8)
+    start = -raw.ctypes.data % _VECTOR_BYTES
+    return np.ndarray(shape, kind, raw, start)
 
 
 class Vector(types.Type):  # type: ignore[misc]

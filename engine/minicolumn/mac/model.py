@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
 from minicolumn.kernels.mac_weights import VECTOR_BYTES, Net, Offsets, Sequences, Words
+from minicolumn.kernels.simd import aligned
 from minicolumn.mac.sequences import Frames, Given, Vocabulary, nested, split
 from minicolumn.mac.settings import Settings
 
@@ -149,8 +150,7 @@ class Model(ABC):
 
 def _lined_up(words: Words) -> Words:
     """A copy whose rows start on cache lines."""
-    room = np.empty(words.nbytes + VECTOR_BYTES, np.uint8)
-    copied: Words = np.ndarray(words.shape, np.uint64, room, -room.ctypes.data % VECTOR_BYTES)
+    copied = aligned(words.shape, np.uint64)
     copied[...] = words
     return copied
 

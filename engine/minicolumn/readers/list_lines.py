@@ -87,14 +87,16 @@ class ListParser(Parser):
         return Cells(len(records), columns, lambda row: records[row][:2], set(wants), bad=bad)
 
 
-def open_list_lines(stream: Stream, options: ReadOptions, id: str | None) -> Source:
+def open_list_lines(stream: Stream, options: ReadOptions, id: str | None, line_ids: bool) -> Source:
     records = [record for record in head_records(stream, options, None) if record.text.strip()]
     lines_above = records[0].line if options.header and records else options.skip or 0
     lines = [record.text.strip()[:2000] for record in records if record.line > lines_above]
     matches = [_ID_AND_WORDS.fullmatch(line) for line in lines]
     rests = [match[1] for match in matches if match]
     is_id_and_words = bool(lines) and 10 * len(rests) >= 9 * len(lines)
-    if id is None:
+    if not line_ids:
+        has_id = False
+    elif id is None:
         # Read as items, "id,a" would be one token.
         has_id = is_id_and_words and is_wordy(rests) and options.delimiter in (None, " ")
     else:

@@ -104,7 +104,7 @@ def _from_text(
     records = head_records(stream, options, None)
     rows = layout.sample_rows(records, options.delimiter or layout.find_delimiter(records))
     if not rows:
-        return open_list_lines(stream, options, id if line_ids else None)
+        return open_list_lines(stream, options, id, line_ids)
     widths = [len(row.cells) for row in rows]
     names = [name for name in (items, id, *expect) if name is not None and not is_place(name)]
     is_named = options.header is not False and any(
@@ -127,7 +127,7 @@ def _from_text(
             f"{stream.name} looks like a table with a header. Pass --id and --items with its columns, "
             "or for one list a line pass --header to skip the first line or --no-header to read it."
         )
-    return open_list_lines(stream, options, id if line_ids else None)
+    return open_list_lines(stream, options, id, line_ids)
 
 
 def open_lists(
@@ -142,7 +142,7 @@ def open_lists(
     """Open a path, "-" or data in memory as rows that each have a list. `items` of the source names it.
 
     An `items` that is also in `expect` is one that the caller remembers, and this source may lack it.
-    Without `line_ids`, `id` is only a name in a header, never the first field of each line.
+    Without `line_ids`, no line starts with an id, and `id` is only a name in a header.
     """
     expect = frozenset(map(str, expect))
     origin, path = Origin(IN_MEMORY, options, "row"), None

@@ -9,6 +9,7 @@ from minicolumn.roles import Roles
 from minicolumn.segments.schema import Schema
 from minicolumn.store.checksums import checksum
 
+HANDED_DOWN = ("defaults", "links")
 _KEY, _CHECKSUM = b"minicolumn", b"minicolumn.checksum"
 
 
@@ -16,10 +17,10 @@ _KEY, _CHECKSUM = b"minicolumn", b"minicolumn.checksum"
 class Heritage:
     kind: str
     schema: Schema
-    defaults: dict[str, Any]
+    settings: dict[str, Any]  # those of HANDED_DOWN that the index has
 
     def metadata(self) -> dict[bytes, bytes]:
-        text = json.dumps({"kind": self.kind, "schema": self.schema.dump(), "defaults": self.defaults})
+        text = json.dumps({"kind": self.kind, "schema": self.schema.dump(), **self.settings})
         return {_KEY: text.encode(), _CHECKSUM: b"%d" % checksum(text)}
 
     @classmethod
@@ -35,7 +36,7 @@ class Heritage:
         roles = _overruled(schema.roles, asked, source)
         # Other tools keep the metadata when they add or remove columns.
         if roles == schema.roles and {*schema.features, *schema.carried} == set(source.columns):
-            return cls(kind, schema, saved["defaults"])
+            return cls(kind, schema, {name: saved[name] for name in HANDED_DOWN if name in saved})
         present = set(source.columns)
         label, id = (name if name in present else None for name in (roles.label, roles.id))
         lists = (

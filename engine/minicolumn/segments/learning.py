@@ -32,7 +32,7 @@ class RowPlan(Plan):
     binding: Binding
     layout_type: type[Layout]
     last_column: str | None = None  # of each line, in delimited text
-    defaults: dict[str, Any] = field(default_factory=dict)  # that an export hands down
+    settings: dict[str, Any] = field(default_factory=dict)  # that an export hands down
 
     @property
     def chunk_rows(self) -> int:
@@ -69,14 +69,14 @@ class RowLearner(Learner[Edit]):
 
     def plan(self, source: Source) -> RowPlan:
         before = schema = self.index._schema()
-        asked, defaults = self.asked, {}
+        asked, settings = self.asked, {}
         if not before.features:
             heritage = Heritage.of(source, self.index.kind, before.roles.extended(asked, fresh=True))
             if heritage is not None:
-                schema, asked, defaults = heritage.schema, Roles(), heritage.defaults
+                schema, asked, settings = heritage.schema, Roles(), heritage.settings
         binding = bind_rows(schema, asked, source)
         last_column = source.columns[-1] if source.options.file_format == "csv" else None
-        return RowPlan(before, binding, self.index.layout_type, last_column, defaults)
+        return RowPlan(before, binding, self.index.layout_type, last_column, settings)
 
     @contextmanager
     def writing(self) -> Iterator[tuple[sa.Connection, int, Edit]]:
@@ -88,8 +88,8 @@ class RowLearner(Learner[Edit]):
         if not any((stored.roles, stored.features) == (s.roles, s.features) for s in (plan.before, planned)):
             raise StaleError
         built, learnt = prepared
-        if plan.defaults and not stored.features:
-            writer.record.settings["defaults"] = plan.defaults
+        if not stored.features:
+            writer.record.settings.update(plan.settings)
         writer.adopt(plan.layout_type(planned.joined(stored).joined(learnt)))
         ranges = [writer.append(segment) for segment in built]
         return range(ranges[0].start, ranges[-1].stop)
@@ -117,7 +117,7 @@ class RowLearner(Learner[Edit]):
         source, roles = self.open(data, ReadOptions()), self.index._schema().roles
         given = {"label": labels, "id": ids}
         names = {role: getattr(roles, role) or role for role, values in given.items() if values is not None}
-        supplied = {name: _column(given[role], f"{role}s") for role, name in names.items()}
+        supplied = {name: supplied_column(given[role], f"{role}s") for role, name in names.items()}
         self.asked = Roles.of(**names)
         done = 0
         with self.index._editing() as edit:
@@ -130,10 +130,10 @@ class RowLearner(Learner[Edit]):
                 first = 0
                 for chunk in source.chunks(plan.chunk_rows):
                     table = chunk.read(plan.wants(), {}).table
-                    _require_lengths(supplied, first + len(table), complete=False)
+                    require_lengths(supplied, first + len(table), complete=False)
                     yield table, {name: column.slice(first, len(table)) for name, column in supplied.items()}
                     first += len(table)
-                _require_lengths(supplied, first, complete=True)
+                require_lengths(supplied, first, complete=True)
 
             small = source.rows is not None and source.rows <= plan.chunk_rows
             for prepared in (map if small else self.index._threads.map)(
@@ -146,16 +146,18 @@ class RowLearner(Learner[Edit]):
         return done
 
 
-def _column(values: Any, name: str) -> Any:
+def supplied_column(values: Any, name: str) -> Any:
     if isinstance(values, str) or not np.iterable(values):
         raise InputError(f"Give {name} as a list or array with one entry for each row.")
     if isinstance(values, np.ndarray) and values.ndim == 2:
         values = values[:, 0] if values.shape[1] == 1 else values.tolist()
+    if isinstance(values, np.ndarray) and values.dtype.kind == "U":
+        values = values.tolist()  # the reader would take these for cells of a text file, and trim them
     chunk = next(open_source({name: values}).chunks(2**62), None)
     return [] if chunk is None else chunk.read({name: "verbatim"}, {}).table[0]
 
 
-def _require_lengths(supplied: Mapping[str, Any], rows: int, complete: bool) -> None:
+def require_lengths(supplied: Mapping[str, Any], rows: int, complete: bool) -> None:
     for name, column in supplied.items():
         if len(column) < rows or (complete and len(column) > rows):
             raise InputError(

@@ -14,7 +14,7 @@ from minicolumn.segments import cells, filters
 from minicolumn.segments.edit import locate_ids
 from minicolumn.segments.exporting import export_tables
 from minicolumn.segments.filters import Where
-from minicolumn.segments.heritage import Heritage
+from minicolumn.segments.heritage import HANDED_DOWN, Heritage
 from minicolumn.segments.results import arrow_values
 from minicolumn.segments.schema import Schema, listed
 from minicolumn.segments.stored import Stored
@@ -57,11 +57,12 @@ class Rows(Stored):
         """Write the live rows in their order, and give their number.
 
         The format goes by the file's ending: .csv, .jsonl, or else Parquet. Parquet loses nothing: it also
-        holds the columns' roles and kinds and the tuned defaults, and a new index takes them from it.
+        holds the columns' roles and kinds, tuned defaults and links, and a new index takes them from it.
         """
         with self._viewing() as view:
             schema, record = view.snapshot.schema, view.snapshot.record
-            notes = Heritage(self.kind, schema, record.settings.get("defaults", {})).metadata()
+            settings = {name: value for name, value in record.settings.items() if name in HANDED_DOWN}
+            notes = Heritage(self.kind, schema, settings).metadata()
             tables = (
                 _as_given(table, schema).replace_schema_metadata(notes)
                 for table in self._tables(view, where, progress)

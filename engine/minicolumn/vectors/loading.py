@@ -1,6 +1,5 @@
 """A segment in memory, as the search kernel reads it."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,21 +10,13 @@ from minicolumn.kernels.buckets import unite_postings
 from minicolumn.kernels.comparing import VALUE_TYPES
 from minicolumn.kernels.counting import GROUP, LINE, TILE
 from minicolumn.kernels.roaring import BITSET_WORDS
-from minicolumn.kernels.simd import LANES
+from minicolumn.kernels.simd import LANES, aligned
 from minicolumn.segments import codecs
 from minicolumn.store.segments import Postings, SegmentRecord
 
 
 def padded(count: int) -> int:
     return -(-count // LANES) * LANES
-
-
-def aligned(shape: tuple[int, ...], kind: Any) -> NDArray[Any]:
-    """An uninitialised array that starts a cache line, and that a vector may be read beyond the end of."""
-    size = math.prod(shape) * np.dtype(kind).itemsize
-    raw = np.empty(size + 2 * LINE, np.uint8)
-    start = -raw.ctypes.data % LINE
-    return np.ndarray(shape, kind, raw, start)
 
 
 def loaded_size(segment: SegmentRecord, features: int) -> int:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
 from minicolumn.kernels.counting import REACH, SCALE, WEIGHT
+from minicolumn.kernels.simd import aligned
 from minicolumn.limits import MOST_WEIGHT
 from minicolumn.segments.search import ALLOWANCE
 from minicolumn.vectors.layout import VectorLayout
-from minicolumn.vectors.loading import aligned, padded
+from minicolumn.vectors.loading import padded
 
 _OPTIONS = ("radius", "within", "weights")
 

@@ -11,6 +11,7 @@ from minicolumn.kernels import best, recognition, wide
 from minicolumn.kernels.comparing import weigh_present
 from minicolumn.kernels.counting import GROUP, SEGMENT, WEIGHT
 from minicolumn.kernels.recognition import SEED, SWEEP
+from minicolumn.kernels.simd import aligned
 from minicolumn.segments.matches import Integers
 from minicolumn.segments.results import Hits
 from minicolumn.segments.search import Bundle, Request, Searcher
@@ -18,7 +19,7 @@ from minicolumn.segments.view import View
 from minicolumn.store import segments
 from minicolumn.store.segments import SegmentRecord
 from minicolumn.vectors.layout import VectorLayout
-from minicolumn.vectors.loading import LoadedSegment, aligned, loaded_size
+from minicolumn.vectors.loading import LoadedSegment, loaded_size
 from minicolumn.vectors.shortcuts import Shortcuts
 
 Reals = NDArray[np.float64]

@@ -10,7 +10,7 @@ from minicolumn.errors import InputError
 from minicolumn.progress import Progress, Report
 from minicolumn.segments import cells
 from minicolumn.segments.index import require_count
-from minicolumn.segments.learning import _column, _require_lengths
+from minicolumn.segments.learning import require_lengths, supplied_column
 from minicolumn.segments.matches import Matches
 from minicolumn.segments.search import Searcher, search
 from minicolumn.segments.view import View
@@ -55,10 +55,10 @@ class Evaluator:
     def on_new(self, tables: Iterable[Any], given: Any) -> Evaluation:
         """The labels are `given` apart, or else a column of the tables."""
         name, outcomes = self.view.snapshot.schema.roles.label or "", Outcomes("separate test rows")
-        supplied = {} if given is None else {"labels": _column(given, "labels")}
+        supplied = {} if given is None else {"labels": supplied_column(given, "labels")}
         duplicates, done = Duplicates(self.view, self.request.conditions), 0
         for table in filter(len, tables):
-            _require_lengths(supplied, done + len(table), complete=False)
+            require_lengths(supplied, done + len(table), complete=False)
             if supplied:
                 labels = cells.labels_to_text(supplied["labels"].slice(done, len(table)), name)[0]
             elif name in table.column_names:
@@ -72,7 +72,7 @@ class Evaluator:
             matches = search(self.view, self.searcher, self.searcher.queries(table), self.request)
             self._score(outcomes, labels, matches, None)
             outcomes.duplicates += duplicates.among_new(table)
-        _require_lengths(supplied, done, complete=True)
+        require_lengths(supplied, done, complete=True)
         if not outcomes.pairs:
             raise InputError(f"None of the rows to test has a label in {name!r}. Give rows that have one.")
         return self._evaluation(outcomes)
