@@ -64,16 +64,12 @@ def test_partial_fits_equal_one_fit_though_classes_come_late(penguins):
     assert parts.class_count_.tolist() == [152, 68, 124]
 
 
-@pytest.mark.parametrize("labels", [["NA", "007"], [True, False], [-1.0, 3.0], [2**40, -1], [" a", " b"]])
+@pytest.mark.parametrize(
+    "labels", [["NA", "007"], [True, False], [-1.0, 3.0], [2**40, -1], [" a", "a"], ["", "b"]]
+)
 def test_labels_come_back_as_they_went_in(labels):
     predicted = MinicolumnClassifier().fit([[0], [9]], labels).predict([[0], [9]])
     assert (predicted.tolist(), predicted.dtype) == (labels, np.array(labels).dtype)
-
-
-@pytest.mark.parametrize("labels", [[" a", "a"], ["", "a"]])
-def test_labels_that_would_not_come_back_are_refused(labels):
-    with pytest.raises(minicolumn.InputError, match="blank"):
-        MinicolumnClassifier().fit([[0], [9]], labels)
 
 
 def test_every_row_gets_a_class_and_ties_do_not_go_by_name():

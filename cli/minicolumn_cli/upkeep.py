@@ -76,7 +76,9 @@ def export(
 @options.database
 @click.option("--repair", is_flag=True, help="Rebuild postings, ids and spreads from the stored values.")
 def check(db: "minicolumn.Database", name: str | None, repair: bool) -> None:
-    """Verify checksums, postings and counts of every index, or of one. Exits 1 on damage.
+    """Verify checksums, postings and counts.
+
+    It checks every index, or the one named, and exits 1 on damage.
 
     \b
     Example:

@@ -147,8 +147,6 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         rows, (labels, codes) = self._rows(X, first), np.unique(y, return_inverse=True)
         known = [labels, *([] if first else [self.classes_]), *([] if classes is None else [classes])]
         classes = unique_labels(*known) if len(known) > 1 else labels
-        if len(_columns(classes).keys() - {""}) < len(classes):
-            raise InputError("A label is blank, or differs from another only by blanks. Rename that class.")
         counts = np.bincount(np.searchsorted(classes, labels)[codes], minlength=len(classes))
         if first:
             self._start(rows, y)
@@ -214,7 +212,7 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         voters = self._tuned.get("voters") if self.voters is None else self.voters
         vote_by = self.vote_by or (None if voters == "top" else self._tuned.get("vote_by"))
         answer = self.index_.classify(rows, voters=voters, vote_by=vote_by, **matching)
-        columns = _columns(self.classes_)
+        columns = {text_of(label): number for number, label in enumerate(self.classes_.tolist())}
         if new := [label for label in answer.classes.tolist() if text_of(label) not in columns]:
             raise InputError(f"The index has gained the class {new[0]!r} from elsewhere. Use partial_fit.")
         shares = np.zeros((len(answer), len(columns)))
@@ -224,8 +222,3 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         for query in np.flatnonzero((top > 0) & ((shares >= top[:, None] - 1e-11).sum(axis=1) > 1)):
             shares[query, columns[text_of(answer.labels[query])]] = np.nextafter(top[query], 1)
         return shares
-
-
-def _columns(classes: NDArray[Any]) -> dict[str, int]:
-    """The place of each class by its stored text."""
-    return {text_of(label).strip(): number for number, label in enumerate(classes.tolist())}

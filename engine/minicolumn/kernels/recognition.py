@@ -282,7 +282,7 @@ def _sweep(job: Job, segment: np.void, first: int, end: int, slots: int, active:
                     continue
                 bar = bar_of(state_of(job.best, query))
                 # Where the best rows miss far more votes than the group's box does, no box will help.
-                if bar >> MINOR_BITS <= 4 + 4 * (key >> MINOR_BITS):
+                if bar >> MINOR_BITS <= 2 + 2 * (key >> MINOR_BITS):
                     key = _box_key(job, segment["tile_boxes"], tile, query)
                 slot = slots + job.slot_bytes * (query - first)
                 if key > bar or _visit(job, segment, tile, query, key, slot, fetch):

@@ -25,7 +25,7 @@ from minicolumn.vectors.shortcuts import Shortcuts
 Reals = NDArray[np.float64]
 
 # Waking a thread takes about as long as counting this many features of tiles.
-_WORTH_A_THREAD = 30_000
+_WORTH_A_THREAD = 70_000
 _SLICE_BYTES = 2**22  # of queries and their plans, which a sweep goes through for each tile
 _BATCH_CELLS = 2**23
 
