@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pyarrow as pa
@@ -99,24 +100,42 @@ def test_a_worker_killed_during_ingest_and_during_a_query(postgres, client, file
         assert victim not in client.nthreads()
 
 
-def test_a_commit_that_runs_twice_and_a_stopped_run(postgres, client, files, monkeypatch):
+def staged(db):
+    with db._store.reading() as connection:
+        return connection.exec_driver_sql(
+            "SELECT count(*) FROM minicolumn_segments WHERE index_id < 0"
+        ).scalar()
+
+
+def test_tasks_that_run_twice_commit_once(db, client, files, monkeypatch):
     path, queries, expected = files["vectors"]
-    commit, calls = cluster.ClusterRunner.commit, iter(range(99))
+    prepare = cluster.ClusterRunner.prepare
+    monkeypatch.setattr(
+        cluster.ClusterRunner, "prepare", lambda *given: prepare(*given).result() and prepare(*given)
+    )
+    index = db.create_vectors("t", label="c")
+    assert index.ingest(path, client=client)[0].rows == ROWS
+    assert answers(index, queries) == expected and staged(db) == 0
 
-    def unreliable(*arguments):
-        done, call = commit(*arguments), next(calls)
-        if call == 4:
-            raise KeyboardInterrupt
-        return commit(*arguments) if call == 1 else done
 
-    monkeypatch.setattr(cluster.ClusterRunner, "commit", unreliable)
-    with minicolumn.connect(postgres.new_database()) as db:
-        index = db.create_vectors("t", label="c")
-        with pytest.raises(KeyboardInterrupt):
-            index.ingest(path, client=client)
-        assert 0 < len(index) < ROWS
-        index.ingest(path, client=client)
-        assert answers(index, queries) == expected
+def test_a_killed_run_resumes_and_compact_removes_what_it_left(db, client, files, monkeypatch):
+    path, queries, expected = files["vectors"]
+    index = db.create_vectors("t", label="c")
+
+    def die(_):
+        while not staged(db):
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(cluster.ClusterRunner, "close", lambda _: None)
+        index.ingest(path, client=client, progress=die)
+    assert 0 < len(index) < ROWS and index.check()
+    # The first of these takes segments away that the workers have written for this very run.
+    calls = iter(range(99))
+    index.ingest(path, client=client, progress=lambda _: next(calls) == 0 and db.compact())
+    db.compact()
+    assert answers(index, queries) == expected and staged(db) == 0 and index.check()
 
 
 def test_workers_see_the_callers_state_while_a_writer_compacts(postgres, client):
@@ -144,7 +163,7 @@ def test_the_password_stays_out_of_logs_and_task_names(postgres, client, tmp_pat
             index.ingest(tmp_path / "twice.csv", client=client)
     stories = client.run_on_scheduler(lambda dask_scheduler: str(list(dask_scheduler.transition_log)))
     logs = str([client.get_worker_logs(), client.get_scheduler_logs(), stories])
-    assert "minicolumn-commit" in logs and "Compute Failed" in logs and postgres.password not in logs
+    assert "minicolumn-prepare" in logs and "Compute Failed" in logs and postgres.password not in logs
 
 
 def test_sqlite_is_refused_for_workers_on_other_hosts(lite, client, monkeypatch):

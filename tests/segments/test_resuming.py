@@ -3,18 +3,12 @@
 import csv
 import gzip
 import json
-import pickle
 
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
 import minicolumn
-from minicolumn.roles import Roles
-from minicolumn.segments import steps
-from minicolumn.segments.ingest import Ingest
-from minicolumn.segments.learner import StaleError
-from minicolumn.segments.learning import RowLearner
 from states import HEADER, ROLES, UNKEYED, append, ids_of, lines, named, rows_of, segments_of, state_of, write
 
 
@@ -240,21 +234,3 @@ def test_later_chunks_are_read_with_the_kinds_that_earlier_ones_settled(tmp_path
         index = db.create_vectors()
         index.ingest(path, rejects=tmp_path / "bad.csv")
         assert [row["code"] for row in rows_of(index)] == codes and not (tmp_path / "bad.csv").exists()
-
-
-def test_steps_survive_pickling_and_commit_only_once(index, path):
-    def copied(value):
-        return pickle.loads(pickle.dumps(value))
-
-    class Remote(steps.Runner):
-        def prepare(self, *arguments):
-            return super().prepare(*copied(arguments))
-
-        def commit(self, step, future):
-            outcome = steps.commit(self.learner, *copied((step, future.result())))
-            with pytest.raises(StaleError):
-                steps.commit(self.learner, step, future.result())
-            return copied(outcome)
-
-    Ingest(RowLearner(index, Roles()), runner=Remote).run(path)
-    assert ids_of(index) == named(range(25))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +15,8 @@ from minicolumn.errors import InputError
 from minicolumn.mac.model import Familiarity, Recalled
 from minicolumn.mac.sequences import SequenceError, parse
 from minicolumn.progress import Progress, Report
-from minicolumn.readers import ReadOptions, Reject, Source, Want, find_column, open_lists
-from minicolumn.segments.bookmarks import Start
+from minicolumn.readers import ReadOptions, Source, Want, find_column, open_lists
 from minicolumn.segments.learner import Learner, Plan
-from minicolumn.segments.steps import Runner, Step
 
 if TYPE_CHECKING:
     from minicolumn.mac.index import Lesson, Mac
@@ -98,14 +96,8 @@ class SequenceLearner(Learner["Lesson"]):
             "forget the old line: drop the mac and learn again, or learn the new lines from another file."
         )
 
-
-class SequenceRunner(Runner):
-    """Numbers a bad sequence by its place in the file, not in its chunk."""
-
-    def commit(self, step: Step, future: Any) -> tuple[Start, int, list[Reject]]:
-        assert isinstance(step.plan, SequencePlan)
-        with _located(step.plan.source, sum(end - first for first, end in step.start.state.rows)):
-            return super().commit(step, future)
+    def explaining(self, plan: Any, rows_before: int) -> AbstractContextManager[None]:
+        return _located(plan.source, rows_before)
 
 
 @contextmanager

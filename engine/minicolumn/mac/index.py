@@ -92,9 +92,7 @@ class Mac(Memory):
         In a table, `items` is the column of sequences, or of single events that `id` groups into sequences.
         """
         learner = files.SequenceLearner(self, files.Columns(items, id))
-        ingest = Ingest(
-            learner, read or ReadOptions(), append, progress=progress, runner=files.SequenceRunner
-        )
+        ingest = Ingest(learner, read or ReadOptions(), append, progress=progress)
         try:
             return ingest.run(paths)
         except SourceChangedError as error:

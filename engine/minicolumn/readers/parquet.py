@@ -23,6 +23,7 @@ from minicolumn.readers.tables import (
 )
 
 _BLOCK_BYTES = 2**27
+_HELD_BYTES = 20 * 2**20
 _BATCH_ROWS = 8192  # larger batches decode more slowly and hold more memory
 
 
@@ -78,10 +79,13 @@ class ParquetSource(BlockSource):
                 span = range(bisect_right(firsts, first) - 1, bisect_left(firsts, stop))
                 yield _RowGroups(self._stamp, span, first - firsts[span.start], stop - first)
             return
-        # A row group can only be decoded from its start, so large ones are read here, in order.
+        # A row group can only be decoded from its start, so large ones are read here, in order. The decoder
+        # holds a few pages of every column, and the chunks in flight hold their rows, so those are smaller.
+        rows = max(1, min(rows, _HELD_BYTES * firsts[-1] // size))
         span = range(bisect_right(firsts, start) - 1, len(groups))
         batches = self._file.iter_batches(min(rows, _BATCH_ROWS), span, use_threads=False)
         for table in regrouped(batches, rows, start - firsts[span.start]):
             if self._stamp:
                 self._stamp.check()
+            pa.default_memory_pool().release_unused()
             yield ArrowBlock(table.rename_columns(self._names))

@@ -1,13 +1,15 @@
 """Ingest and search on the workers of a Dask cluster, with the code that one machine runs.
 
 Dask does all scheduling and retrying. A task that it runs twice does no harm: searches only read, and a
-commit goes through only if its file's position is still the one that the chunk follows.
+segment belongs to no index until the caller's commit claims it.
 """
 
+import secrets
 import socket
 import uuid
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -17,17 +19,14 @@ import numpy as np
 from minicolumn.errors import ArgumentError, DamageError, StorageError, import_extra
 from minicolumn.kernels import best
 from minicolumn.kernels.threads import Threads
-from minicolumn.readers import Reject
-from minicolumn.roles import Roles
-from minicolumn.segments.bookmarks import Start
 from minicolumn.segments.cache import Cache
 from minicolumn.segments.learner import Learner
-from minicolumn.segments.learning import RowLearner
 from minicolumn.segments.matches import Integers, Matches
 from minicolumn.segments.memory import Memory
 from minicolumn.segments.search import Request, Searcher, search
-from minicolumn.segments.steps import Prepared, Runner, Step, commit, prepare
+from minicolumn.segments.steps import Prepared, Runner, prepare
 from minicolumn.segments.view import Snapshot, View
+from minicolumn.store import indexes, segments
 from minicolumn.store.connection import Store
 
 _CONNECT_WAIT, _WORKER_WAIT = 10, 30  # seconds
@@ -46,29 +45,15 @@ def cluster_client(address: str) -> Any:
 
 @dataclass(frozen=True)
 class _Handle:
-    """How a worker opens an index. Dask logs the repr of a failed task's arguments."""
+    """How a worker opens the database. Dask may log the repr of a task's arguments."""
 
     address: str = field(repr=False)
     budget: int
-    index_type: Any
-    name: str
-    unsaved: dict[str, Any] | None = field(repr=False)
-
-    def open(self) -> Any:
-        threads = import_extra("distributed", "dask").get_worker().state.nthreads
-        index = _opened(self.address, self.budget, threads, self.index_type, self.name)
-        index._unsaved = self.unsaved
-        return index
 
 
 @lru_cache(maxsize=4)
-def _database(address: str, budget: int) -> tuple[Store, Cache]:
-    return Store(address), Cache(budget)
-
-
-@lru_cache(maxsize=4)
-def _opened(address: str, budget: int, threads: int, index_type: Any, name: str) -> Any:
-    return index_type(*_database(address, budget), Threads(threads), name)
+def _opened(handle: _Handle) -> tuple[Store, Cache]:
+    return Store(handle.address), Cache(handle.budget)
 
 
 class Cluster:
@@ -81,15 +66,14 @@ class Cluster:
         self.client, self.store = client, index._store
         self.lost = (distributed.KilledWorker, distributed.CancelledError)
         backend = self.store.backend
-        self.handle = _Handle(backend.address, index._cache.budget, type(index), index.name, index._unsaved)
+        self.handle = _Handle(backend.address, index._cache.budget)
         if backend.in_memory:
             raise ArgumentError(
                 "Workers cannot reach a database in memory. Use PostgreSQL, or a SQLite file."
             )
         self.workers()
-        if backend.is_local and set(client.run(socket.gethostname, on_error="ignore").values()) - {
-            socket.gethostname()
-        }:
+        hosts = client.run(socket.gethostname, on_error="ignore").values() if backend.is_local else ()
+        if any(host != socket.gethostname() for host in hosts):
             raise ArgumentError(
                 "Some workers run on other hosts, and a SQLite file cannot be shared between hosts: its locks "
                 "and its log do not work over a network. Use a PostgreSQL URL."
@@ -141,20 +125,15 @@ class Cluster:
         ]
         parts = [self.result(future) for future in futures]
         entries = np.concatenate([entries for entries, _ in parts], axis=1)
-        keys = [
-            entries[:, :, rank].view(np.uint64) for rank in (best.ROW, best.MINOR, best.MAJOR)
-        ]  # -1 goes last
+        # Unsigned, so that the -1 of empty entries goes last.
+        keys = [entries[:, :, rank].view(np.uint64) for rank in (best.ROW, best.MINOR, best.MAJOR)]
         entries = np.take_along_axis(entries, np.lexsort(keys)[:, :, None], axis=1)
         ties = np.concatenate([ties for _, ties in parts]) if request.ties else None
         matches = Matches(snapshot, {}, entries, ties, searcher.totals(queries)).shortened(
             parts[0][0].shape[1]
         )
         # A tied class vote needs the sizes of the classes, and so the labels of all rows.
-        hit = (
-            set(np.unique(matches.entries[:, :, best.PLACE] >> 32).tolist())
-            if snapshot.schema.carried
-            else set()
-        )
+        hit = set(np.unique(matches.entries[:, :, best.PLACE] >> 32)) if snapshot.schema.carried else set()
         members = {n: view.members(s) for n, s in enumerate(snapshot.segments) if request.ties or n in hit}
         return replace(matches, members=members)
 
@@ -168,13 +147,14 @@ class _Search:
 
 
 def _search(handle: _Handle, task: _Search, request: Request) -> tuple[Integers, Integers | None]:
-    index = handle.open()
-    with index._store.reading(task.shared) as connection:
-        view = View(task.snapshot, index._cache, index._threads, connection)
+    (store, cache), record = _opened(handle), task.snapshot.record
+    threads = Threads(import_extra("distributed", "dask").get_worker().state.nthreads)
+    with store.reading(task.shared) as connection:
+        view = View(task.snapshot, cache, threads, connection)
         try:
             matches = search(view, task.searcher, task.queries, request)
         except DamageError:
-            if index._find(connection).stamp == task.snapshot.record.stamp:
+            if (now := indexes.find(connection, record.name)) and now.stamp == record.stamp:
                 raise
             raise StorageError(
                 "A writer rewrote part of the index during the query, and SQLite cannot show workers the "
@@ -184,26 +164,26 @@ def _search(handle: _Handle, task: _Search, request: Request) -> tuple[Integers,
 
 
 class ClusterRunner(Runner):
-    """Workers prepare chunks side by side. The worker that holds the next one in order then commits it."""
+    """Workers build segments and write them side by side. The caller's commits, in order, then only claim them."""
 
     def __init__(self, learner: Learner[Any], client: Any) -> None:
         super().__init__(learner)
         self.cluster = Cluster(learner.memory, client)
         self.width = 3 * sum(self.cluster.workers().values())
+        self.owner = -1 - secrets.randbits(62)
 
     def prepare(self, *arguments: Any) -> Any:
-        return self.cluster.submit(_prepare, _Chunk(arguments))
+        return self.cluster.submit(_prepare, self.cluster.handle, self.owner, _Chunk(arguments))
 
-    def rejects(self, future: Any) -> list[Reject]:
-        return list(self.cluster.result(self.cluster.submit(_rejects, future, priority=1)))
+    def result(self, future: Any) -> Any:
+        return self.cluster.result(future)
 
-    def commit(self, step: Step, future: Any) -> tuple[Start, int, list[Reject]]:
-        if step.start.path is None:  # a stream has no position to tell a repeated commit by
-            return commit(self.learner, step, self.cluster.result(future))
-        done: tuple[Start, int, list[Reject]] = self.cluster.result(
-            self.cluster.submit(_commit, self.cluster.handle, step, future, priority=1)
-        )
-        return done
+    def close(self) -> None:
+        # What this cannot remove, or a killed run leaves, goes with the next `compact`.
+        with suppress(StorageError):
+            if self.cluster.store.revision() is not None:
+                with self.cluster.store.writing(str(self.owner)) as connection:
+                    segments.remove_staged(connection, self.owner)
 
 
 @dataclass(repr=False)
@@ -211,16 +191,10 @@ class _Chunk:
     arguments: tuple[Any, ...]
 
 
-def _prepare(chunk: _Chunk) -> Prepared:
-    return prepare(*chunk.arguments)
-
-
-def _rejects(prepared: Prepared) -> list[Reject]:
-    return prepared.rejects
-
-
-def _commit(handle: _Handle, step: Step, prepared: Prepared) -> tuple[Start, int, list[Reject]]:
-    learner = RowLearner(handle.open(), Roles())
-    done = commit(learner, step, prepared)
-    learner.committed()
-    return done
+def _prepare(handle: _Handle, owner: int, chunk: _Chunk) -> Prepared:
+    prepared = prepare(*chunk.arguments)
+    if prepared.content is not None:
+        with _opened(handle)[0].writing(uuid.uuid4().hex) as connection:  # a lock that nobody else wants
+            for built in prepared.content[0]:
+                built.stage(connection, owner)
+    return prepared

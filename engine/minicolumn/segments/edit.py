@@ -38,7 +38,7 @@ class Edit:
         first = self.record.settings.get("next_row", 0)
         rows = range(first, first + len(built.rows))
         self.record.settings["next_row"] = rows.stop
-        self.snapshot.segments.append(self._store(built, first))
+        self.snapshot.segments.append(built.stored(self.connection, self.record.id, first))
         self._statistics.add(built.encoded.digest)
         if built.ids is not None:
             latest = dict(zip(built.ids, rows, strict=True))
@@ -69,7 +69,9 @@ class Edit:
         built = build(self.snapshot.layout, pa.concat_tables(tables), rows - rows[0])
         for segment in old:
             segments.remove(self.connection, segment.id)
-        self.snapshot.segments[run.start : run.stop] = [self._store(built, int(rows[0]))]
+        self.snapshot.segments[run.start : run.stop] = [
+            built.stored(self.connection, self.record.id, int(rows[0]))
+        ]
 
     def rebuild_derived(self) -> None:
         """Make the table of ids and the statistics anew from the segments."""
@@ -88,13 +90,6 @@ class Edit:
         self.record.summary.update(
             features=len(schema.features), label=schema.roles.label, id=schema.roles.id
         )
-
-    def _store(self, built: Built, first_row: int) -> SegmentRecord:
-        encoded, count = built.encoded, len(built.rows)
-        record = SegmentRecord(
-            0, first_row, count, encoded.postings.checksum(), encoded.notes, BitMap(range(count))
-        )
-        return segments.add(self.connection, self.record.id, record, encoded.postings, encoded.blocks)
 
     def _retire(self, segment: SegmentRecord, positions: Positions) -> None:
         self._statistics.remove(segment, positions)

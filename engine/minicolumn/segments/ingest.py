@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from minicolumn.errors import ArgumentError, InputError, NotFoundError
 from minicolumn.progress import Progress, Report
-from minicolumn.readers import Chunk, ReadOptions, Source, expand_paths, write_rejects
+from minicolumn.readers import Chunk, ReadOptions, Reject, Source, expand_paths, write_rejects
 from minicolumn.segments.bookmarks import Start
 from minicolumn.segments.history import History
 from minicolumn.segments.learner import Learner, Plan, StaleError
@@ -111,6 +111,7 @@ class _Pipeline:
         finally:
             for running in self.running:
                 running.future.cancel()
+            self.runner.close()
         if self.start.withheld is not None:
             raise InputError(
                 f"The last line of {self.source.name} has no line end, so its id {self.start.withheld!r} may be "
@@ -138,9 +139,7 @@ class _Pipeline:
         while len(self.running) > left:
             running = self.running.popleft()
             try:
-                self._set_aside(running)
-                step = Step(self.start, running.basis[0], running.chunk.end)
-                self.start, rows, rejects = self.runner.commit(step, running.future)
+                self._commit(running)
             except (InputError, StaleError):
                 # The chunk may have been read before an earlier one settled its columns' kinds.
                 self.plan = self.learner.plan(self.source)
@@ -148,18 +147,26 @@ class _Pipeline:
                     raise
                 self.running.appendleft(self._begin(running.chunk, is_next=True))
                 continue
-            self.result.rows += rows
-            self.result.rejected += len(rejects)
             if self.ingest.progress:
                 self.ingest.progress(Progress(self.source.name, self.result.rows, running.chunk.fraction))
             self.learner.committed()
             self.plan = self.learner.plan(self.source)
 
+    def _commit(self, running: _Running) -> None:
+        step = Step(self.start, running.basis[0], running.chunk.end)
+        with self.learner.explaining(step.plan, sum(end - first for first, end in self.start.state.rows)):
+            prepared: Prepared = self.runner.result(running.future)
+            self._set_aside(running, prepared.rejects)
+            self.start, rows = commit(self.learner, step, prepared)
+        self.result.rows += rows
+        self.result.rejected += len(prepared.rejects)
+
     def _is_fresh(self, running: _Running) -> bool:
         return running.basis == (self.plan, self.start.state.choices)
 
-    def _set_aside(self, running: _Running) -> None:
-        if self.ingest.rejects is not None and (rejects := self.runner.rejects(running.future)):
+    def _set_aside(self, running: _Running, rejects: list[Reject]) -> None:
+        """Bad rows are written out before their chunk commits, so that none is lost."""
+        if self.ingest.rejects is not None and rejects:
             if not self._is_fresh(running):
                 raise StaleError
             unwritten = [reject for reject in rejects if reject.line > self.last_reject]

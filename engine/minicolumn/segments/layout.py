@@ -3,17 +3,21 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import sqlalchemy as sa
 from numpy.typing import NDArray
+from pyroaring import BitMap
 
 from minicolumn.errors import InputError, LimitError
 from minicolumn.limits import MOST_ID_BYTES
 from minicolumn.segments import cells, codecs
+from minicolumn.segments.learner import StaleError
 from minicolumn.segments.schema import Schema
+from minicolumn.store import segments
 from minicolumn.store.segments import Postings, SegmentRecord
 
 if TYPE_CHECKING:
@@ -108,6 +112,23 @@ class Built:
     encoded: Encoded
     rows: Positions  # by position
     ids: list[bytes] | None  # in input order
+    staged: SegmentRecord | None = None  # set once its postings and blocks are in the database
+
+    def stored(self, connection: sa.Connection, index_id: int, first_row: int) -> SegmentRecord:
+        if self.staged is not None:
+            if not segments.claim(connection, index_id, record := replace(self.staged, first_row=first_row)):
+                raise StaleError
+            return record
+        encoded, count = self.encoded, len(self.rows)
+        record = SegmentRecord(
+            0, first_row, count, encoded.postings.checksum(), encoded.notes, BitMap(range(count))
+        )
+        return segments.add(connection, index_id, record, encoded.postings, encoded.blocks)
+
+    def stage(self, connection: sa.Connection, owner: int) -> None:
+        """Write the bulk of the segment now, under a negative owner, so that its commit is small."""
+        self.staged = self.stored(connection, owner, 0)
+        self.encoded = replace(self.encoded, postings=None, blocks={})  # type: ignore[arg-type]
 
 
 def build(layout: Layout, table: Any, rows: Positions | None = None) -> Built:

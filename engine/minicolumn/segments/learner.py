@@ -1,7 +1,7 @@
 """What the resumable ingest needs of a kind of index."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -68,6 +68,10 @@ class Learner(ABC, Generic[Writer]):
     def upserts(self) -> bool:
         """Whether a changed file can simply be read again, because its rows replace their former selves."""
         return False
+
+    def explaining(self, plan: Plan, rows_before: int) -> AbstractContextManager[None]:
+        """Around each chunk, for errors that must be told where in the file it lies."""
+        return nullcontext()
 
     def committed(self) -> None:
         """Called after each commit, outside its transaction."""

@@ -1,7 +1,7 @@
 """The two halves of ingesting a chunk: `prepare` needs no database, and `commit` is one transaction.
 
 Each commit first confirms, under the write lock, that the file's record is still the one that the chunk
-was cut after. So a second run of the same command, or a task that ran twice, commits nothing again.
+was cut after. So a second run of the same command commits nothing again.
 """
 
 from dataclasses import asdict, dataclass, field, replace
@@ -53,8 +53,8 @@ def _digest(row: Any) -> str:
     return xxhash.xxh3_64_hexdigest(ascii(row.to_pylist()).encode())
 
 
-def commit(learner: Learner[Any], step: Step, prepared: Prepared) -> tuple[Start, int, list[Reject]]:
-    """Commit a step. Gives the start of the next one, the number of rows added, and the rows set aside."""
+def commit(learner: Learner[Any], step: Step, prepared: Prepared) -> tuple[Start, int]:
+    """Commit a step. Gives the start of the next one and the number of rows added."""
     start, state, added, withheld = step.start, step.start.state, [], None
     if any(state.choices.get(name, choice) != choice for name, choice in prepared.choices.items()):
         raise StaleError
@@ -83,11 +83,11 @@ def commit(learner: Learner[Any], step: Step, prepared: Prepared) -> tuple[Start
             tail, choices = prepared.tail if withheld is None else None, state.choices | prepared.choices
             state = replace(state, position=asdict(step.end), choices=choices, tail=tail)
         start = start.saved(connection, index_id, replace(state, finished=step.end is None))
-    return replace(start, withheld=withheld), sum(map(len, added)), prepared.rejects
+    return replace(start, withheld=withheld), sum(map(len, added))
 
 
 class Runner:
-    """Where chunks are prepared and committed: here, on this process's threads."""
+    """Where chunks are prepared: here, on this process's threads."""
 
     def __init__(self, learner: Learner[Any]) -> None:
         self.learner = learner
@@ -99,22 +99,19 @@ class Runner:
             return _Deferred(arguments)
         return self.learner.memory._threads.submit(prepare, *arguments)
 
-    def rejects(self, future: Any) -> list[Reject]:
-        """The rows that a chunk set aside. They are written out before its commit, so that none is lost."""
-        return list(future.result().rejects)
+    def result(self, future: Any) -> Any:
+        return future.result()
 
-    def commit(self, step: Step, future: Any) -> tuple[Start, int, list[Reject]]:
-        return commit(self.learner, step, future.result())
+    def close(self) -> None:
+        """Called when a source is done with, whether or not all of it was committed."""
 
 
 @dataclass
 class _Deferred:
     arguments: tuple[Any, ...]
-    prepared: Prepared | None = None
 
     def result(self) -> Prepared:
-        self.prepared = self.prepared or prepare(*self.arguments)
-        return self.prepared
+        return prepare(*self.arguments)
 
     def cancel(self) -> None:
         pass

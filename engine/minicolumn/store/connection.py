@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from minicolumn.errors import ArgumentError, DamageError, NewerFormatError, NotFoundError, StorageError
 from minicolumn.store import forks
 from minicolumn.store.addresses import backend_for
+from minicolumn.store.segments import remove_staged
 from minicolumn.store.sqlite import not_ours
 from minicolumn.store.tables import REVISIONS, VERSION_TABLE
 
@@ -101,6 +102,8 @@ class Store:
         return int(found[0][0]) if found else None
 
     def vacuum(self) -> None:
+        with self.writing("") as connection:
+            remove_staged(connection)
         with self._turn, self._translated():
             if not self.backend.vacuum(time.monotonic() + VACUUM_PATIENCE):
                 raise StorageError(

@@ -98,6 +98,20 @@ def update(connection: sa.Connection, record: SegmentRecord) -> None:
     connection.execute(segments.update().where(segments.c.id == record.id), _row(record))
 
 
+def claim(connection: sa.Connection, index_id: int, record: SegmentRecord) -> bool:
+    """Give an index a staged segment: one that was added under a negative owner. False if it is gone."""
+    staged = segments.update().where(segments.c.id == record.id, segments.c.index_id < 0)
+    return connection.execute(staged, {"index_id": index_id, **_row(record)}).rowcount == 1
+
+
+def remove_staged(connection: sa.Connection, owner: int | None = None) -> None:
+    """Remove the unclaimed segments of one owner, or of all."""
+    staged = segments.c.index_id < 0 if owner is None else segments.c.index_id == owner
+    # Their rows go first, so that a claim at the same moment either wins or fails.
+    for segment_id in connection.scalars(segments.delete().where(staged).returning(segments.c.id)).all():
+        remove(connection, segment_id)
+
+
 def remove(connection: sa.Connection, segment_id: int) -> None:
     for table in (postings, blocks):
         connection.execute(table.delete().where(table.c.segment_id == segment_id))
