@@ -101,17 +101,11 @@ def extend_plan(
 
     header, out, found = int32s(plan), int64s(plan + 4 * PLAN_HEADER), int64s(scratch)
     front, back, sure = header[ENTRIES] + 0, header[BACK] + 0, header[SURE_MISSES] + 0
-    slot_starts, slots, all_rows = (
-        int32s(segment["slot_starts"]),
-        int64s(segment["slots"]),
-        segment["row_count"],
-    )
+    slot_starts, slots = int32s(segment["slot_starts"] + 4 * first), int64s(segment["slots"])
+    all_rows = segment["row_count"]
     for i in range(end - first):
         # A slot is the number of rows in it, then 32 bits of its offset in a tile.
-        low, high = (
-            slots[slot_starts[first + i] + found[i]],
-            slots[slot_starts[first + i] + found[PLAN_STEP + i]],
-        )
+        low, high = slots[slot_starts[i] + found[i]], slots[slot_starts[i] + found[PLAN_STEP + i]]
         rows, weight = (high >> 32) - (low >> 32), found[2 * PLAN_STEP + i]
         entry = high << 32 | low & 0xFFFFFFFF
         # Without branches, which would follow no pattern.
@@ -178,7 +172,17 @@ def begin_count(allowed: int, planes: int) -> None:
         store_words(planes + LINE * plane, fill_words(-(~allowed >> plane & 1)))
 
 
-@helper
+@inlined
+def _carry_on(carry: Any, planes: int, depth: int) -> Any:
+    plane = REGISTER_PLANES
+    while plane < depth and occupied(carry):
+        bits = load_words(planes + LINE * plane)
+        store_words(planes + LINE * plane, bits ^ carry)
+        carry, plane = bits & carry, plane + 1
+    return carry
+
+
+@inlined
 def count_misses(
     tile: int, plan: int, alive: Any, allowed: int, planes: int, next_tile: int, ahead: int
 ) -> Any:
@@ -207,6 +211,7 @@ def count_misses(
         load_words(planes + 5 * LINE),
     )
     p6, p7, depth = load_words(planes + 6 * LINE), load_words(planes + 7 * LINE), bit_length(allowed)
+    pending = fill_words(0)
     while entry < end:
         if next_tile:
             _prefetch_entries(next_tile, entry + 8 * ahead, ENTRY_STEP)
@@ -217,15 +222,15 @@ def count_misses(
         p5, carry = p5 ^ carry, p5 & carry
         p6, carry = p6 ^ carry, p6 & carry
         p7, carry = p7 ^ carry, p7 & carry
-        plane = REGISTER_PLANES
-        while plane < depth and occupied(carry):
-            bits = load_words(planes + LINE * plane)
-            store_words(planes + LINE * plane, bits ^ carry)
-            carry, plane = bits & carry, plane + 1
+        entry += 8 * ENTRY_STEP
+        if depth > REGISTER_PLANES:
+            # The registers overflow at most once in 256 entries, so the planes in memory can wait that long.
+            pending, carry = pending | carry, fill_words(0)
+            if entry >= end or (end - entry) % (8 * 256) < 8 * ENTRY_STEP:
+                pending, carry = carry, _carry_on(pending, planes, depth)
         alive = alive & ~carry
         if not occupied(alive):
             return alive
-        entry += 8 * ENTRY_STEP
     for plane, bits in enumerate((ones, twos, fours, eights, p4, p5, p6, p7)):
         store_words(planes + LINE * plane, bits)
     return alive

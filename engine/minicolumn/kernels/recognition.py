@@ -61,7 +61,8 @@ SLOT_HEADER = 16
 # What a visit prefetches. The processor would wait for the lines of a cold tile almost one by one.
 NOTHING, THIS_TILE, NEXT_TILE = range(3)
 MANY_QUERIES = 24
-CACHED_TILE_BYTES = 400_000
+CACHED_TILE_BYTES = 900_000
+PREFETCHED_ROW_BYTES = 576
 
 
 class Job(NamedTuple):
@@ -78,22 +79,17 @@ class Job(NamedTuple):
 
 
 @inlined
-def _masked(job: Job, key: int) -> int:
-    return key & (job.ranks_distance | ~MINOR_MASK)
-
-
-@inlined
 def _box_key(job: Job, boxes: int, number: int, query: int) -> int:
     box = boxes + 16 * job.width * number
-    return _masked(job, compare_box(box, job.queries + 8 * job.width * query, job.metric, job.width))
+    key = compare_box(box, job.queries + 8 * job.width * query, job.metric, job.width)
+    return key & (job.ranks_distance | ~MINOR_MASK)
 
 
 @inlined
 def _distance_at(bar: int) -> float:
     """The greatest distance that a key may stand for."""
-    return float(
-        real_of(min((bar & MINOR_MASK) + 1, bits_of(np.inf) >> (63 - MINOR_BITS)) << (63 - MINOR_BITS))
-    )
+    dropped = 63 - MINOR_BITS
+    return float(real_of(min((bar & MINOR_MASK) + 1, bits_of(np.inf) >> dropped) << dropped))
 
 
 @helper
@@ -104,10 +100,8 @@ def _plan(job: Job, segment: np.void, first: int, end: int, slots: int) -> None:
             slot = slots + job.slot_bytes * (query - first)
             planned, plan = int64s(slot), slot + SLOT_HEADER
             if step == 0:
-                planned[PLANNED_SEGMENT], planned[PLANNED_BAR] = (
-                    segment["number"],
-                    bar_of(state_of(job.best, query)),
-                )
+                planned[PLANNED_SEGMENT] = segment["number"]
+                planned[PLANNED_BAR] = bar_of(state_of(job.best, query))
                 begin_plan(plan, job.room)
             distance = _distance_at(planned[PLANNED_BAR]) if _narrows(job, planned[PLANNED_BAR]) else np.inf
             values = job.queries + 8 * job.width * query
@@ -121,13 +115,34 @@ def _narrows(job: Job, bar: int) -> bool:
     return bar <= MINOR_MASK and job.ranks_distance != 0
 
 
-@helper
+@inlined
+def _list_rows(level: Any, scratch: int, rows: int, row_bytes: int) -> int:
+    """Write the numbers of a tile's set bits after one line of `scratch`, and begin to fetch their values."""
+    store_words(scratch, level)
+    count, words, found = 0, occupied(level), int32s(scratch + LINE)
+    while words:
+        word = lowest_bit(words)
+        bits, words = int64s(scratch)[word], words & (words - 1)
+        while bits:
+            found[count] = 64 * word + lowest_bit(bits)
+            prefetch(rows + row_bytes * found[count])
+            line = LINE
+            while line < min(row_bytes + LINE - 16, PREFETCHED_ROW_BYTES):
+                prefetch(rows + row_bytes * found[count] + line)
+                line += LINE
+            bits, count = bits & (bits - 1), count + 1
+    return count
+
+
+@inlined
 def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot: int, fetch: int) -> bool:
     """Offer the tile's rows that beat the bar. False if that takes values which are not loaded yet."""
     state, values, plan = state_of(job.best, query), job.queries + 8 * job.width * query, slot + SLOT_HEADER
     bar, planned = bar_of(state), int64s(slot)
     # Narrowing pays once the distance has shrunk by about a quarter, and only where plans are cheap.
-    stale = _narrows(job, bar) and job.width <= 8 and bar < planned[PLANNED_BAR] - (1 << (MINOR_BITS - 13))
+    stale = (
+        _narrows(job, bar) and job.width <= LANES and bar < planned[PLANNED_BAR] - (1 << (MINOR_BITS - 13))
+    )
     if planned[PLANNED_SEGMENT] != segment["number"] or stale:
         _plan(job, segment, query, query + 1, slot)
     sure, nearest = int32s(plan)[SURE_MISSES], box_key & MINOR_MASK
@@ -152,27 +167,11 @@ def _visit(job: Job, segment: np.void, tile: int, query: int, box_key: int, slot
             int64s(segment["wanted"])[tile] = max(int64s(segment["wanted"])[tile], NO_BAR - promise)
             return False
         alive = alive & ~level
-        store_words(chosen, level)
-        count, words = 0, occupied(level)
-        found = int32s(chosen + LINE)
-        while words:
-            word = lowest_bit(words)
-            words &= words - 1
-            bits = int64s(chosen)[word]
-            while bits:
-                found[count] = 64 * word + lowest_bit(bits)
-                prefetch(rows + row_bytes * found[count])
-                line = LINE
-                while line < min(row_bytes + LINE - 16, 576):
-                    prefetch(rows + row_bytes * found[count] + line)
-                    line += LINE
-                bits &= bits - 1
-                count += 1
+        count, found = _list_rows(level, chosen, rows, row_bytes), int32s(chosen + LINE)
         for i in range(count):
             row, bar = rows + row_bytes * found[i], bar_of(state)
-            if (
-                job.ranks_distance != 0 and misses + sure >= bar >> MINOR_BITS
-            ):  # it can win only by its distance
+            # Most rows can win only by their distance, and a cheap part of it shows that they do not.
+            if job.ranks_distance != 0 and misses + sure >= bar >> MINOR_BITS:
                 least = least_distance(row, segment["value_type"], values, job.metric, job.width)
                 if key_of(0, bits_of(least)) > bar & MINOR_MASK:
                     continue
@@ -305,7 +304,8 @@ def search(
 ) -> int:
     """Take work items until none is left: queries to seed, or slices of queries to sweep a segment with.
 
-    `entries` is the sum of the weights. After seeding, gives the number of tiles that this thread's queries have left.
+    `entries` is the sum of the weights. After seeding, gives the number of tiles that this thread's
+    queries have left.
     """
     count, width = queries.shape
     room = entries + 2 * LOOKAHEAD

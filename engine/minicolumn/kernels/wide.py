@@ -51,7 +51,7 @@ _ANY_MISSES = 2**21 - 1  # more than the weights of the widest table
 _COUNTER = LINE * (MOST_PLANES + 1)  # for a query and a tile: the rows still to check, then their counters
 _ROUND = 32  # the most rows that a query checks at once
 _PAIR = 3 * LINE  # a query and a position, then their partial misses and distance
-_SPAN = 128  # features
+_SPAN = 64  # features
 
 
 @helper
