@@ -16,6 +16,7 @@ from minicolumn.errors import (
     SourceChangedError,
     StorageError,
 )
+from minicolumn.formulas import escape_formula
 from minicolumn.progress import Progress
 from minicolumn.read_options import ReadOptions
 
@@ -93,6 +94,7 @@ __all__ = [
     "capacity",
     "cluster_client",
     "connect",
+    "escape_formula",
     "write_tables",
 ]
 

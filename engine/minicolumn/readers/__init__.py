@@ -5,7 +5,7 @@ from minicolumn.readers.base import Batch, Chunk, NotANumberError, Position, Rej
 from minicolumn.readers.escaping import escape_formulas
 from minicolumn.readers.lists import open_lists
 from minicolumn.readers.names import find_column, match_columns
-from minicolumn.readers.opening import open_source
+from minicolumn.readers.opening import is_parquet, open_source
 from minicolumn.readers.paths import expand_paths, fingerprint
 from minicolumn.readers.rejects import write_rejects
 
@@ -22,6 +22,7 @@ __all__ = [
     "expand_paths",
     "find_column",
     "fingerprint",
+    "is_parquet",
     "match_columns",
     "open_lists",
     "open_source",

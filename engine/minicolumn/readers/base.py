@@ -18,7 +18,7 @@ from minicolumn.read_options import ReadOptions
 #   number    float64, or a UTC timestamp where the cells are dates; missing cells are null or NaN
 #   text      string (perhaps dictionary-encoded); NA spellings are null
 #   infer     number or text, whichever the cells are; the null type if no cell is present
-#   verbatim  an id, label or kept column: only an empty cell is null, and a typed source keeps its type
+#   verbatim  an id, label or kept column: NA spellings stay text, and a typed source keeps its type
 #   id        verbatim, and an empty cell is a bad one
 Want = Literal["number", "text", "infer", "verbatim", "id"]
 

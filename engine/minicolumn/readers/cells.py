@@ -206,7 +206,7 @@ def _convert_cells(
         if pa.types.is_float64(numbers.array.type):
             numbers.array = conventions.without_missing_numbers(numbers.array)
         return numbers
-    absent = frozenset([""] if is_spelled else [])
+    absent = frozenset(["", "\\N"] if is_spelled else [])  # \N is how databases write NULL
     if want != "verbatim":
         absent = absent.union(conventions.options.missing, missing_words if is_spelled else ())
     return Converted(without(array, absent) if absent else array)

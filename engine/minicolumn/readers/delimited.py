@@ -28,6 +28,7 @@ from minicolumn.readers.records import Record, split_cells
 _UNEVEN_SPACES = (b"  ", b"\t", b"\v", b"\f", b" \n", b" \r", b"\n ", b"\r ")
 _CACHED_BYTES = 2**16
 TOTALS = re.compile(r'[\s",;|]*(?:grand )?(?:totals?|sum):?"? *[\t,;|]', re.IGNORECASE)
+_ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")  # as SQL shells end their output
 _STRAY_QUOTE = "a quote opens here and does not close at the end of a cell", "Close the quote, or remove it"
 
 
@@ -39,6 +40,7 @@ class DelimitedParser(Parser):
     worded: frozenset[str]  # columns whose first cells are not plain numbers
     ends_in_value: bool  # the last column holds numbers or dates
     may_have_totals: bool  # a last row that starts with "Total" would be unlike the others
+    header: str = ""  # the line, which recurs in files that were joined end to end
 
     def __post_init__(self) -> None:
         # Arrow pays for each column of each piece, so wide tables need long pieces.
@@ -57,6 +59,8 @@ class DelimitedParser(Parser):
         """The records that are neither blank nor out of shape, with their cells."""
         rows, width = [], len(self.names)
         for record in piece.records(self.delimiter, bad):
+            if (text := record.text.lstrip("\ufeff").strip()) == self.header or _ROW_COUNT.fullmatch(text):
+                continue
             try:
                 cells = split_cells(record.text, self.delimiter) if record.closed else None
             except csv.Error:
@@ -82,10 +86,12 @@ class DelimitedParser(Parser):
         writer.writerows(cells + [""] * self.padding for _, cells in self._rows(piece, bad))
         return text.getvalue().encode()
 
-    def _as_it_is(self, piece: Piece) -> bytes | None:
+    def _as_it_is(self, piece: Piece, all_text: bool) -> bytes | None:
         """The text of a piece, unless it needs rewriting."""
         data, is_valid = piece.load()
         if not (is_valid and piece.regular):
+            return None
+        if all_text and self.header and self.header.encode() in data:  # among numbers, Arrow objects to it
             return None
         if piece.is_last:
             end = data[-64 * len(self.names) :].rstrip(b' \r\n"' + self.delimiter.encode())
@@ -143,7 +149,7 @@ class DelimitedParser(Parser):
 
         for piece in pieces:
             table = None
-            if (data := self._as_it_is(piece)) is not None:
+            if (data := self._as_it_is(piece, all_text=not numeric)) is not None:
                 try:
                     table = arrow_read(data)
                 except pa.ArrowInvalid as error:

@@ -1,7 +1,9 @@
 """Opening delimited text: its names, its conventions, and where its rows begin."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from minicolumn.errors import InputError
 from minicolumn.read_options import ReadOptions
@@ -11,18 +13,28 @@ from minicolumn.readers.cutting import HEAD_RECORDS, TextSource, head_records
 from minicolumn.readers.delimited import TOTALS, DelimitedParser
 from minicolumn.readers.encoding import is_undecoded
 from minicolumn.readers.layout import Row
-from minicolumn.readers.names import check_width, is_place, numbered, unique_names
+from minicolumn.readers.names import check_width, is_place, match_columns, numbered, unique_names
 from minicolumn.readers.streams import Stream
 
+# pandas and R write row numbers with no name, and make up these when they read such a file.
+_NAMELESS = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.\d")
 
-def _has_row_numbers(header: list[str], body: Sequence[Row], expect: Collection[str]) -> bool:
-    """Whether the first column is the nameless index that pandas and R write, and nobody counts on it."""
-    if header[0] or len(header) < 2 or "column 1" in expect:
-        return False
+
+def _without_row_numbers(
+    names: list[str], header: list[str], body: Sequence[Row], expect: Collection[str]
+) -> list[str]:
+    """The names after any leading columns of row numbers that nobody counts on."""
     if any(is_place(name) for name in set(expect) - {"last", *header}):
-        return False
-    cells = [row.cells[0] for row in body]
-    return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
+        return names
+    asked = match_columns(names, expect).values()
+
+    def is_row_numbers(place: int) -> bool:
+        cells = [cell for row in body for cell in row.cells[place : place + 1]]
+        return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+
+    nameless = takewhile(lambda place: _NAMELESS.fullmatch(header[place]), range(len(names) - 1))
+    dropped = {place for place in takewhile(is_row_numbers, nameless) if names[place] not in asked}
+    return [name for place, name in enumerate(names) if place not in dropped]
 
 
 def _header_cells(header: Row, body: Sequence[Row]) -> list[str]:
@@ -74,8 +86,9 @@ def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]
     check_width(stream.name, max(len(row.cells) for row in rows[:3]))
     if options.skip is None:
         rows = rows[layout.count_titles(rows, expect) :]
-    header = layout.has_header(rows, expect) if options.header is None else options.header
-    body = rows[header + (header and layout.has_units(rows)) :]
+    is_ruled = len(rows) > 1 and not any(map(spelling.is_value, rows[0].cells)) and layout.is_rule(rows[1])
+    header = (is_ruled or layout.has_header(rows, expect)) if options.header is None else options.header
+    body = rows[header + (header and (is_ruled or layout.has_units(rows))) :]
     first = _header_cells(rows[0], body) if header else rows[0].cells
     if header and is_undecoded("".join(first)):
         raise InputError(
@@ -99,9 +112,13 @@ def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]
         decimal=options.decimal or spelling.decimal_mark(layout.sample_columns(body)),
     )
     lines_above = rows[-len(body) - 1].last_line if header else rows[0].line - 1
-    columns = names[1:] if header and _has_row_numbers(first, body, expect) else names
-    source = TextSource(
-        stream, replace(origin, options=options), _parser(names, body, options), columns, lines_above
-    )
+    columns, parser = names, _parser(names, body, options)
+    if header:
+        columns = _without_row_numbers(names, first, layout.first_file([rows[0], *body])[1:], expect)
+        if width > 1 and not any(
+            spelling.is_value(cell) or cell in spelling.MISSING for cell in first[1:width]
+        ):
+            parser.header = next(record.text for record in records if record.line == rows[0].line).strip()
+    source = TextSource(stream, replace(origin, options=options), parser, columns, lines_above)
     source.spelled = True
     return source

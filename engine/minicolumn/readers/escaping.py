@@ -3,23 +3,21 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from minicolumn.formulas import FORMULA, SIGNED_NUMBER
 from minicolumn.readers.arrays import from_numpy
 from minicolumn.readers.columns import matching
 from minicolumn.readers.typed import simplified
 
-_FORMULA = r"^(?:[\t\r]|\s*[-=+@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
-_NUMBER = r"^[-+](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?$"
-
 
 def escape_formulas(array: pa.Array) -> pa.Array:
-    """Put an apostrophe before text that starts like a formula. A number such as -1 is left alone."""
+    """`escape_formula` for a whole column."""
     if isinstance(array, pa.ChunkedArray):
         return pa.chunked_array(map(escape_formulas, array.chunks)) if array.num_chunks else array
     texts = simplified(array)
     if not pa.types.is_string(texts.type):
         return array
-    risky = matching(texts, _FORMULA)
+    risky = matching(texts, FORMULA)
     if not risky.any():
         return texts
-    risky &= ~matching(texts, _NUMBER)
+    risky &= ~matching(texts, SIGNED_NUMBER)
     return pc.if_else(from_numpy(risky), pc.utf8_replace_slice(texts, 0, 0, "'"), texts)

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON files that hold one array of records."""
+"""JSON Lines."""
 
 import codecs
 import json
@@ -37,14 +37,14 @@ def is_json_line(text: str) -> bool:
     return isinstance(decoded(text), dict | list)
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} as {"a.b": 1}."""
     if dict not in map(type, record.values()) and not prefix:
         return record
     flat: dict[str, Any] = {}
     for key, value in record.items():
         is_nested = isinstance(value, dict) and prefix.count(".") < MOST_NESTING
-        flat |= _flattened(value, f"{prefix}{key}.") if is_nested else {prefix + key: value}
+        flat |= flattened(value, f"{prefix}{key}.") if is_nested else {prefix + key: value}
     return flat
 
 
@@ -70,7 +70,7 @@ class JsonParser(Parser):
             return bad_record(
                 record, f"the row has {len(cells)} cells, and the table {len(self.names)}", "Correct it"
             )
-        row = _flattened(value)
+        row = flattened(value)
         if known.issuperset(row):
             return row
         row = {key: cell for key, cell in row.items() if cell is not None}
@@ -107,10 +107,10 @@ def head_values(stream: Stream, options: ReadOptions) -> list[Any]:
     text = to_utf8(stream.head.removeprefix(codecs.BOM_UTF8), options.encoding)[0]
     lines = (record.text for record in split_records(text, None) if record.line > (options.skip or 0))
     values = (decoded(line) for line in lines if line)
-    return [_flattened(v) if isinstance(v, dict) else v for v in values if isinstance(v, dict | list)]
+    return [flattened(v) if isinstance(v, dict) else v for v in values if isinstance(v, dict | list)]
 
 
-def _keys(name: str, records: Iterable[Any]) -> list[str]:
+def record_keys(name: str, records: Iterable[Any]) -> list[str]:
     """Keys in order of first appearance. One that a later record spells in another case counts once."""
     keys: dict[str, None] = {}
     for record in records:
@@ -126,8 +126,10 @@ def _keys(name: str, records: Iterable[Any]) -> list[str]:
 def open_json_lines(stream: Stream, options: ReadOptions, bare_list: str | None = None) -> CellSource:
     """`bare_list` names the one column of a file in which each line is a list."""
     values = head_values(stream, options)
-    named = not values or isinstance(values[0], dict)
-    names = _keys(stream.name, values) if named else [bare_list] if bare_list else numbered(len(values[0]))
+    named = isinstance(values[0], dict) if values else not bare_list
+    names = (
+        record_keys(stream.name, values) if named else [bare_list] if bare_list else numbered(len(values[0]))
+    )
     check_width(stream.name, len(names))
     origin = Origin(stream.name, replace(options, header=named))
     source = TextSource(stream, origin, JsonParser(names, named, bool(bare_list)), names, options.skip or 0)
@@ -135,22 +137,3 @@ def open_json_lines(stream: Stream, options: ReadOptions, bare_list: str | None 
     lists = {key for record in records for key, cell in record.items() if isinstance(cell, list)}
     source.list_columns = [name for name in names if name in lists or not named]
     return source
-
-
-def load_json(stream: Stream, options: ReadOptions) -> Any:
-    """A whole JSON document, with its records flattened."""
-    text = to_utf8(stream.read_all(), options.encoding)[0]
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{stream.name} is not valid JSON ({error}). Correct it, or pass --input-format if it is not JSON."
-        ) from None
-    records = [document] if isinstance(document, dict) else document
-    if not isinstance(records, list):
-        raise InputError(f"{stream.name} holds a single JSON value. It should hold an array of records.")
-    if not all(isinstance(record, dict) for record in records):
-        return records
-    records = [_flattened(record) for record in records]
-    keys = _keys(stream.name, records)
-    return [{key: record[own] for own, key in match_columns(keys, record).items()} for record in records]

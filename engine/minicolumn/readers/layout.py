@@ -133,6 +133,16 @@ def names_numbers(rows: Sequence[Row]) -> bool:
     return not any(map(is_value, rows[0].cells)) and any(is_numeric)
 
 
+def first_file(rows: Sequence[Row]) -> Sequence[Row]:
+    """The rows before the first one recurs, as a header does in files that were joined end to end."""
+    first = rows[0].cells
+    repeats = (
+        n for n, row in enumerate(rows) if n and [row.cells[0].lstrip("\ufeff"), *row.cells[1:]] == first
+    )
+    end = next(repeats, len(rows))
+    return rows[:end] if end > 3 else rows  # so soon, it is more likely a row of data
+
+
 def has_header(rows: Sequence[Row], expect: Collection[str]) -> bool:
     evidence = header_evidence(rows, expect)
     if evidence is not None:
@@ -140,9 +150,14 @@ def has_header(rows: Sequence[Row], expect: Collection[str]) -> bool:
     first = rows[0].cells
     if len(expect) >= len(first) > 1:
         return False  # all columns are known, and the row names none of them
-    columns = zip(first, sample_columns(rows[1:]), strict=False)
+    columns = zip(first, sample_columns(first_file(rows)[1:]), strict=False)
     is_repeated = 2 * len(set(first)) <= len(first)
     return not is_repeated and not any(cell and cell in column for cell, column in columns)
+
+
+def is_rule(row: Row) -> bool:
+    """Whether this is the line that SQL shells and Markdown draw under a header."""
+    return all(not cell.strip("-+: ") for cell in row.cells) and any("---" in cell for cell in row.cells)
 
 
 def has_units(rows: Sequence[Row]) -> bool:

@@ -14,7 +14,8 @@ from minicolumn.readers.cells import CellSource, Origin
 from minicolumn.readers.cutting import head_records
 from minicolumn.readers.delimited_source import open_delimited
 from minicolumn.readers.encoding import prepare_text
-from minicolumn.readers.json_lines import decoded, is_comment, load_json, open_json_lines
+from minicolumn.readers.json_document import frame_records, load_json
+from minicolumn.readers.json_lines import decoded, is_comment, open_json_lines
 from minicolumn.readers.memory import from_rows, open_array, open_memory
 from minicolumn.readers.streams import Stream
 from minicolumn.readers.tables import TableSource, load_npy
@@ -30,6 +31,15 @@ _OTHER_FILES = {
     b"\xff\xd8\xff": "an image",
     b"ARROW1": "an Arrow file",
     b"\x89HDF": "an HDF5 file",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+    b"RDX3\n": "R's own data file",
+    b"X\n\x00\x00\x00": "R's own data file",
+    b"<!DOCTYPE": "a web page",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "an XML document",
+    b"version https://git-lfs": "a pointer to a file that `git lfs pull` fetches",
 }
 
 
@@ -44,6 +54,8 @@ def _text_format(stream: Stream, options: ReadOptions) -> str:
     first = decoded(lines[0])
     if isinstance(first, list) and len(lines) == 1 and first and isinstance(first[0], dict | list):
         return "json"
+    if len(lines) == 1 and frame_records(stream.name, first) is not None:
+        return "json"
     if isinstance(first, dict | list):
         return "jsonl"
     if len(lines) > 1 and lines[0].startswith("{") and isinstance(decoded(lines[1]), dict):
@@ -51,11 +63,19 @@ def _text_format(stream: Stream, options: ReadOptions) -> str:
     return "json" if re.match(r'\[\s*([\[{]|$)|\{\s*("|$)', lines[0]) else "csv"
 
 
+def _marked_format(stream: Stream) -> str | None:
+    return next((name for mark, name in _FORMATS.items() if stream.head.startswith(mark)), None)
+
+
+def is_parquet(path: str) -> bool:
+    """Never true of a pipe, which a look would use up."""
+    return path != "-" and os.path.isfile(path) and _marked_format(Stream.of(path)) == "parquet"
+
+
 def open_stream(location: str | os.PathLike[str], options: ReadOptions) -> tuple[Stream, ReadOptions]:
     """A file's stream, with its format and encoding settled by its content. A workbook becomes text."""
     stream = Stream.of(os.fspath(location))
-    marked = (name for mark, name in _FORMATS.items() if stream.head.startswith(mark))
-    options = replace(options, file_format=options.file_format or next(marked, None))
+    options = replace(options, file_format=options.file_format or _marked_format(stream))
     if options.file_format == "xlsx":
         from minicolumn.readers.workbook import sheet_as_text
 

@@ -9,8 +9,10 @@ from itertools import accumulate
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from minicolumn.readers.arrays import from_strings
 from minicolumn.readers.cells import Origin
-from minicolumn.readers.names import unique_names
+from minicolumn.readers.names import match_columns, unique_names
+from minicolumn.readers.paths import partition_cells
 from minicolumn.readers.streams import Stream, reading
 from minicolumn.readers.tables import (
     ArrowBlock,
@@ -49,6 +51,22 @@ class _RowGroups(Block):
         return ArrowBlock(table.slice(self.skip, self.rows)).columns(names)
 
 
+@dataclass
+class _Partition(Block):
+    """Rows that have the same cell in some further columns."""
+
+    block: Block
+    cells: dict[str, str]
+
+    def __post_init__(self) -> None:
+        self.rows = self.block.rows
+
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        stored = [name for name in names if name not in self.cells]
+        columns = dict(zip(stored, self.block.columns(stored), strict=True))
+        return [columns.get(name) or (from_strings([self.cells[name]] * self.rows), True) for name in names]
+
+
 class ParquetSource(BlockSource):
     def __init__(self, stream: Stream, origin: Origin) -> None:
         self._stamp = FileStamp.of(stream.name, stream.path) if stream.path and stream.is_plain else None
@@ -60,10 +78,18 @@ class ParquetSource(BlockSource):
         self._is_renamed = self._names != stored
         # pandas stores a shuffled frame's row numbers under this name.
         columns = [name for name in self._names if not name.startswith("__index_level_")]
+        cells = partition_cells(stream.path) if stream.path and b"minicolumn" not in self.metadata else {}
+        present = match_columns(columns, cells)
+        self._partition = {name: cell for name, cell in cells.items() if name not in present}
+        columns += self._partition
         self.list_columns = list_columns(self._names, self._file.schema_arrow)
         super().__init__(origin, columns, self._file.metadata.num_rows, named=True, path=stream.path)
 
     def blocks(self, rows: int, start: int) -> Iterator[Block]:
+        for block in self._stored_blocks(rows, start):
+            yield _Partition(block, self._partition) if self._partition else block
+
+    def _stored_blocks(self, rows: int, start: int) -> Iterator[Block]:
         if self._stamp:
             self._stamp.check()
         metadata = self._file.metadata

@@ -1,8 +1,11 @@
 """Which files a list of paths means, and what is in them."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 import xxhash
 
@@ -64,6 +67,13 @@ def expand_paths(paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str
             )
         files += found
     return list(dict.fromkeys(files))
+
+
+def partition_cells(path: str) -> dict[str, str]:
+    """The cells that Spark and Arrow leave out of a file, and put in its folders' names: year=2026/."""
+    folders = (re.fullmatch(r"([^=]+)=([^=]*)", folder.name) for folder in Path(path).parents)
+    pairs = [(unquote(match[1]), unquote(match[2])) for match in takewhile(bool, folders) if match]
+    return {name: "" if cell == "__HIVE_DEFAULT_PARTITION__" else cell for name, cell in reversed(pairs)}
 
 
 def fingerprint(path: str | os.PathLike[str]) -> str:

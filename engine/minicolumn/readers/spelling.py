@@ -11,7 +11,11 @@ MISSING = frozenset(
 )
 # Among words these may be categories, so they are missing only among numbers and dates.
 _NO_NUMBER = frozenset(
-    [*(spelling.lower() for spelling in MISSING), "-", "--", "\u2013", "\u2014", ".", "nat"]
+    [
+        *(spelling.lower() for spelling in MISSING),
+        *("-", "--", "\u2013", "\u2014", ".", "nat"),
+        *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    ]
 )
 TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -25,6 +29,10 @@ _GROUPED_NUMBER = {
         re.ASCII,
     )
     for mark, other in (".,", ",.")
+}
+_DURATION = {
+    mark: re.compile(rf"(?:(\d{{1,6}}) days?,? )?(\d{{1,4}}):([0-5]\d):([0-5]\d)([{mark}]\d+)?", re.ASCII)
+    for mark in ".,"
 }
 _SYMBOL = re.compile(r" ?[$\u20ac\u00a3\u00a5\u20b9%] ?")
 _UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_]{1,8}|\u00b0[CF]?|[a-zA-Z]{1,3}/[a-zA-Z]{1,3})")
@@ -59,7 +67,10 @@ def is_no_number(cell: str) -> bool:
 
 def plain_number(cell: str, mark: str) -> str | None:
     """The number in a cell, spelled as `float` reads it, where `mark` is the decimal mark."""
-    if not PLAIN_NUMBER[mark].fullmatch(cell):
+    if ":" in cell and (match := _DURATION[mark].fullmatch(cell)):
+        days, hours, minutes, seconds = (int(part or 0) for part in match.groups()[:4])
+        cell = f"{((days * 24 + hours) * 60 + minutes) * 60 + seconds}{match[5] or ''}"
+    elif not PLAIN_NUMBER[mark].fullmatch(cell):
         cell = _SYMBOL.sub("", unicodedata.normalize("NFKC", cell), count=1)
         cell = cell.replace("\u2212", "-").replace("\u2013", "-")
         if cell.startswith("(") and cell.endswith(")"):

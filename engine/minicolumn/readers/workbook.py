@@ -1,4 +1,4 @@
-"""Excel workbooks. A sheet is turned into CSV, so that it reads exactly as its export would."""
+"""Excel workbooks. A sheet is turned into CSV, so that it reads like any other table."""
 
 import csv
 import functools
@@ -46,18 +46,28 @@ def _choose_sheet(name: str, workbook: Any, asked: str | None) -> str:
     if len(sheets) == 1:
         return sheets[0]
     # A cover or a page of notes is not a table.
-    tables = [title for title in sheets if min(_shape(_sheet(workbook, title))) > 1]
+    tables = [title for title in sheets if _is_table(workbook, title)]
     if len(tables) > 1:
         raise InputError(f"{name} has several sheets with a table. Pass --sheet with one of {tables}.")
     return (tables or sheets)[0]
 
 
-def _sheet(workbook: Any, title: str) -> Any:
-    return workbook.get_sheet_by_name(title, load_merged_cells=False)
+def _is_table(workbook: Any, title: str) -> bool:
+    sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
+    return bool(sheet.height > 1 and sheet.width > 1)
 
 
-def _shape(sheet: Any) -> tuple[int, int]:
-    return sheet.height, sheet.width
+def _filled_rows(sheet: Any, merged: list[Any]) -> list[list[Any]]:
+    """A cell that is merged downwards, as pandas does with a repeated label, belongs to each of its rows."""
+    rows: list[list[Any]] = sheet.to_python()
+    top, left = sheet.start or (0, 0)
+    has_cells = [any(cell != "" for cell in row) for row in rows]
+    for (first, column), (last, _) in merged:
+        if top < first < top + len(rows) and 0 <= column - left < sheet.width:  # not in the header
+            for number in range(first - top + 1, min(last - top + 1, len(rows))):
+                if has_cells[number]:
+                    rows[number][column - left] = rows[first - top][column - left]
+    return rows
 
 
 def sheet_as_text(stream: Stream, options: ReadOptions) -> tuple[Stream, ReadOptions]:
@@ -70,9 +80,13 @@ def sheet_as_text(stream: Stream, options: ReadOptions) -> tuple[Stream, ReadOpt
         content.seek(0)
         workbook = calamine.CalamineWorkbook.from_filelike(content)
         title = _choose_sheet(stream.name, workbook, options.sheet)
-        sheet = _sheet(workbook, title)
+        try:
+            sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges
+        except calamine.MergedCellsNotSupported:  # in .ods
+            sheet, merged = workbook.get_sheet_by_name(title, load_merged_cells=False), []
         text.write("\n" * (sheet.start[0] if sheet.start else 0))  # so that a line's number is its row's
-        rows = sheet.to_python()
+        rows = _filled_rows(sheet, merged)
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(
             f"{stream.name} is not a workbook that can be read ({error}). "
