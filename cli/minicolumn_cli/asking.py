@@ -40,8 +40,7 @@ def query(
       minicolumn query forest.db test.csv -k 5 --where "Elevation > 3000"
       minicolumn query forest.db --like 17
     """
-    if (file is None) == (not like):
-        raise click.UsageError("Give either FILE or --like ID.")
+    options.require_one("FILE or --like ID", file, like)
     index = options.rows_index(db, name)
     if like:
         show_tables([index.query(like=like, **settings, **matching).to_arrow()], style)

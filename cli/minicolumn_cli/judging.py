@@ -48,8 +48,7 @@ def explain(
       minicolumn explain forest.db one_row.csv
       minicolumn explain forest.db --like 17 -k 1
     """
-    if (file is None) == (not like):
-        raise click.UsageError("Give either FILE or --like ID.")
+    options.require_one("FILE or --like ID", file, like)
     index = options.rows_index(db, name)
     explanation = index.explain(file, like=like or None, **settings, **matching)
     if show == "classes":

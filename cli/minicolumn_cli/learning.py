@@ -1,5 +1,7 @@
 """The command that adds rows."""
 
+import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,8 +23,8 @@ _RELOADING = "--replace would restore deleted rows, or apply other flags for rea
 @click.command()
 @options.database
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.File)
-@click.option("--label", metavar="COL", help='The column of classes: a name, a number from 1, or "last".')
-@click.option("--id", metavar="COL", help="The column of ids. A known id replaces its row.")
+@options.one_column("--label", 'The column of classes: a name, a number from 1, or "last".')
+@options.one_column("--id", "The column of ids. A known id replaces its row.")
 @click.option("--keep", multiple=True, metavar="COL", help="Stored and returned, but not compared.")
 @click.option("--ignore", multiple=True, metavar="COL", help="Left out.")
 @click.option("--text", multiple=True, metavar="COL", help="Compared as text, even if it looks like numbers.")
@@ -31,7 +33,9 @@ _RELOADING = "--replace would restore deleted rows, or apply other flags for rea
 @click.option("--append", is_flag=True, help="If a known file has changed, add its rows beside the old ones.")
 @click.option("--replace", is_flag=True, help="Reload a known file that has changed or lost rows.")
 @click.option("--rejects", metavar="FILE", type=options.File, help="Write bad rows here and carry on.")
-@click.option("--dry-run", is_flag=True, help="Show each column's role and kind, and store nothing.")
+@click.option(
+    "--dry-run", is_flag=True, help="Show the roles and kinds in the first file, and store nothing."
+)
 @options.output_format
 @options.scheduler
 @options.reading
@@ -64,9 +68,9 @@ def ingest(
     if not (kind or replace or dry_run) and (paths := db.already_ingested(files, name, **settings)):
         (record,) = db.info(db.resolve(name))
         say("\n".join(f"{path}: {_NOTHING_NEW}" for path in paths))
-        say(f"The index {record['name']!r} holds {counted(record['rows'])}. {_RELOADING}")
+        say(f"The index {record['name']!r} holds {counted(record['rows'])}.\n{_RELOADING}")
         return
-    index = db.open_or_create(name, kind)
+    index = db.open_or_create(name, kind, like=files[0])
     settings |= {"read": read} | ({} if items is None else {"items": items})
     if index.kind == "mac":
         raise minicolumn.ArgumentError(
@@ -125,13 +129,14 @@ def report(results: Sequence["minicolumn.Ingested"], rejects: str | None, noun: 
 def _roles(columns: Sequence["minicolumn.Column"]) -> str:
     groups = defaultdict(list)
     for column in columns:
-        groups[
-            f"feature, {column.kind or 'empty so far'}" if column.role == "feature" else column.role
-        ].append(column.name)
-    lines = []
+        title = f"feature, {column.kind or 'empty so far'}" if column.role == "feature" else column.role
+        groups[title].append(column.name)
+    lines, width = [], shutil.get_terminal_size().columns if sys.stderr.isatty() else 100
     for title, names in groups.items():
         more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
         lines.append(
-            click.wrap_text(", ".join(names[:_MOST_NAMES]) + more, 100, f"{title}:".ljust(17) + " ", " " * 18)
+            click.wrap_text(
+                ", ".join(names[:_MOST_NAMES]) + more, width, f"{title}:".ljust(17) + " ", " " * 18
+            )
         )
     return "\n".join(lines)

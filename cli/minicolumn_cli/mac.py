@@ -11,8 +11,9 @@ import click
 import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.learning import learning, report
-from minicolumn_cli.output import chosen_style, counted, format_table, say, show_tables
+from minicolumn_cli.output import chosen_style, counted, say, show_tables
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.terminal import format_table
 
 _LINE = 60  # of a recalled sequence on a terminal
 

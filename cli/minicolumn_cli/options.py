@@ -63,6 +63,22 @@ def scheduler(command: Command) -> Command:
     )
 
 
+def require_one(choices: str, first: object, second: object) -> None:
+    if bool(first) == bool(second):
+        raise click.UsageError(f"Give either {choices}.")
+
+
+def one_column(flag: str, help: str) -> Decorator:
+    """A role that only one column can have. Left to itself, click would take the last and drop the others."""
+
+    def only(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> str | None:
+        if len(set(names)) > 1:
+            raise click.BadParameter("It takes one column. Use --keep for the others.")
+        return names[0] if names else None
+
+    return click.option(flag, metavar="COL", multiple=True, callback=only, help=help)
+
+
 def rows_index(db: "minicolumn.Database", name: str | None) -> Any:
     """An index of vectors or sets."""
     index = db.index(name)

@@ -1,9 +1,8 @@
-"""Results to standard output, and messages to standard error. Users' text is never markup or a control code."""
+"""Results to standard output, and messages to standard error."""
 
 import csv
 import io
 import json
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -11,17 +10,9 @@ from typing import Any
 import click
 
 import minicolumn
+from minicolumn_cli.terminal import Record, format_table, printable
 
-Record = Mapping[str, Any]
-
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_WIDEST_CELL = 60
 _TABLE_ROWS = 5000  # that are aligned together
-
-
-def printable(text: str) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
@@ -55,10 +46,8 @@ def show_tables(tables: Iterable[Any], style: str | None, blanks: Mapping[str, s
 
 def show_records(records: Sequence[Record], style: str | None, names: Sequence[str] = ()) -> None:
     """Print a few records, without the cost of importing pyarrow."""
-    style, names = (
-        chosen_style(style),
-        list(dict.fromkeys([*names, *(name for record in records for name in record)])),
-    )
+    style = chosen_style(style)
+    names = list(dict.fromkeys([*names, *(name for record in records for name in record)]))
     if style == "table":
         click.echo(format_table(records, names))
     elif style == "jsonl":
@@ -71,39 +60,5 @@ def show_records(records: Sequence[Record], style: str | None, names: Sequence[s
 def _csv_cell(value: Any) -> Any:
     if not isinstance(value, str):
         return json.dumps(value) if isinstance(value, list | dict) else value
-    is_formula = _FORMULA.match(value) and not re.fullmatch(r"[-+]?[\d.]+", value)
-    return "'" * bool(is_formula) + (printable(value) if sys.stdout.isatty() else value)
-
-
-def format_table(
-    records: Sequence[Record], names: Sequence[str], blanks: Mapping[str, str] | None = None
-) -> str:
-    from rich.cells import cell_len
-
-    columns = []
-    for name in names:
-        values = [record.get(name) for record in records]
-        numeric = any(isinstance(value, int | float) for value in values)
-        texts = [printable(name), *_cells(values, (blanks or {}).get(name, ""))]
-        width = max(map(cell_len, texts))
-        padded = [(" " * (width - cell_len(text)), text) for text in texts]
-        cells = [gap + text if numeric else text + gap for gap, text in padded]
-        columns.append([click.style(cells[0], bold=True), "─" * width, *cells[1:]])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
-
-
-def _cells(values: list[Any], blank: str) -> list[str]:
-    reals = [value for value in values if isinstance(value, float)]
-    # One number of decimals for the column, so that the points line up.
-    decimals = next((n for n in range(4) if all(round(value, n) == value for value in reals)), 4)
-    extreme = any(value and not 1e-4 <= abs(value) < 1e15 for value in reals)
-
-    def cell(value: Any) -> str:
-        if isinstance(value, float):
-            return f"{value:.5g}" if extreme else f"{value:.{decimals}f}"
-        if isinstance(value, list):
-            value = ", ".join(map(str, value))
-        text = blank if value is None else printable(str(value))
-        return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 1]}…"
-
-    return list(map(cell, values))
+    text = minicolumn.escape_formula(value)
+    return printable(text) if sys.stdout.isatty() else text

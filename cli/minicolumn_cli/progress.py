@@ -6,7 +6,7 @@ import time
 from typing import Any, Self
 
 import minicolumn
-from minicolumn_cli.output import printable
+from minicolumn_cli.terminal import printable
 
 
 class Bar:

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import minicolumn
-from minicolumn_cli.output import Record, counted, format_table, printable
+from minicolumn_cli.output import counted
+from minicolumn_cli.terminal import Record, format_table, printable
 
 UNKNOWN = "(unknown)"
 

@@ -6,8 +6,9 @@ import click
 
 import minicolumn
 from minicolumn_cli import options
-from minicolumn_cli.output import counted, printable, say, show_records
+from minicolumn_cli.output import counted, say, show_records
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.terminal import printable
 
 
 @click.command()
@@ -38,8 +39,7 @@ def delete(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], wh
       minicolumn delete forest.db 3 17
       minicolumn delete forest.db --where "Cover_Type = 4"
     """
-    if bool(ids) == bool(where):
-        raise click.UsageError("Give either ids or --where.")
+    options.require_one("ids or --where", ids, where)
     say(f"Deleted {counted(options.rows_index(db, name).delete(ids or None, where=where))}.")
 
 

@@ -11,11 +11,13 @@ import sys
 import time
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
 import states
 from minicolumn_cli.main import cli
+from minicolumn_cli.terminal import format_table
 from postgres_server import free_port
 
 COMMAND = [sys.executable, "-m", "minicolumn_cli"]
@@ -235,3 +237,48 @@ def test_ctrl_c_ends_with_a_message(folder):
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
         assert "Stopped.\nThis run committed 25 rows." in process.stderr.read()
+
+
+def test_a_first_file_with_only_a_header_gives_its_roles():
+    Path("head.csv").write_text(Path("a.csv").read_text().splitlines(keepends=True)[0])
+    run("ingest", "a.db", "head.csv", *ROLES)
+    run("ingest", "a.db", "a.csv")
+    (record,) = records("info", "a.db")
+    assert (record["rows"], record["id"], record["label"]) == ("25", "id", "label")
+
+
+def test_an_export_of_sets_needs_no_flag():
+    Path("b.txt").write_text("milk tea rice\ntea rice salt\n")
+    run("ingest", "a.db", "b.txt", "--sets")
+    run("export", "a.db", "b.parquet")
+    run("ingest", "b.db", "b.parquet")
+    assert records("info", "b.db") == records("info", "a.db")
+
+
+def test_a_second_label_column_is_refused():
+    assert "one column" in run("ingest", "a.db", "a.csv", *ROLES, "--label", "colour", status=2).stderr
+
+
+def test_an_empty_scheduler_address_is_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "address is empty" in run("ingest", "a.db", "a.csv", "--scheduler", "", status=1).stderr
+
+
+def test_labels_in_another_spelling_do_not_pass_for_mistakes():
+    Path("train.csv").write_text("x,y\n1,1.0\n2,2.0\n3,\n")
+    Path("test.csv").write_text("x,y\n1,1\n2,2\n")
+    run("ingest", "a.db", "train.csv", "--label", "y")
+    assert "label '1', and the index '1.0'" in run("evaluate", "a.db", "test.csv", status=1).stderr
+
+
+def test_a_wide_table_is_shown_in_blocks_that_fit(monkeypatch):
+    record = {"id": 7} | {f"column_{number}": 1000 + number for number in range(20)}
+    assert len(format_table([record], list(record)).splitlines()) == 3
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    text, shown = click.unstyle(format_table([record], list(record))), {}
+    for block in text.split("\n\n"):
+        names, _, cells = map(str.split, block.splitlines())
+        assert names[0] == "id"
+        shown |= zip(names, map(int, cells), strict=True)
+    assert shown == record and max(map(len, text.splitlines())) <= 80

@@ -34,6 +34,8 @@ _CONNECT_WAIT, _WORKER_WAIT = 10, 30  # seconds
 
 def cluster_client(address: str) -> Any:
     """A `dask.distributed.Client` of the scheduler at this address, for a `with` block."""
+    if not address.strip():
+        raise ArgumentError("The scheduler's address is empty. Give the one that `dask scheduler` prints.")
     distributed = import_extra("distributed", "dask")
     try:
         return distributed.Client(address, timeout=_CONNECT_WAIT, set_as_default=False)

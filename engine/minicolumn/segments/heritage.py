@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from minicolumn.readers import Source, find_column
+from minicolumn.readers import Source, find_column, is_parquet, open_source
 from minicolumn.roles import Roles
 from minicolumn.segments.schema import Schema
 from minicolumn.store.checksums import checksum
@@ -26,13 +26,10 @@ class Heritage:
     @classmethod
     def of(cls, source: Source, kind: str, asked: Roles) -> "Heritage | None":
         """What a source hands down to a new index of this kind, if it is an export."""
-        text = source.metadata.get(_KEY, b"")
-        if source.metadata.get(_CHECKSUM) != b"%d" % checksum(text):
+        saved = _saved(source)
+        if saved.get("kind") != kind:
             return None
-        saved = json.loads(text)
         schema = Schema.load(saved)
-        if saved["kind"] != kind:
-            return None
         roles = _overruled(schema.roles, asked, source)
         # Other tools keep the metadata when they add or remove columns.
         if roles == schema.roles and {*schema.features, *schema.carried} == set(source.columns):
@@ -43,6 +40,16 @@ class Heritage:
             [name for name in names if name in present] for names in (roles.keep, roles.ignore, roles.text)
         )
         return cls(kind, Schema(Roles.of(label, id, *lists)), {})
+
+
+def _saved(source: Source) -> dict[str, Any]:
+    text = source.metadata.get(_KEY, b"")
+    return json.loads(text) if source.metadata.get(_CHECKSUM) == b"%d" % checksum(text) else {}
+
+
+def exported_kind(path: str) -> str | None:
+    """The kind of index that this file is an export of, if any."""
+    return _saved(open_source(path)).get("kind") if is_parquet(path) else None
 
 
 def _overruled(saved: Roles, asked: Roles, source: Source) -> Roles:

@@ -57,6 +57,9 @@ class Learner(ABC, Generic[Writer]):
     def forget(self, writer: Writer, rows: range) -> None:
         """Take back rows of a replaced file, or a half-written last line."""
 
+    def finish(self, writer: Writer, plan: Plan) -> None:
+        """Called in the transaction that marks a source as finished."""
+
     def row_of(self, writer: Writer, key: str) -> int | None:
         """The number of the row that has this id."""
         return None

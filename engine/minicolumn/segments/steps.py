@@ -82,6 +82,8 @@ def commit(learner: Learner[Any], step: Step, prepared: Prepared) -> tuple[Start
         if step.end is not None:
             tail, choices = prepared.tail if withheld is None else None, state.choices | prepared.choices
             state = replace(state, position=asdict(step.end), choices=choices, tail=tail)
+        else:
+            learner.finish(writer, step.plan)
         start = start.saved(connection, index_id, replace(state, finished=step.end is None))
     return replace(start, withheld=withheld), sum(map(len, added))
 

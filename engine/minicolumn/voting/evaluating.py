@@ -75,6 +75,7 @@ class Evaluator:
         require_lengths(supplied, done, complete=True)
         if not outcomes.pairs:
             raise InputError(f"None of the rows to test has a label in {name!r}. Give rows that have one.")
+        _require_same_spelling(outcomes)
         return self._evaluation(outcomes)
 
     def _score(self, outcomes: Outcomes, labels: Any, matches: Matches, absent: Absent | None) -> None:
@@ -84,3 +85,15 @@ class Evaluator:
     def _evaluation(self, outcomes: Outcomes) -> Evaluation:
         snapshot = self.view.snapshot
         return Evaluation(Levels.of(snapshot).schema(snapshot.schema, self.level), outcomes)
+
+
+def _require_same_spelling(outcomes: Outcomes) -> None:
+    """pandas writes the label 1 as 1.0 once a cell is missing, which would pass for an accuracy of 0."""
+    true, answered = ({str(label) for label in side if label} for side in zip(*outcomes.pairs, strict=True))
+    if true.isdisjoint(answered):
+        stored = {label.casefold().removesuffix(".0"): label for label in answered}
+        for label in sorted(true):
+            if twin := stored.get(label.casefold().removesuffix(".0")):
+                raise InputError(
+                    f"The rows to test have the label {label!r}, and the index {twin!r}. Spell them alike."
+                )
