@@ -234,3 +234,20 @@ def test_later_chunks_are_read_with_the_kinds_that_earlier_ones_settled(tmp_path
         index = db.create_vectors()
         index.ingest(path, rejects=tmp_path / "bad.csv")
         assert [row["code"] for row in rows_of(index)] == codes and not (tmp_path / "bad.csv").exists()
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_rotated_log_keeps_its_rows(db, tmp_path, replace):
+    log, older = tmp_path / "log.csv", tmp_path / "log.1.csv"
+    index = db.create_vectors()
+    log.write_text("x,y\n1,1\n2,2\n")
+    index.ingest(log)
+    log.rename(older)
+    assert not db.already_ingested([str(older)])  # its record has yet to follow it
+    log.write_text("x,y\n7,7\n")
+    assert [each.rows for each in index.ingest([older, log], replace=replace)] == [0, 1]
+    assert len(index) == 3
+    assert db.already_ingested([str(older), str(log)])
+    older.write_text("x,y\n1,8\n2,2\n")
+    with pytest.raises(minicolumn.SourceChangedError):
+        index.ingest(older)

@@ -35,9 +35,7 @@ class History:
         if path == "-" or not os.path.isfile(path):
             source = self.learner.open(path, self.options)
             return source, Start(None, "", FileState(asdict(source.options)))
-        # Paths are stored as text, which a name that is not UTF-8 would not survive.
-        name = os.fsencode(os.path.realpath(path)).decode(errors="backslashreplace")
-        content, head = fingerprint(path), _head(path)
+        name, content, head = _stored_path(path), fingerprint(path), _head(path)
         seen = self._related(name, content)
         blank = Start(name, content, FileState({}, (len(head), xxhash.xxh3_64_hexdigest(head))), seen)
         same_path = [record for record in seen if record.path == name]
@@ -48,12 +46,20 @@ class History:
             usable = []
         elif self.replacing and same_path:
             usable = same_path  # so that its old rows go even if the new content is known by another name
-        if any(record.fingerprint == content and record.progress["finished"] for record in usable):
+        if finished := [r for r in usable if r.fingerprint == content and r.progress["finished"]]:
+            if all(record.path != name and not _has_head(record) for record in finished):
+                self._follow(replace(blank, superseded=finished[:1]))
             return None
         for record in usable:
             if opened := self._continued(path, blank, record):
                 return opened
         return self._from_the_top(path, blank, seen if self.replacing else same_path)
+
+    def _follow(self, renamed: Start) -> None:
+        """Move a finished file's record to its new path, or its rows would count as the next file's at the old."""
+        with self.learner.writing() as (connection, index_id, _):
+            if renamed.is_current(connection, index_id):
+                renamed.saved(connection, index_id, FileState(**renamed.superseded[0].progress))
 
     def _needs_reload(self, record: SourceRecord) -> bool:
         """Whether reading the file again would give other rows than those that the index has of it."""
@@ -147,9 +153,16 @@ def all_finished(connection: sa.Connection, record: IndexRecord, paths: list[str
     def is_finished(path: str) -> bool:
         is_file = path != "-" and os.path.isfile(path)
         known = sources.related(connection, record.id, "", fingerprint(path), None) if is_file else []
-        return any(source.progress["finished"] for source in known)
+        # After a rename, an ingest has the record to move.
+        in_place = (source for source in known if source.path == _stored_path(path) or _has_head(source))
+        return any(source.progress["finished"] for source in in_place)
 
     return same_roles and all(map(is_finished, reversed(paths)))  # new files tend to sort last
+
+
+def _stored_path(path: str) -> str:
+    """Paths are stored as text, which a name that is not UTF-8 would not survive."""
+    return os.fsencode(os.path.realpath(path)).decode(errors="backslashreplace")
 
 
 def _head(path: str) -> bytes:
