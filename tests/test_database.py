@@ -111,3 +111,12 @@ def test_bad_options(options):
 def test_bad_names(lite, name):
     with pytest.raises(minicolumn.ArgumentError, match="1 to 200 printable"):
         lite.create_vectors(name)
+
+
+def test_arguments_of_the_wrong_type(lite):
+    index = lite.create_vectors(keep=None)
+    calls = [minicolumn.connect, lite.drop, index.export, index.preview, lambda _: lite[["default"]]]
+    for call in calls:
+        with pytest.raises(minicolumn.Error):
+            call(None)
+    assert list(lite) == ["default"]

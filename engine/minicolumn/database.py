@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from minicolumn.errors import ArgumentError, NotFoundError
@@ -41,6 +42,10 @@ def connect(
     Nothing is created until an index is. `memory` is the budget for cached segments, in bytes or as text
     such as "500MB" (4 GB by default). `threads` defaults to all cores.
     """
+    if not isinstance(target, str | os.PathLike):
+        raise ArgumentError(
+            f"Give the database as a path or as a URL in text, not a {type(target).__name__}."
+        )
     return Database(os.fspath(target), DEFAULT_MEMORY if memory is None else memory, threads)
 
 
@@ -48,9 +53,10 @@ class Database:
     """Named indexes in one SQL database. Threads may share it; use it in a `with` block, or `close` it."""
 
     def __init__(self, target: str, memory: int | str, threads: int | None) -> None:
-        if threads is not None and (not isinstance(threads, int) or threads < 1):
+        if threads is not None and (not isinstance(threads, Integral) or threads < 1):
             raise ArgumentError(f"threads must be a whole number of at least 1, not {threads!r}.")
-        self._cache, self._threads, self._store = Cache(_bytes(memory)), Threads(threads), Store(target)
+        self._cache, self._threads = Cache(_bytes(memory)), Threads(threads and int(threads))
+        self._store = Store(target)
         self._opened: dict[tuple[str, str], Memory] = {}
         try:
             self._store.revision()  # an unreachable server, a foreign file or a newer format fails here
@@ -105,9 +111,8 @@ class Database:
         `keep` columns are stored and returned but not compared, `ignore` columns are dropped, and `text`
         columns are compared as text even if they look like numbers.
         """
-        return cast(
-            "Vectors", self._create("vectors", name, _row_settings(Roles.of(label, id, keep, ignore, text)))
-        )
+        settings = _row_settings(Roles.of(label, id, keep, ignore, text))
+        return cast("Vectors", self._create("vectors", name, settings))
 
     def create_sets(
         self,
@@ -126,7 +131,9 @@ class Database:
         row, `id` says which rows make one set. The other roles are those of `create_vectors`.
         """
         settings = _row_settings(Roles.of(label, id, keep, ignore, text))
-        return cast("Sets", self._create("sets", name, settings | {"items": items and str(items)}))
+        return cast(
+            "Sets", self._create("sets", name, settings | {"items": None if items is None else str(items)})
+        )
 
     def create_mac(self, name: str = DEFAULT_INDEX, **settings: Any) -> "Mac":
         """Create a sequence memory of `modules` modules with `units` units each.
@@ -136,17 +143,21 @@ class Database:
         """
         return cast("Mac", self._create("mac", name, settings))
 
-    def open_or_create(self, name: str | None = None, kind: str | None = None, **settings: Any) -> Any:
+    def open_or_create(
+        self, name: str | None = None, kind: str | None = None, like: str | None = None, **settings: Any
+    ) -> Any:
         """The index to learn into: the existing one, or a new one that its first commit creates.
 
         So an ingest that fails at its start leaves nothing behind. `kind` is "vectors" (the default for a
-        new index), "sets" or "mac".
+        new index), "sets" or "mac". If the file `like` is a Parquet export, its kind is that default.
         """
         kinds = self._kinds() if self._store.revision() else {}
         if name is None and (len(kinds) != 1 or kind not in (None, *kinds.values())):
             name = DEFAULT_INDEX
         if name is not None and name not in kinds:
-            kind = kind or "vectors"
+            from minicolumn.segments.heritage import exported_kind
+
+            kind = kind or (like and exported_kind(like)) or "vectors"
             return self._handle(kind, name, settings if kind == "mac" else _row_settings(Roles()) | settings)
         index = self.index(name)
         if kind not in (None, index.kind):
@@ -179,10 +190,8 @@ class Database:
         """
         with self._store.reading() as connection:
             kinds = indexes.kinds(connection)
-            records = [
-                indexes.find(connection, each)
-                for each in (kinds if name is None else [self._existing(name, kinds)])
-            ]
+            names = kinds if name is None else [self._existing(name, kinds)]
+            records = [indexes.find(connection, each) for each in names]
             if plot is not None and (drawn := indexes.find(connection, self._existing(name, kinds))):
                 draw_density(connection, drawn, plot)
         return [describe(record) for record in records if record]
@@ -195,7 +204,9 @@ class Database:
 
     def drop(self, name: str) -> None:
         """Remove an index and all its rows."""
-        with self._store.writing(name := self.resolve(name)) as connection:
+        if name is None:  # elsewhere that means the default index
+            raise ArgumentError("Name the index to drop.")
+        with self._store.writing(self.resolve(name)) as connection:
             indexes.drop(connection, name)
         self._cache.clear()
 
@@ -211,16 +222,12 @@ class Database:
     def _existing(self, name: str | None, kinds: dict[str, str]) -> str:
         if name is None and len(kinds) == 1:
             return next(iter(kinds))
-        if (DEFAULT_INDEX if name is None else name) in kinds:
-            return name or DEFAULT_INDEX
-        problem = (
-            "has several indexes" if name is None and kinds else f"has no index {name or DEFAULT_INDEX!r}"
-        )
-        fix = (
-            f"Choose one with --index: {', '.join(map(repr, kinds))}."
-            if kinds
-            else "`minicolumn ingest` creates one."
-        )
+        wanted = DEFAULT_INDEX if name is None else name
+        if isinstance(wanted, str) and wanted in kinds:
+            return wanted
+        problem = "has several indexes" if name is None and kinds else f"has no index {wanted!r}"
+        names = ", ".join(map(repr, kinds))
+        fix = f"Choose one with --index: {names}." if kinds else "`minicolumn ingest` creates one."
         raise NotFoundError(f"{self._store.label} {problem}. {fix}")
 
     def _create(self, kind: str, name: str, settings: dict[str, Any]) -> Memory:

@@ -46,5 +46,8 @@ class Roles:
         return Roles.of(label, id, self.keep + asked.keep, self.ignore + asked.ignore, self.text + asked.text)
 
 
-def _names(names: Names) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str, [names] if isinstance(names, str | int) else names)))
+def _names(names: Names | None) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return tuple(dict.fromkeys(map(str, names if several else [names])))  # type: ignore[arg-type]

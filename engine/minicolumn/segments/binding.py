@@ -39,13 +39,15 @@ class Binding:
         kinds = {name: kind for name in schema.features if (kind := cells.kind_of(columns[name].type))}
         label = schema.roles.label
         several = label in columns and cells.is_list(columns[label or ""].type)
-        types = {}
+        types, mixed = {}, []
         for name in filter(columns.__contains__, schema.carried):
-            columns[name], kind = (cells.labels_to_text if name == label else cells.to_text)(
-                columns[name], name
-            )
-            types.update({name: kind} if kind else {})
-        learnt = Schema(schema.roles, kinds=kinds, types=types, several_labels=several)
+            if cells.exceeds_int64(columns[name]):
+                mixed.append(name)
+            to_text = cells.labels_to_text if name == label else cells.to_text
+            columns[name], kind = to_text(columns[name], name)
+            if kind:
+                types[name] = kind
+        learnt = Schema(schema.roles, kinds=kinds, types=types, mixed=mixed, several_labels=several)
         return pa.Table.from_arrays(list(columns.values()), list(columns)), learnt
 
 
@@ -113,8 +115,8 @@ def _with_roles(schema: Schema, roles: Roles, source: Source) -> Schema:
 def bind_queries(schema: Schema, source: Source, carried: Iterable[str | None], by_position: bool) -> Binding:
     """Match a source of queries: all features, and those of the `carried` columns that it has."""
     if not schema.features:  # nothing is stored, so the queries only need counting
-        name = source.items or source.columns[0]
-        return Binding(Schema(Roles(), features=[name]), {name: name})
+        names = [source.items] if source.items else list(source.columns[:1])
+        return Binding(Schema(Roles(), features=names), {name: name for name in names})
     feeds = _match(schema, source, by_position)
     if absent := [name for name in schema.features if name not in feeds]:
         raise InputError(

@@ -1,6 +1,8 @@
 """Cells in the forms that segments hold them: features as float64, and ids, labels and kept cells as text."""
 
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
+from minicolumn.readers.arrays import spell
 
 TEXT = pa.large_string()
 SEPARATOR = "\x1f"  # between the labels of one row
@@ -82,9 +85,17 @@ def to_text(column: Any, name: str) -> tuple[Any, str | None]:
         ) from error
     if texts.null_count == len(texts):
         return texts, None
-    if pa.types.is_integer(kind) and pc.max(column).as_py() < 2**63:
+    if pa.types.is_integer(kind):
         return texts, "int"
+    if pa.types.is_timestamp(kind):
+        # One spelling for a moment, whether it came in seconds or nanoseconds.
+        texts = pc.replace_substring_regex(texts, r"(?:(\.\d*[1-9])|\.)0*([-+Z]|$)", r"\1\2")
     return texts, "bool" if pa.types.is_boolean(kind) else "text"
+
+
+def exceeds_int64(column: Any) -> bool:
+    values = whole(column).flatten() if is_list(column.type) else column
+    return bool(pa.types.is_uint64(values.type) and (pc.max(values).as_py() or 0) >= 2**63)
 
 
 def labels_to_text(column: Any, name: str) -> tuple[Any, str | None]:
@@ -106,12 +117,29 @@ def text_of(value: Any) -> str:
     """One value as `to_text` writes it."""
     if isinstance(value, str):
         return value
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
-        return str(value)
+    if isinstance(value, int | np.integer | bytes | UUID):
+        return str(spell(value))
+    if isinstance(value, float) and (
+        1e-4 <= abs(value) < 1e9 or value == 0
+    ):  # where Python spells as Arrow does
+        return str(spell(float(value)))
+    if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] not in _TICKS:
+        value = value.astype("datetime64[s]")
     try:
-        return str(to_text(pa.array([value]), "id")[0][0].as_py())
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise InputError(f"{value!r} is neither a number nor text.") from error
+        return str(to_text(pa.array([value]), "")[0][0].as_py())
+    except (pa.ArrowException, InputError) as error:
+        raise InputError(f"{value!r:.60} is neither a number nor text.") from error
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, float | np.floating | np.datetime64):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def id_key(value: Any) -> bytes:
+    """An id as the table of ids holds it. A missing one gives bytes that are no text, and so finds nothing."""
+    return b"\xff" if is_missing(value) else text_of(value).encode(errors="surrogatepass")
 
 
 def from_text(text: str | None, kind: str | None) -> Any:
@@ -129,6 +157,7 @@ def from_text(text: str | None, kind: str | None) -> Any:
 
 def to_array(values: list[Any]) -> NDArray[Any]:
     """Values in their own NumPy type if they share one, else as objects."""
-    if set(map(type, values)) in ({int}, {float}, {bool}):
-        return np.array(values)
+    if len(types := set(map(type, values))) == 1 and (kind := types.pop()) in (int, float, bool):
+        with suppress(OverflowError):
+            return np.array(values, np.int64 if kind is int else kind)
     return np.fromiter(values, object, len(values))

@@ -69,9 +69,8 @@ class Edit:
         built = build(self.snapshot.layout, pa.concat_tables(tables), rows - rows[0])
         for segment in old:
             segments.remove(self.connection, segment.id)
-        self.snapshot.segments[run.start : run.stop] = [
-            built.stored(self.connection, self.record.id, int(rows[0]))
-        ]
+        merged = built.stored(self.connection, self.record.id, int(rows[0]))
+        self.snapshot.segments[run.start : run.stop] = [merged]
 
     def rebuild_derived(self) -> None:
         """Make the table of ids and the statistics anew from the segments."""
@@ -84,9 +83,8 @@ class Edit:
 
     def finish(self) -> None:
         self._statistics.save(rebuild=False)
-        self.record.summary.update(summarise(self.snapshot.segments))
-        self.record.summary.update(measure(self.snapshot.segments)._asdict())
-        schema = self.snapshot.schema
+        stored, schema = self.snapshot.segments, self.snapshot.schema
+        self.record.summary |= summarise(stored) | measure(stored)._asdict()
         self.record.summary.update(
             features=len(schema.features), label=schema.roles.label, id=schema.roles.id
         )
@@ -112,7 +110,7 @@ def locate_ids(view: View, keys: Sequence[Any], rows: Positions) -> Located:
     """Where the rows are that `View.row_numbers` gave for these ids."""
     if view.snapshot.schema.roles.id is None:
         return view.locate(rows)
-    return _confirmed(view, {cells.text_of(key).encode(errors="replace") for key in keys}, rows[rows >= 0])
+    return _confirmed(view, set(map(cells.id_key, keys)), rows[rows >= 0])
 
 
 def _confirmed(view: View, keys: Collection[bytes], rows: Positions) -> Located:

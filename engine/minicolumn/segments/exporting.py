@@ -19,12 +19,15 @@ from minicolumn.segments import cells
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _OTHER_ENDINGS = {".gz", ".zst", ".bz2", ".zip", ".tsv", ".txt", ".json", ".xlsx", ".npy", ".db", ".sqlite"}
+_NEEDS_QUOTES = '[",;\t\r\n]'
 
 
 def export_tables(
     tables: Iterator[Any], path: str | os.PathLike[str], file_format: str | None, database: str
 ) -> int:
     """Write at least one table to a file that appears whole or not at all. `-` is standard output."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise ArgumentError(f"{path!r:.60} cannot be the path of a file.")
     target = Path(path)
     if file_format is None and target.suffix.lower() in _OTHER_ENDINGS:
         raise ArgumentError(f"Cannot export as {target.suffix}. End the name in .parquet, .csv or .jsonl.")
@@ -82,9 +85,8 @@ def write_tables(tables: Iterable[Any], stream: IO[bytes], file_format: str) -> 
             _write_csv(table, stream, header=number == 0)
         else:
             for batch in table.to_batches(4096):
-                stream.write(
-                    "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in batch.to_pylist()).encode()
-                )
+                lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in batch.to_pylist())
+                stream.write("".join(lines).encode())
         count += len(table)
     return count
 
@@ -93,9 +95,8 @@ def _write_csv(table: Any, stream: IO[bytes], header: bool) -> None:
     import pyarrow.csv
 
     if header:
-        stream.write(
-            (",".join(_csv_cells(pa.array(table.column_names, cells.TEXT)).to_pylist()) + "\n").encode()
-        )
+        names = _csv_cells(pa.array(table.column_names, cells.TEXT)).to_pylist()
+        stream.write((",".join(names) + "\n").encode())
     texts = {
         n: _spreadsheet_text(c)
         for n, c in enumerate(table.columns)
@@ -112,9 +113,6 @@ def _write_csv(table: Any, stream: IO[bytes], header: bool) -> None:
         include_header=False, quoting_style="none" if plain else "needed", batch_size=8192
     )
     pyarrow.csv.write_csv(table, stream, options)
-
-
-_NEEDS_QUOTES = '[",;\t\r\n]'
 
 
 def _is_text(kind: Any) -> bool:

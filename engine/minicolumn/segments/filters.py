@@ -1,10 +1,11 @@
 """Conditions on ids, labels, kept columns and features. A missing cell meets none of them."""
 
+import math
 import operator
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -28,6 +29,8 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _OPERATORS = {"=": "in", "==": "in", "in": "in", "!=": "not in", "<>": "not in", "not in": "not in"}
 _TRUTHS = {"true": "1", "false": "0"}
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
+_FORMS = "Give text such as 'x > 3', a dict, or a list of (column, operator, value)."
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,15 @@ class Condition:
     values: tuple[str, ...]
 
 
+def is_given(where: Where) -> bool:
+    if where is not None and not isinstance(where, str | Mapping | list | tuple):
+        raise ArgumentError(f"Cannot read a condition of the type {type(where).__name__}. {_FORMS}")
+    return bool(where)
+
+
 def parse(where: Where, schema: Schema) -> tuple[Condition, ...]:
     """Conditions that must all hold."""
-    if not where or not schema.features:
+    if not is_given(where) or not schema.features:
         return ()
     if isinstance(where, Mapping):
         return tuple(_condition((name, "in", value), schema) for name, value in where.items())
@@ -50,23 +59,27 @@ def parse(where: Where, schema: Schema) -> tuple[Condition, ...]:
 
 
 def _is_triple(part: Any) -> bool:
-    return isinstance(part, tuple | list) and len(part) == 3 and part[1] in (*_OPERATORS, *_ORDERS)
+    sign = part[1] if isinstance(part, tuple | list) and len(part) == 3 else None
+    return isinstance(sign, str) and (sign in _OPERATORS or sign in _ORDERS)
 
 
 def _condition(part: Any, schema: Schema) -> Condition:
     if not _is_triple(part):
-        raise ArgumentError(f"Cannot read the condition {part!r}. Give text, or (column, operator, value).")
+        raise ArgumentError(f"Cannot read the condition {part!r:.80}. {_FORMS}")
     name, sign, value = str(part[0]), str(_OPERATORS.get(part[1], part[1])), part[2]
-    several = sign not in _ORDERS and np.iterable(value) and not isinstance(value, str)
-    values = tuple(_spelled(each, name) for each in (value if several else [value]))
+    several = sign not in _ORDERS and np.iterable(value) and not isinstance(value, str | bytes)
+    if several and (isinstance(value, Mapping) or len(getattr(value, "shape", ())) > 1):
+        raise ArgumentError(f"Give the values for {name!r} as a flat list or as one column.")
+    listed = (value.to_pylist() if hasattr(value, "to_pylist") else value) if several else [value]
+    values = tuple(_spelled(each, name) for each in listed)
+    if sign in _ORDERS and isinstance(value, float) and math.isinf(value):
+        values = (values[0].replace("inf", "1e999"),)
     column = _column(name, schema)
     kind = "number" if column is None else schema.kinds.get(column) or schema.types.get(column)
     if kind == "number":
-        values = tuple(_TRUTHS.get(text.lower(), text) for text in values)
-        if wrong := [text for text in values if _number(text) is None]:
-            raise ArgumentError(
-                f"The column {name!r} holds numbers, and {wrong[0]!r} is no number or ISO date."
-            )
+        values = tuple(_numeral(text, name) for text in values)
+    elif kind in ("int", "float") and sign in _ORDERS and column not in schema.mixed:
+        values = (_numeral(values[0], name),)
     elif kind in ("int", "float", "bool") and sign not in _ORDERS:
         values += tuple(map(_as_stored, values))
     return Condition(column, sign, values)
@@ -84,11 +97,18 @@ def _column(name: str, schema: Schema) -> str | None:
 
 
 def _spelled(value: Any, name: str) -> str:
-    if value is None or value != value:
+    if cells.is_missing(value):
         raise ArgumentError(f"The condition on {name!r} has no value. A missing cell meets no condition.")
-    if isinstance(value, np.datetime64):
-        return str(value)
-    return value.isoformat() if isinstance(value, date) else cells.text_of(value)
+    return cells.text_of(value)
+
+
+def _numeral(text: str, name: str) -> str:
+    """A number, a truth value or a date, written as a number."""
+    if re.match(_NUMBER, text := _TRUTHS.get(text.lower(), text)):
+        return text
+    if (seconds := _seconds(text)) is None:
+        raise ArgumentError(f"The column {name!r} holds numbers, and {text!r} is no number or ISO date.")
+    return repr(seconds)
 
 
 def _as_stored(text: str) -> str:
@@ -98,9 +118,10 @@ def _as_stored(text: str) -> str:
     return cells.text_of(float(text)) if re.match(_NUMBER, text) else text.lower()
 
 
-def _number(text: str) -> float | None:
-    if re.match(_NUMBER, text):
-        return float(text)
+def _seconds(text: str) -> float | None:
+    """An ISO date in UTC seconds."""
+    if not _DATE.match(text):  # Python would also take codes such as 20200101-07
+        return None
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -146,21 +167,31 @@ def _meets(view: View, segment: SegmentRecord, condition: Condition) -> Flags:
 
 
 def _numbers_meet(numbers: NDArray[np.float64], condition: Condition) -> Flags:
-    values = np.array([_number(text) for text in condition.values], np.float64)
+    values = np.array(condition.values, np.float64)
     if condition.operator in _ORDERS:
         return np.asarray(_ORDERS[condition.operator](numbers, values[0]))
     return np.asarray(np.isin(numbers, values, invert=condition.operator == "not in") & ~np.isnan(numbers))
 
 
+def _moments(texts: Sequence[str]) -> NDArray[np.float64]:
+    """NaN for each text that is no date."""
+    return np.array([_seconds(text) for text in texts], np.float64)
+
+
 def _texts_meet(texts: Any, condition: Condition) -> Flags:
+    # A date has many spellings, so it is compared as a moment.
+    moments = _moments(condition.values)
+    dated = not np.isnan(moments).all()
     if condition.operator not in _ORDERS:
-        among = np.asarray(pc.is_in(texts, pa.array(condition.values, cells.TEXT)), bool)
+        among = np.array(pc.is_in(texts, pa.array(condition.values, cells.TEXT)), bool)
+        if dated:
+            among |= np.isin(_moments(texts.to_pylist()), moments)
         return among if condition.operator == "in" else ~among
     compare, value = _ORDERS[condition.operator], condition.values[0]
-    if _number(value) is None:
+    if dated:
+        return np.asarray(compare(_moments(texts.to_pylist()), moments[0]))
+    if not re.match(_NUMBER, value):
         return np.asarray(compare(texts.to_numpy(zero_copy_only=False), value), bool)
-    if not re.match(_NUMBER, value):  # a date, which has many spellings
-        return _numbers_meet(np.array([_number(text) for text in texts.to_pylist()], np.float64), condition)
     # Against a number, cells are ordered as numbers, so that 9 < 10.
     numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), pc.utf8_trim_whitespace(texts), None)
     approximate = cells.to_numbers(numbers.cast(pa.float64()))

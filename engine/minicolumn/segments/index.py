@@ -87,7 +87,7 @@ class Index(Rows, ABC):
         """The roles and kinds that `ingest`, given the same role options, would find in a file's first rows."""
         roles = Roles.of(**{name: options.pop(name) for name in vars(Roles()) if name in options})
         learner = RowLearner(self, roles, options)
-        path = expand_paths([os.fspath(file)])[0]
+        path = expand_paths(listed_paths([file]))[0]
         return preview_columns(learner, learner.open(path, read or ReadOptions()))
 
     def add(self, rows: Any, labels: Any = None, ids: Any = None, progress: Report | None = None) -> int:
@@ -116,15 +116,13 @@ class Index(Rows, ABC):
         """
         if (rows is None) == (like is None):
             raise ArgumentError("Give either rows to query with, or the ids of stored rows (--like).")
+        asked = self._on(client, Request(require_count(k, "k")))
 
         def work(view: View) -> Hits:
-            searcher, request = self._search_plan(
-                view, self._on(client, Request(require_count(k, "k"))), where, matching
-            )
+            searcher, request = self._search_plan(view, asked, where, matching)
             if like is None:
-                return searcher.hits_type(
-                    Matches.joined(list(self._matches(view, searcher, request, rows, read, progress))), k
-                )
+                batches = self._matches(view, searcher, request, rows, read, progress)
+                return searcher.hits_type(Matches.joined(list(batches)), k)
             table, names = self._stored_rows(view, like)
             return searcher.hits_type(search(view, searcher, searcher.queries(table), request, names), k)
 
@@ -142,10 +140,9 @@ class Index(Rows, ABC):
         **matching: Any,
     ) -> Iterator[Hits]:
         """Like `query`, a batch at a time, for input of any length. All batches see one committed state."""
+        asked = self._on(client, Request(require_count(k, "k"), once=True))
         with self._viewing() as view:
-            searcher, request = self._search_plan(
-                view, self._on(client, Request(require_count(k, "k"), once=True)), where, matching
-            )
+            searcher, request = self._search_plan(view, asked, where, matching)
             for matches in self._matches(view, searcher, request, rows, read, progress):
                 yield searcher.hits_type(matches, matches.entries.shape[1])
 
@@ -162,10 +159,8 @@ class Index(Rows, ABC):
     def _search_plan(
         self, view: View, request: Request, where: Where, matching: dict[str, Any]
     ) -> tuple[Searcher, Request]:
-        if where:
-            request = replace(
-                request, conditions=request.conditions + filters.parse(where, view.snapshot.schema)
-            )
+        if conditions := filters.parse(where, view.snapshot.schema):
+            request = replace(request, conditions=request.conditions + conditions)
         return self._searcher(view.snapshot, matching), request
 
     def _matches(
@@ -204,10 +199,11 @@ class Index(Rows, ABC):
     ) -> Iterator[tuple[Any, Any]]:
         """At least one table of queries, each with its `Matches.names`."""
         source = self._open(rows, read or ReadOptions(), schema, **searcher.source_options)
-        id_name = schema.roles.id
-        binding = bind_queries(
-            schema, source, [id_name, *carried], by_position=isinstance(rows, str | os.PathLike)
-        )
+        if source.rows == 0 and not source.columns:  # an empty list has no columns to match
+            yield no_rows(schema), 0
+            return
+        is_file = isinstance(rows, str | os.PathLike)
+        binding = bind_queries(schema, source, [schema.roles.id, *carried], by_position=is_file)
         choices: dict[str, Any] = {}
         done = 0
         for chunk in source.chunks(size):

@@ -1,6 +1,6 @@
 """Rows on their way into segments, from files and from memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from minicolumn.errors import InputError
 from minicolumn.progress import Progress, Report
 from minicolumn.readers import ReadOptions, Source, Want, open_source
+from minicolumn.readers.memory import is_column
 from minicolumn.roles import Roles
 from minicolumn.segments import cells
 from minicolumn.segments.binding import Binding, bind_rows
@@ -94,6 +95,12 @@ class RowLearner(Learner[Edit]):
         ranges = [writer.append(segment) for segment in built]
         return range(ranges[0].start, ranges[-1].stop)
 
+    def finish(self, writer: Edit, plan: Any) -> None:
+        """A first file with no rows still gives the index its roles."""
+        stored = writer.snapshot.schema
+        if not stored.features and stored.roles == plan.before.roles:
+            writer.adopt(plan.layout_type(Schema(plan.binding.schema.roles)))
+
     def forget(self, writer: Edit, rows: range) -> None:
         for segment, positions in locate_range(writer.view, rows):
             writer.delete(segment, positions)
@@ -119,12 +126,14 @@ class RowLearner(Learner[Edit]):
         names = {role: getattr(roles, role) or role for role, values in given.items() if values is not None}
         supplied = {name: supplied_column(given[role], f"{role}s") for role, name in names.items()}
         self.asked = Roles.of(**names)
+        if source.rows == 0 and not source.columns:  # an empty list has no columns to match
+            require_lengths(supplied, 0, complete=True)
+            return 0
         done = 0
         with self.index._editing() as edit:
             schema = edit.snapshot.schema
-            plan = RowPlan(
-                schema, bind_rows(schema, self.asked, source, list(supplied)), self.index.layout_type
-            )
+            binding = bind_rows(schema, self.asked, source, list(supplied))
+            plan = RowPlan(schema, binding, self.index.layout_type)
 
             def tables() -> Iterator[tuple[Any, dict[str, Any]]]:
                 first = 0
@@ -136,9 +145,8 @@ class RowLearner(Learner[Edit]):
                 require_lengths(supplied, first, complete=True)
 
             small = source.rows is not None and source.rows <= plan.chunk_rows
-            for prepared in (map if small else self.index._threads.map)(
-                lambda pair: plan.prepare(*pair), tables()
-            ):
+            mapped = map if small else self.index._threads.map
+            for prepared in mapped(lambda pair: plan.prepare(*pair), tables()):
                 done += len(self.add(edit, plan, prepared))
                 if progress:
                     progress(Progress(source.name, done, done / source.rows if source.rows else None))
@@ -147,10 +155,12 @@ class RowLearner(Learner[Edit]):
 
 
 def supplied_column(values: Any, name: str) -> Any:
-    if isinstance(values, str) or not np.iterable(values):
-        raise InputError(f"Give {name} as a list or array with one entry for each row.")
-    if isinstance(values, np.ndarray) and values.ndim == 2:
+    if len(getattr(values, "shape", ())) == 2 and (values := np.asarray(values)).ndim == 2:
         values = values[:, 0] if values.shape[1] == 1 else values.tolist()
+    if isinstance(values, str | bytes | Mapping | Set) or not np.iterable(values):
+        raise InputError(f"Give {name} as a list or array with one entry for each row, in their order.")
+    if not is_column(values):
+        values = list(values)
     if isinstance(values, np.ndarray) and values.dtype.kind == "U":
         values = values.tolist()  # the reader would take these for cells of a text file, and trim them
     chunk = next(open_source({name: values}).chunks(2**62), None)

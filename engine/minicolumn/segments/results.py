@@ -17,10 +17,8 @@ from minicolumn.segments.schema import Schema
 
 def python_values(texts: Any, schema: Schema, name: str | None, single: bool = False) -> NDArray[Any]:
     """A carried column's cells as they went in. A row's several labels are a list, unless they are `single`."""
-    kind, several = (
-        schema.types.get(name or ""),
-        schema.several_labels and name == schema.roles.label and not single,
-    )
+    kind = schema.types.get(name or "")
+    several = schema.several_labels and name == schema.roles.label and not single
 
     def value(text: str | None) -> Any:
         if several and text is not None:
@@ -30,9 +28,8 @@ def python_values(texts: Any, schema: Schema, name: str | None, single: bool = F
     if len(texts) <= 32:
         return cells.to_array([value(text) for text in texts.to_pylist()])
     codes, distinct = cells.to_codes(texts)
-    return cells.to_array(
-        [value(text) for text in [*distinct.to_pylist(), *[None] * bool(texts.null_count)]]
-    )[codes]
+    missing = [None] if texts.null_count else []  # last, where the code -1 leads
+    return cells.to_array([*map(value, distinct.to_pylist()), *missing])[codes]
 
 
 def arrow_values(texts: Any, schema: Schema, name: str | None, single: bool = False) -> Any:
@@ -56,10 +53,8 @@ class Hits(ABC):
     def __init__(self, matches: Matches, k: int) -> None:
         self._matches, self._schema = matches, matches.snapshot.schema
         self._entries = matches.entries
-        if self._entries.shape[1] < k:
-            self._entries = np.pad(
-                self._entries, [(0, 0), (0, k - self._entries.shape[1]), (0, 0)], constant_values=-1
-            )
+        if (lacking := k - self._entries.shape[1]) > 0:
+            self._entries = np.pad(self._entries, [(0, 0), (0, lacking), (0, 0)], constant_values=-1)
 
     def __len__(self) -> int:
         return len(self._entries)

@@ -1,7 +1,7 @@
 """Stored rows as users see them: by id or by condition, to get, delete or export."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -34,13 +34,13 @@ class Rows(Stored):
 
     def delete(self, ids: Any = None, *, where: Where = None) -> int:
         """Delete the rows with these ids, or those that meet `where`, and give their number."""
-        if (ids is None) == (not where):
+        if (ids is None) != filters.is_given(where):
             raise ArgumentError("Give either the ids of the rows to delete, or a condition (--where).")
         with self._editing() as edit:
             if ids is None:
                 chosen = _meeting(edit.view, where)
             else:
-                keys = id_list(ids)
+                keys = _keys(ids, edit.snapshot.schema)
                 chosen = locate_ids(edit.view, keys, edit.view.row_numbers(keys))
             count = sum(edit.delete(segment, positions) for segment, positions in chosen if len(positions))
         self._tidy()
@@ -82,7 +82,8 @@ class Rows(Stored):
 
     def _stored_rows(self, view: View, ids: Any) -> tuple[Any, Any]:
         """The rows with these ids, and the ids as an Arrow array."""
-        keys, schema = id_list(ids), view.snapshot.schema
+        schema = view.snapshot.schema
+        keys = _keys(ids, schema)
         wanted = view.row_numbers(keys)
         tables, numbers = [], [np.empty(0, np.int64)]
         for segment, positions in locate_ids(view, keys, wanted):
@@ -90,7 +91,7 @@ class Rows(Stored):
             tables.append(view.table(segment, positions))
             numbers.append(rows)
         found = np.concatenate(numbers)
-        if absent := [cells.text_of(keys[i]) for i in np.flatnonzero(~np.isin(wanted, found))]:
+        if absent := [str(keys[i]) for i in np.flatnonzero(~np.isin(wanted, found))]:
             raise NotFoundError(f"The index {self.name!r} has no row with the id {listed(absent)}.")
         table = pa.concat_tables(tables or [no_rows(schema)]).take(np.searchsorted(found, wanted))
         if schema.roles.id is None:
@@ -106,11 +107,22 @@ def _meeting(view: View, where: Where) -> Iterator[tuple[Any, Any]]:
 
 
 def id_list(ids: Any) -> list[Any]:
+    """One id, or any collection or array of them."""
     if isinstance(ids, np.ndarray):
-        return list(ids.ravel().tolist())
-    if isinstance(ids, str) or not np.iterable(ids):
+        # Python has no nanoseconds, so `tolist` would make integers of such times.
+        return list(ids.ravel() if ids.dtype.kind == "M" else ids.ravel().tolist())
+    if isinstance(ids, Mapping) or len(getattr(ids, "shape", ())) > 1:  # a loop would give the columns' names
+        raise ArgumentError(f"Give ids as a list or as one column, not as a {type(ids).__name__}.")
+    if isinstance(ids, str | bytes) or not np.iterable(ids):
         return [ids]
     return list(ids.to_pylist() if hasattr(ids, "to_pylist") else ids)
+
+
+def _keys(ids: Any, schema: Schema) -> list[Any]:
+    keys = id_list(ids)
+    if keys and isinstance(keys[0], bool | np.bool_) and schema.types.get(schema.roles.id or "") != "bool":
+        raise ArgumentError("True and False are not ids of this index. Use the mask to pick the ids first.")
+    return keys
 
 
 def no_rows(schema: Schema) -> Any:

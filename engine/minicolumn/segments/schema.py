@@ -18,7 +18,7 @@ class Schema:
     features: Sequence[str] = ()  # empty until the first rows come
     kinds: Mapping[str, str] = field(default_factory=dict)  # of the features that have had a present cell
     types: Mapping[str, str] = field(default_factory=dict)  # that id, label and kept columns first came in
-    mixed: Sequence[str] = ()  # those that later came in another
+    mixed: Sequence[str] = ()  # those that one Arrow type cannot hold, as they later came in another
     several_labels: bool = False
 
     @classmethod

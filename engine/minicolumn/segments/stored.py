@@ -22,6 +22,8 @@ from minicolumn.store.indexes import IndexRecord
 
 Result = TypeVar("Result")
 
+_FRESH_CACHE_BYTES = 2**26
+
 
 class Stored(Memory):
     layout_type: ClassVar[type[Layout]]
@@ -65,15 +67,17 @@ class Stored(Memory):
             return {None: [error.finding]}
 
     def _schema(self) -> Schema:
+        known = self._current()
+        return Schema.load(self._record().settings) if known is None else known.schema
+
+    def _current(self) -> Snapshot | None:
+        """The latest state seen, if nothing has been committed since."""
         known = self._snapshot
-        if known is not None and known.record.stamp == self._store.stamp(self.name):
-            return known.schema
-        return Schema.load(self._record().settings)
+        return known if known is not None and known.record.stamp == self._store.stamp(self.name) else None
 
     def _read(self, work: Callable[[View], Result]) -> Result:
         """Do repeatable work on the committed state, with no transaction if all that it needs is cached."""
-        known = self._snapshot
-        if known is not None and known.record.stamp == self._store.stamp(self.name):
+        if (known := self._current()) is not None:
             try:
                 return work(View(known, self._cache, self._threads, None))
             except NotCachedError:
@@ -88,16 +92,19 @@ class Stored(Memory):
             snapshot = self._snapshot
             if fresh or snapshot is None or snapshot.record.stamp != record.stamp:
                 snapshot = self._remember(self._load(connection, record, fresh))
-            yield View(snapshot, Cache(2**26) if fresh else self._cache, self._threads, connection)
+            yield self._view(snapshot, connection, fresh)
 
     @contextmanager
     def _editing(self, fresh: bool = False) -> Iterator[Edit]:
         with self._writing() as (connection, record):
             snapshot = self._load(connection, record, fresh)
-            edit = Edit(View(snapshot, Cache(2**26) if fresh else self._cache, self._threads, connection))
+            edit = Edit(self._view(snapshot, connection, fresh))
             yield edit
             edit.finish()
         self._remember(snapshot)
+
+    def _view(self, snapshot: Snapshot, connection: sa.Connection, fresh: bool) -> View:
+        return View(snapshot, Cache(_FRESH_CACHE_BYTES) if fresh else self._cache, self._threads, connection)
 
     def _load(self, connection: sa.Connection, record: IndexRecord, fresh: bool) -> Snapshot:
         known = self._snapshot
@@ -121,10 +128,9 @@ class Stored(Memory):
     def _tidy(self) -> None:
         # The caller's own change is committed, so it must not look failed. A later write will merge.
         with suppress(StorageError):
-            while (
-                self._snapshot is not None and _next_merge(self._snapshot, False) and self._merge_once(False)
-            ):
-                pass
+            while self._snapshot is not None and _next_merge(self._snapshot, thorough=False):
+                if not self._merge_once(thorough=False):
+                    break
 
     def _merge_all(self, progress: Report | None) -> None:
         merged = 0

@@ -100,14 +100,11 @@ class View:
     def members(self, segment: SegmentRecord) -> Members:
         def load() -> Members:
             patterns = segment.layout["patterns"]
-            rows, columns, *repeats = self.blocks(
-                segment, "members", range(2 + (patterns < segment.row_count))
-            )
-            runs = (
-                np.cumsum(np.append(patterns, codecs.unpack(repeats[0]))).astype(np.int32)
-                if repeats
-                else None
-            )
+            numbers = range(3 if patterns < segment.row_count else 2)
+            rows, columns, *repeats = self.blocks(segment, "members", numbers)
+            runs = None
+            if repeats:
+                runs = np.cumsum(np.append(patterns, codecs.unpack(repeats[0]))).astype(np.int32)
             return Members(codecs.unpack(rows)[0].astype(np.int64), runs, codecs.unpack_texts(columns))
 
         return self.cached(segment, "members", load)
@@ -134,12 +131,11 @@ class View:
 
     def row_numbers(self, keys: Iterable[Any]) -> Positions:
         """The row that each id stands for, or -1. The row may be deleted."""
-        texts = [cells.text_of(key) for key in keys]
+        encoded = [cells.id_key(key) for key in keys]
         if self.snapshot.schema.roles.id is None:
             return np.array(
-                [int(t) if t.isascii() and t.isdigit() and len(t) < 19 else -1 for t in texts], np.int64
+                [int(key) if key.isdigit() and len(key) < 19 else -1 for key in encoded], np.int64
             )
-        encoded = [text.encode(errors="replace") for text in texts]
         found = ids.find(self.connection, self.snapshot.record.id, encoded)
         return np.array([found.get(key, -1) for key in encoded], np.int64)
 

@@ -49,11 +49,11 @@ def save(connection: sa.Connection, record: IndexRecord) -> None:
     connection.execute(indexes.update().where(indexes.c.id == record.id), values)
 
 
-def drop(connection: sa.Connection, name: str) -> bool:
+def drop(connection: sa.Connection, name: str) -> None:
     """Remove an index and all it owns, damaged or not."""
     index_id = connection.scalar(sa.select(indexes.c.id).where(indexes.c.name == name))
     if index_id is None:
-        return False
+        return
     owned = sa.select(segments.c.id).where(segments.c.index_id == index_id)
     for table in (postings, blocks):
         connection.execute(table.delete().where(table.c.segment_id.in_(owned)))
@@ -61,7 +61,6 @@ def drop(connection: sa.Connection, name: str) -> bool:
         if "index_id" in table.c:
             connection.execute(table.delete().where(table.c.index_id == index_id))
     connection.execute(indexes.delete().where(indexes.c.id == index_id))
-    return True
 
 
 def read_part(connection: sa.Connection, index_id: int, name: str) -> bytes | None:
