@@ -1,6 +1,7 @@
 """Ids, labels and conditions in the types that users have them in."""
 
 import datetime
+import tracemalloc
 import uuid
 
 import numpy as np
@@ -141,3 +142,25 @@ def test_unclear_conditions_are_refused(dated, where):
         with pytest.raises(minicolumn.Error):
             call()
     assert len(dated) == 3
+
+
+def test_the_cache_does_not_keep_long_lists(dated):
+    def ask(first):
+        dated.query(like=0, where={"id": range(first, first + 2000)})
+
+    ask(0)
+    tracemalloc.start()
+    for first in range(60):
+        ask(first)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 4_000_000  # all the lists take 7 MB
+
+
+@pytest.mark.parametrize("column", [[1.5, None, 3.0], ["a", None, "b"]])
+def test_a_csv_of_one_column_keeps_its_empty_rows(index, tmp_path, column):
+    index.add({"x": column})
+    index.export(tmp_path / "rows.csv")
+    read = pd.read_csv(tmp_path / "rows.csv")["x"]
+    assert read.isna().tolist() == [False, True, False]
+    assert read.dropna().tolist() == column[::2]

@@ -78,9 +78,8 @@ def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[s
     stored = [*schema.features, *schema.carried]
     # Rows from memory may come without their labels and kept cells. A file without them is more likely a mistake.
     optional = set() if supplied is None else {*schema.carried} - {roles.id}
-    if absent := [
-        name for name in stored if name not in feeds and name not in optional and name not in apart
-    ]:
+    covered = {*feeds, *optional, *apart}
+    if absent := [name for name in stored if name not in covered]:
         raise InputError(
             f"{source.name} lacks the index's column {listed(absent)}. Add it, with empty cells if need be."
         )
@@ -123,9 +122,8 @@ def bind_queries(schema: Schema, source: Source, carried: Iterable[str | None], 
             f"{source.name} has {len(schema.features) - len(absent):,} of the index's {len(schema.features):,} "
             f"features; it lacks {listed(absent)}. Add each, with empty cells if need be."
         )
-    return Binding(
-        schema, {name: feeds[name] for name in [*schema.features, *carried] if name and name in feeds}
-    )
+    wanted = [*schema.features, *carried]
+    return Binding(schema, {name: feeds[name] for name in wanted if name and name in feeds})
 
 
 def _match(schema: Schema, source: Source, by_position: bool) -> dict[str, str]:

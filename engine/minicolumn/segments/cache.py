@@ -47,7 +47,8 @@ class Cache:
     def forget(self, segments: set[Hashable]) -> None:
         """Free what belongs to segments that are gone. An entry's key is (segment, part)."""
         with self._lock:
-            for key in [key for key in self._entries if isinstance(key, tuple) and key[0] in segments]:
+            keys = self._entries if segments else ()
+            for key in [key for key in keys if isinstance(key, tuple) and key[0] in segments]:
                 self.used -= self._entries.pop(key)[1]
             self.bundles.clear()
 

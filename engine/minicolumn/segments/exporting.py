@@ -109,6 +109,8 @@ def _write_csv(table: Any, stream: IO[bytes], header: bool) -> None:
         pc.any(pc.match_substring_regex(pc.unique(column), _NEEDS_QUOTES)).as_py()
         for column in texts.values()
     )
+    if table.num_columns == 1 and table[0].null_count:  # an empty line would be no row
+        table, plain = pa.table([table[0].cast(cells.TEXT).fill_null("")], table.column_names), False
     options = pyarrow.csv.WriteOptions(
         include_header=False, quoting_style="none" if plain else "needed", batch_size=8192
     )

@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
@@ -38,6 +40,11 @@ class Condition:
     column: str | None  # None for the row number
     operator: str  # "in", "not in", or one of _ORDERS
     values: tuple[str, ...]
+
+    @cached_property
+    def digest(self) -> bytes:
+        """What the cache knows it by. A long list of values would take more room there than its result."""
+        return xxhash.xxh3_128_digest(ascii((self.column, self.operator, self.values)).encode())
 
 
 def is_given(where: Where) -> bool:
@@ -136,7 +143,7 @@ def passing(view: View, segment: SegmentRecord, conditions: Sequence[Condition])
         flags[:] = False
         flags[live_positions(segment)] = True
     for condition in conditions:
-        flags &= view.cached(segment, condition, lambda: _meets(view, segment, condition))  # noqa: B023
+        flags &= view.cached(segment, condition.digest, partial(_meets, view, segment, condition))
     return flags
 
 

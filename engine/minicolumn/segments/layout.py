@@ -136,9 +136,9 @@ def build(layout: Layout, table: Any, rows: Positions | None = None) -> Built:
     roles, present = layout.schema.roles, set(table.column_names)
     carried = {name: table[name] for name in layout.schema.carried if name in present}
     ids = None if roles.id is None or rows is not None else _ids(carried[roles.id], roles.id)
-    labels = (
-        cells.to_codes(carried[roles.label])[0] if roles.label in carried else np.zeros(len(table), np.int32)
-    )
+    labels = np.zeros(len(table), np.int32)
+    if roles.label in carried:
+        labels = cells.to_codes(carried[roles.label])[0]
     encoded = layout.encode(table, labels)
     numbers = encoded.order if rows is None else rows[encoded.order]
     patterns = len(table) if encoded.runs is None else len(encoded.runs) - 1

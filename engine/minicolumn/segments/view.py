@@ -22,6 +22,8 @@ from minicolumn.store.segments import SegmentRecord
 
 Value = TypeVar("Value")
 
+_ENTRY_BYTES = 512  # of Python objects around a cached value, which outweigh those of a small segment
+
 
 class NotCachedError(Exception):
     """A view that has no transaction needs the database."""
@@ -91,7 +93,7 @@ class View:
         value: Any = self.cache.get((token(segment), part))
         if value is None:
             value = load()
-            self.cache.put((token(segment), part), value, value.nbytes)
+            self.cache.put((token(segment), part), value, value.nbytes + _ENTRY_BYTES)
         return value  # type: ignore[no-any-return]
 
     def blocks(self, segment: SegmentRecord, name: str, numbers: Iterable[int] = (0,)) -> list[bytes]:

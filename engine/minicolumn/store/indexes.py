@@ -64,9 +64,8 @@ def drop(connection: sa.Connection, name: str) -> None:
 
 
 def read_part(connection: sa.Connection, index_id: int, name: str) -> bytes | None:
-    row = connection.execute(
-        sa.select(parts).where(parts.c.index_id == index_id, parts.c.name == name)
-    ).first()
+    query = sa.select(parts).where(parts.c.index_id == index_id, parts.c.name == name)
+    row = connection.execute(query).first()
     if row is None:
         return None
     verify(f"{parts.name} row {name!r}", row.checksum, row.data)

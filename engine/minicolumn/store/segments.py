@@ -78,9 +78,8 @@ def add(
     data: Mapping[str, Sequence[bytes]],
 ) -> SegmentRecord:
     """Store a segment under a new id."""
-    key: Any = connection.execute(
-        segments.insert(), {"index_id": index_id, **_row(record)}
-    ).inserted_primary_key
+    inserted = connection.execute(segments.insert(), {"index_id": index_id, **_row(record)})
+    key: Any = inserted.inserted_primary_key
     bitmaps = content.bitmaps.data
     fields = (content.buckets[name].tolist() for name in BUCKET.names or ())
     pieces = (bitmaps[start:end] for start, end in pairwise(content.starts.tolist()))
