@@ -124,3 +124,8 @@ def test_a_password_is_neither_shown_nor_saved(postgres):
     )
     assert password not in repr(model)
     assert password.encode() not in pickle.dumps(model)
+
+
+def test_a_frame_with_numbered_columns_may_hold_dates_and_text():
+    rows = pd.DataFrame({0: pd.date_range("2020", periods=4), 1: [*"aabb"], 2: [1.0, 2, 8, 9]})
+    assert MinicolumnClassifier().fit(rows, [0, 0, 1, 1]).predict(rows).tolist() == [0, 0, 1, 1]

@@ -179,9 +179,10 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def _rows(self, X: Any, first: bool) -> Any:
         """Frames keep their columns' types, and arrays of objects may hold text."""
-        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns) and all(X.shape):
+        if hasattr(X, "columns") and all(X.shape):
             validate_data(self, X, reset=first, skip_check_array=True)
-            return X if hasattr(self, "feature_names_in_") else np.asarray(X)
+            is_named = all(isinstance(name, str) for name in X.columns)
+            return X if is_named and hasattr(self, "feature_names_in_") else np.asarray(X)
         rows = check_array(X, dtype=None, ensure_all_finite="allow-nan", estimator=self, input_name="X")
         validate_data(self, X, reset=first, skip_check_array=True)
         if rows.dtype == object and not any(isinstance(cell, str) for cell in rows.flat):

@@ -139,3 +139,45 @@ def test_the_other_commands_cover_macs(run, url, tmp_path):
     run("compact", url)
     run("drop", url, "--yes")
     assert run("info", url, "--format", "jsonl").stdout == ""
+
+
+def test_text_is_refused_by_a_mac_of_frames(run):
+    refused = run("mac", "learn", "m.db", "a.txt", "--wiring", "full", files={"a.txt": "a b c\n"}, status=1)
+    assert "line 1: this is not a JSON array" in refused.stderr
+
+
+def test_a_table_s_columns_are_remembered(run):
+    text, flags = FORMS["long.csv"]
+    run("mac", "learn", "m.db", "a.csv", "--units", "64", *flags, files={"a.csv": text})
+    run("mac", "learn", "m.db", "b.csv", files={"b.csv": "id,event\nc,event\nc,ends\n"})
+    [score] = records(run("mac", "score", "m.db", "b.csv", "--format", "jsonl"))
+    assert (score["query"], score["frames"]) == ("c", [1, 1])
+    [recalled] = records(
+        run("mac", "recall", "m.db", "p.txt", "--format", "jsonl", files={"p.txt": "event\n"})
+    )
+    assert recalled["tokens"] == ["ends"]
+
+
+def test_prompts_are_read_like_the_learned_lines(run):
+    run(
+        "mac", "learn", "m.db", "a.txt", "--units", "64", files={"a.txt": "log in,add to cart,pay\nlog out\n"}
+    )
+    [recalled] = records(
+        run("mac", "recall", "m.db", "p.txt", "--format", "jsonl", files={"p.txt": "log in\n"})
+    )
+    assert recalled["tokens"] == ["add to cart", "pay"]
+
+    run("mac", "learn", "n.db", "b.txt", "--units", "64", files={"b.txt": "I went down\n"})
+    files = {"p.txt": "Well, I went down\n"}
+    [score] = records(run("mac", "score", "n.db", "p.txt", "--format", "jsonl", files=files))
+    assert (score["query"], score["lowest"]) == (0, 0)
+
+
+def test_append_learns_a_line_that_was_half_written(run):
+    run("mac", "learn", "m.db", "a.txt", "--units", "64", files={"a.txt": "a b\nc d"})
+    grown = {"a.txt": "a b\nc d e\nf g\n"}
+    assert "--append" in run("mac", "learn", "m.db", "a.txt", files=grown, status=1).stderr
+    run("mac", "learn", "m.db", "a.txt", "--append")
+    assert [s["lowest"] for s in records(run("mac", "score", "m.db", "a.txt", "--format", "jsonl"))] == [
+        1
+    ] * 3

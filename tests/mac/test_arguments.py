@@ -1,6 +1,8 @@
 """What a mac takes, and what it refuses."""
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import minicolumn
@@ -102,3 +104,20 @@ def test_an_empty_mac_answers(lite, settings, sequence):
     assert mac.score([]).sequences.tolist() == []
     assert (mac.recall([sequence]), mac.score([sequence]).sequences.tolist()) == ([[]], [0])
     assert (len(mac), mac.edges().shape, mac.info()["room"], mac.check().ok) == (0, (0, 2), None, True)
+
+
+def test_arrow_lists_are_sequences_and_data_frames_are_not(lite):
+    mac = lite.create_mac("tokens", units=64)
+    mac.learn(pa.array([["a", "b"]]))
+    assert mac.recall([["a"]]) == [["b"]]
+    for data in (pl.DataFrame({"x": [1, 2], "y": [3, 4]}), np.array(3)):
+        with pytest.raises(minicolumn.InputError, match="list of sequences"):
+            mac.learn(data)
+
+
+def test_lone_inputs_do_not_settle_on_a_wiring_that_loses_them(lite):
+    mac = lite.create_mac("lone", units=64)
+    with pytest.raises(minicolumn.InputError, match="as tokens"):
+        mac.learn([[[3], [9], [4]]])
+    mac.learn([[3, 9, 4]])
+    assert mac.recall([[3]]) == [[9, 4]]

@@ -5,6 +5,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import scipy.sparse
 from click.testing import CliRunner
 
 import minicolumn
@@ -98,3 +99,33 @@ def test_flags_for_sets_are_refused_for_vectors(tmp_path):
     run("ingest", db, path)
     assert "inhibition" in run("query", db, path, "--no-inhibition", status=1)
     assert "holds vectors" in run("ingest", db, path, "--sets", "--index", "default", status=1)
+
+
+@pytest.mark.parametrize(
+    ("stored", "line", "items"),
+    [
+        ("whole milk,tea\nrye bread,jam\n", "whole milk", ["whole milk"]),
+        ("whole milk,tea\nrye bread,jam\n", "tea,whole milk in a can", ["tea", "whole milk in a can"]),
+        ("the cat sat on the mat\nwell, he said that it was fine\n", "well, he", ["well,", "he"]),
+        ("milk,tea\nbread,jam\n", "milk tea", ["milk", "tea"]),
+        ("items for sale\nthe cat sat\n", "items for you", ["items", "for", "you"]),
+    ],
+)
+def test_a_lone_line_is_parted_like_the_stored_ones(db, tmp_path, stored, line, items):
+    (tmp_path / "stored.txt").write_text(stored)
+    (tmp_path / "line.txt").write_text(f"{line}\n")
+    index = db.create_sets()
+    index.ingest(tmp_path / "stored.txt")
+    scores = index.query(tmp_path / "line.txt").scores
+    assert scores.any()
+    assert scores.tolist() == index.query([items]).scores.tolist()
+    index.ingest(tmp_path / "line.txt")
+    assert index.get([2])["items"].to_pylist() == [items]
+
+
+def test_a_sparse_matrix_is_refused_with_the_way_to_give_it(lite):
+    matrix, index = scipy.sparse.csr_matrix([[0, 1, 1], [1, 0, 0]]), lite.create_sets()
+    with pytest.raises(minicolumn.InputError, match="tolil"):
+        index.add(matrix)
+    index.add(matrix.tolil().rows)
+    assert index.get([0, 1])["items"].to_pylist() == [[1, 2], [0]]

@@ -1,5 +1,6 @@
 """The class vote, its options and the levels above it, against brute force."""
 
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -188,3 +189,41 @@ def test_bad_links_change_nothing(lite, links, message):
     assert index.links == {"a": ["b"], "b": ["c"]}
     with pytest.raises(minicolumn.ArgumentError, match="the highest is 3"):
         index.classify({"x": [1.0]}, level=4)
+
+
+@pytest.mark.parametrize("voters", [15, "top"])
+def test_crowds_of_ties_vote_in_bounded_memory(lite, monkeypatch, voters):
+    rng = np.random.default_rng(0)
+    flags, labels = rng.integers(0, 2, 3000), rng.choice([*"abc"], 3000)
+    rows, index = np.column_stack([flags, rng.integers(0, 2000, 3000)]), lite.create_vectors()
+    index.add(rows, labels=labels)
+    options = {"voters": voters, "weights": {index.features[1].name: 0}}
+    index.explain(like=[0], **options)  # loads the segment and the kernels
+    monkeypatch.setattr("minicolumn.segments.search._TIE_ROOM", 2**15)
+    tracemalloc.start()
+    new, held = index.classify(rows[:500], **options), index.explain(like=range(500), **options).classes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6  # the ties alone would take 25 MB
+    for classes, own in ((new, 0), (held, 1)):
+        for query in range(0, 500, 7):
+            counts = Counter(labels[flags == flags[query]])
+            counts[labels[query]] -= own
+            assert classes.histogram(query) == pytest.approx(
+                {k: n / counts.total() for k, n in counts.items()}
+            )
+
+
+def test_mistaken_arguments_are_named(lite):
+    index, rows = lite.create_vectors(), np.eye(2)
+    index.add(rows, labels=[0, 1])
+    for mistake in (
+        lambda: index.classify(rows, weights=np.array([1, 2])),
+        lambda: index.classify(rows, voters=np.array([1, 2])),
+        lambda: index.classify(rows).histogram(2),
+        lambda: index.explain(rows).details(2),
+        lambda: index.evaluate().plot("never.png", most=0),
+        lambda: lite.create_sets("s").query([[1]], inhibition=np.array([1, 0])),
+    ):
+        with pytest.raises(minicolumn.ArgumentError):
+            mistake()

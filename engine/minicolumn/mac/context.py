@@ -7,7 +7,8 @@ from minicolumn.errors import ArgumentError, InputError
 from minicolumn.kernels import mac_context
 from minicolumn.kernels.mac_weights import Offsets, Sequences, summed
 from minicolumn.mac.model import Familiarity, Model, Recalled, completions, exposure
-from minicolumn.mac.sequences import Given, Tokens, from_rows, offsets, split
+from minicolumn.mac.sequences import Given, Tokens, from_rows, split
+from minicolumn.segments.ragged import starts_of
 
 
 class Context(Model):
@@ -45,7 +46,7 @@ class Context(Model):
     def recall(self, given: Given, steps: int) -> list[Recalled]:
         numbers, tokens = self._numbers(given), self.vocabulary.tokens
         found, starts = mac_context.complete(self.net, numbers, given.starts, len(tokens), steps)
-        ends = offsets(found == mac_context.END)[starts]
+        ends = starts_of(found == mac_context.END)[starts]
         words = [tokens[number - 1] for number in found[found != mac_context.END].tolist()]
         familiarity = self._recognise(numbers, given.starts, whole=False)
         return completions(split(words, starts - ends), steps, np.diff(ends), familiarity)

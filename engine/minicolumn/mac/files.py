@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from minicolumn.mac.index import Lesson, Mac
 
 CHUNK_SEQUENCES = 4096
+_SAMPLE = 16_384  # tokens that show how lines were parted
 _JSON_LINES_ENDINGS = {".jsonl", ".ndjson"}
 _TABLE_ENDINGS = {".json", ".parquet", ".pq", ".npy", ".csv", ".tsv", ".xlsx"}
 
@@ -30,27 +31,47 @@ _TABLE_ENDINGS = {".json", ".parquet", ".pq", ".npy", ".csv", ".tsv", ".xlsx"}
 class Columns:
     """Where a file has its sequences, if it is a table."""
 
-    items: str | None
-    id: str | None
+    items: str | None = None
+    id: str | None = None
 
-    def open(self, mac: "Mac", path: str | os.PathLike[str], options: ReadOptions) -> Source:
+    def open(self, mac: "Mac", path: str | os.PathLike[str], options: ReadOptions, *, asking: bool) -> Source:
+        """A mac remembers its last table's columns. Lines that are `asking` start with an id if learned ones did."""
         settings, endings = mac._record().settings, {ending.lower() for ending in Path(path).suffixes}
-        if options.file_format is None and not endings & _TABLE_ENDINGS:
-            # By its content alone, one line of frames is a JSON document of token sequences.
-            if endings & _JSON_LINES_ENDINGS or settings["mac"]["inputs"]:
-                options = replace(options, file_format="jsonl")
-            # Likewise a few lines of prose can pass for comma-separated items.
-            elif settings.get("prose") and self.items is None:
-                options = replace(options, delimiter=options.delimiter or " ")
-        line_ids = self.id is not None or not settings.get("prose")
-        return open_lists(path, options, items=self.items, id=self.id, line_ids=line_ids)
+        # By its content alone, one line of frames is a JSON document of token sequences.
+        is_json = endings & _JSON_LINES_ENDINGS or settings["mac"]["inputs"]
+        if options.file_format is None and is_json and not endings & _TABLE_ENDINGS:
+            options = replace(options, file_format="jsonl")
+        # In plain text, a word that is also a column's name must not make a header of its line.
+        is_table = endings & (_TABLE_ENDINGS | _JSON_LINES_ENDINGS)
+        known = Columns(**settings.get("columns", {}) if is_table else {})
+        line_ids = known.id is None and (not asking or settings.get("line_ids", False))
+        tokens = mac._model(None).vocabulary.tokens if settings["mac"]["wiring"] == "context" else []
+        return open_lists(
+            path,
+            options,
+            items=self.items or known.items,
+            id=self.id or known.id,
+            expect=[name for name in (known.items, known.id) if name],
+            line_ids=self.id is not None or line_ids,
+            tokens=list(map(str, tokens[:_SAMPLE])),
+        )
+
+    def plan(self, mac: "Mac", source: Source) -> "SequencePlan":
+        return SequencePlan(source.name, source.items or "", self._id_column(mac, source), source.named)
+
+    def _id_column(self, mac: "Mac", source: Source) -> str | None:
+        if not source.named and len(source.columns) == 2 and self.id is None:
+            return source.columns[0]  # lines with ids in front
+        wanted = self.id or mac._record().settings.get("columns", {}).get("id")
+        return find_column(source.columns, wanted) if wanted else None
 
 
 @dataclass(frozen=True)
 class SequencePlan(Plan):
     source: str
     items: str
-    spaced: bool  # one sequence a line, with spaces between its tokens
+    id: str | None
+    named: bool  # whether the file names its columns
 
     @property
     def chunk_rows(self) -> int:
@@ -63,20 +84,16 @@ class SequencePlan(Plan):
         return parse([sequence or [] for sequence in table[self.items].to_pylist()])
 
 
-def _plan(source: Source) -> SequencePlan:
-    return SequencePlan(source.name, source.items or "", source.options.delimiter == " " and not source.named)
-
-
 class SequenceLearner(Learner["Lesson"]):
-    def __init__(self, mac: "Mac", columns: Columns) -> None:
+    def __init__(self, mac: "Mac", columns: Columns, append: bool) -> None:
         self.memory = self.mac = mac
-        self.columns = columns
+        self.columns, self.append = columns, append
 
     def open(self, path: str, options: ReadOptions) -> Source:
-        return self.columns.open(self.mac, path, options)
+        return self.columns.open(self.mac, path, options, asking=False)
 
     def plan(self, source: Source) -> SequencePlan:
-        return _plan(source)
+        return self.columns.plan(self.mac, source)
 
     @contextmanager
     def writing(self) -> Iterator[tuple[sa.Connection, int, "Lesson"]]:
@@ -86,15 +103,18 @@ class SequenceLearner(Learner["Lesson"]):
     def add(self, writer: "Lesson", plan: Any, prepared: Any) -> range:
         first = writer.record.summary["rows"]
         writer.learn(prepared)
-        if plan.spaced and any("," in token or ";" in token for token in prepared.values):
-            writer.record.settings["prose"] = True
+        if plan.named:
+            writer.record.settings["columns"] = {"items": plan.items, "id": plan.id}
+        elif plan.id:
+            writer.record.settings["line_ids"] = True
         return range(first, writer.record.summary["rows"])
 
     def forget(self, writer: "Lesson", rows: range) -> None:
-        raise InputError(
-            "A file's last line had no line end when it was learned, and has changed since. A mac cannot "
-            "forget the old line: drop the mac and learn again, or learn the new lines from another file."
-        )
+        if not self.append:
+            raise InputError(
+                "A file's last line had no line end when it was learned, and has changed since. A mac cannot "
+                "forget: use --append to learn the line beside its old form, or drop the mac and learn again."
+            )
 
     def explaining(self, plan: Any, rows_before: int) -> AbstractContextManager[None]:
         return _located(plan.source, rows_before)
@@ -121,13 +141,11 @@ def answers(
     progress: Report | None = None,
 ) -> Iterator[Any]:
     """A table for each chunk of a file, and at least one. `query` is the sequence's id, or its number."""
-    source = Columns(items, id).open(mac, path, read or ReadOptions())
-    plan, done = _plan(source), 0
-    # A file of lines with ids in front has just these two columns.
-    ids = next(iter(source.columns[:-1]), None) if not source.named and len(source.columns) == 2 else None
-    ids = (id and find_column(source.columns, id)) or ids
+    asked = Columns(items, id)
+    source = asked.open(mac, path, read or ReadOptions(), asking=True)
+    plan, done = asked.plan(mac, source), 0
     wants = plan.wants()
-    if ids:
+    if ids := plan.id:
         wants[ids] = "verbatim"
     for chunk in source.chunks(CHUNK_SEQUENCES):
         table = chunk.read(wants, {}).table

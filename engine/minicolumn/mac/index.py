@@ -39,6 +39,11 @@ class Lesson:
 
     def learn(self, given: Given) -> Sequences:
         before = self.model
+        if before is None and isinstance(given, Frames) and (np.diff(given.frames) == 1).all():
+            raise InputError(
+                "Each of these frames has one input, and paired wiring cannot hold such sequences. "
+                "Give them as tokens: [3, 9] in place of [[3], [9]]."
+            )
         self.model = before.fork() if before else _blank_model(self.record, given)
         codes = self.model.learn(given)
         stored.save(self.connection, self.record, self.model, before)
@@ -91,7 +96,7 @@ class Mac(Memory):
 
         In a table, `items` is the column of sequences, or of single events that `id` groups into sequences.
         """
-        learner = files.SequenceLearner(self, files.Columns(items, id))
+        learner = files.SequenceLearner(self, files.Columns(items, id), append)
         ingest = Ingest(learner, read or ReadOptions(), append, progress=progress)
         try:
             return ingest.run(paths)

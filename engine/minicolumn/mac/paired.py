@@ -10,8 +10,9 @@ from minicolumn.kernels import mac_paired, mac_replay
 from minicolumn.kernels.mac_reuse import SMALLEST_TAGGED, Degrees
 from minicolumn.kernels.mac_weights import Offsets, Sequences, summed
 from minicolumn.mac.model import Familiarity, Model, Recalled, completions, exposure, load_until
-from minicolumn.mac.sequences import Given, from_rows, nested, offsets, split, without_gaps
+from minicolumn.mac.sequences import Given, from_rows, nested, split, without_gaps
 from minicolumn.mac.settings import Settings
+from minicolumn.segments.ragged import starts_of
 
 
 class Paired(Model):
@@ -52,7 +53,9 @@ class Paired(Model):
         starts = codes.starts[-self._WATCHED - 1 :]
         latest = [split(codes.values, codes.frames[a : b + 1][:10]) for a, b in pairwise(starts.tolist())]
         firsts = [each[0] for each in latest]
-        replayed = self.replay(Sequences(np.concatenate(firsts), offsets(list(map(len, firsts))), starts), 8)
+        replayed = self.replay(
+            Sequences(np.concatenate(firsts), starts_of(list(map(len, firsts))), starts), 8
+        )
         right = sum(
             len(set(got) & set(wanted.tolist()))
             for after, each in zip(nested(replayed), latest, strict=True)

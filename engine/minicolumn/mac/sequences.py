@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
 from minicolumn.kernels.mac_weights import Offsets, Sequences
+from minicolumn.segments.ragged import starts_of
 
 Token = str | int
 _SHAPE = "Give a list of sequences, each a list of tokens or of frames; a frame is a list of input numbers."
@@ -82,10 +83,6 @@ class Frames:
 Given = Tokens | Frames
 
 
-def offsets(sizes: Any) -> Offsets:
-    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
-
-
 def _is_whole(kind: type) -> bool:
     return kind is not bool and issubclass(kind, Integral)
 
@@ -97,7 +94,7 @@ def _flattened(groups: Any) -> tuple[list[Any], Offsets]:
         sizes = np.fromiter(map(len, groups), np.int64, len(groups))
     except TypeError:
         raise InputError(f"Found a single value where a list belongs. {_SHAPE}") from None
-    return list(chain.from_iterable(groups)), offsets(sizes)
+    return list(chain.from_iterable(groups)), starts_of(sizes)
 
 
 def parse(sequences: Any) -> Given | None:
@@ -105,9 +102,14 @@ def parse(sequences: Any) -> Given | None:
     if isinstance(sequences, np.ndarray) and sequences.ndim == 3 and sequences.size:
         count, length, size = sequences.shape
         return Frames(sequences.ravel(), np.arange(count * length + 1) * size, np.arange(count + 1) * length)
-    if isinstance(sequences, str | bytes | Mapping) or not isinstance(sequences, Iterable):
+    # A data frame iterates over its columns.
+    if (
+        isinstance(sequences, str | bytes | Mapping)
+        or hasattr(sequences, "columns")
+        or not np.iterable(sequences)
+    ):
         raise InputError(_SHAPE)
-    sequences = list(sequences)
+    sequences = sequences.to_pylist() if hasattr(sequences, "to_pylist") else list(sequences)
     if not sequences:
         return None
     if any(isinstance(sequence, set | frozenset) for sequence in sequences):
@@ -146,7 +148,7 @@ def from_rows(codes: NDArray[np.int32], starts: Offsets) -> Sequences:
 def without_gaps(codes: Sequences) -> Sequences:
     """Leave out the -1 that stands for a module without a winner."""
     fired = codes.values >= 0
-    return Sequences(codes.values[fired], offsets(fired)[codes.frames], codes.starts)
+    return Sequences(codes.values[fired], starts_of(fired)[codes.frames], codes.starts)
 
 
 class Vocabulary:

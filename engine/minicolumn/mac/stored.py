@@ -17,8 +17,9 @@ from minicolumn.mac.context import Context
 from minicolumn.mac.full import Full
 from minicolumn.mac.model import Model
 from minicolumn.mac.paired import Paired
-from minicolumn.mac.sequences import Vocabulary, offsets, split
+from minicolumn.mac.sequences import Vocabulary, split
 from minicolumn.mac.settings import Settings
+from minicolumn.segments.ragged import starts_of
 from minicolumn.store import edges, indexes
 from minicolumn.store.edges import EdgeRow
 from minicolumn.store.indexes import IndexRecord
@@ -62,7 +63,7 @@ def _encoded(weights: Words, sources: NDArray[np.intp], units: int) -> list[Edge
         *(
             EdgeRow(source, "roaring", BitMap(own, optimize=False).serialize())
             for source, own in zip(
-                sources[sparse].tolist(), split(targets, offsets(counts[sparse])), strict=True
+                sources[sparse].tolist(), split(targets, starts_of(counts[sparse])), strict=True
             )
         ),
         *(EdgeRow(source, "bits", plain[source].tobytes()) for source in sources[~sparse].tolist()),

@@ -45,6 +45,14 @@ def item_delimiter(lines: Sequence[str]) -> str:
     return " "
 
 
+def delimiter_for(tokens: Sequence[str], lines: Sequence[str]) -> str | None:
+    """What gives items like these stored ones, where they show it. A line or two often cannot."""
+    phrases = sum(" " in token for token in tokens)
+    if phrases and 10 * phrases >= len(tokens):
+        return next((mark for mark in _MARKS if 10 * sum(mark in line for line in lines) > len(lines)), ",")
+    return " " if not phrases and any(token.endswith((",", ";")) for token in tokens) else None
+
+
 def split_lists(texts: pa.Array, delimiter: str) -> pa.Array:
     """Each text as a list of its items, which may be padded or empty."""
     if delimiter == " ":
@@ -87,7 +95,9 @@ class ListParser(Parser):
         return Cells(len(records), columns, lambda row: records[row][:2], set(wants), bad=bad)
 
 
-def open_list_lines(stream: Stream, options: ReadOptions, id: str | None, line_ids: bool) -> Source:
+def open_list_lines(
+    stream: Stream, options: ReadOptions, id: str | None, line_ids: bool, tokens: Sequence[str]
+) -> Source:
     records = [record for record in head_records(stream, options, None) if record.text.strip()]
     lines_above = records[0].line if options.header and records else options.skip or 0
     lines = [record.text.strip()[:2000] for record in records if record.line > lines_above]
@@ -98,13 +108,14 @@ def open_list_lines(stream: Stream, options: ReadOptions, id: str | None, line_i
         has_id = False
     elif id is None:
         # Read as items, "id,a" would be one token.
-        has_id = is_id_and_words and is_wordy(rests) and options.delimiter in (None, " ")
+        is_spaced = options.delimiter == " " or not (options.delimiter or delimiter_for(tokens, lines))
+        has_id = is_id_and_words and is_wordy(rests) and is_spaced
     else:
         has_id = not lines or any(mark in line for line in lines for mark in _MARKS)
     if has_id:
         lines = [match[3] for line in lines if (match := _ID.match(line))]
     name = None if not has_id else "1" if id is None or is_place(id) else id
-    delimiter = options.delimiter or item_delimiter(lines)
+    delimiter = options.delimiter or delimiter_for(tokens, lines) or item_delimiter(lines)
     items = [
         item for line in lines[:20] for item in re.split(rf"[\s{re.escape(delimiter)}]+", line)[:50] if item
     ]

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,8 @@ from minicolumn.readers.base import Source
 from minicolumn.readers.cells import CellSource, Origin
 from minicolumn.readers.cutting import head_records
 from minicolumn.readers.delimited_source import open_delimited
-from minicolumn.readers.json_lines import load_json, open_json_lines
+from minicolumn.readers.json_document import load_json
+from minicolumn.readers.json_lines import open_json_lines
 from minicolumn.readers.list_lines import ITEMS, is_wordy, open_list_lines
 from minicolumn.readers.long_table import gather_lists
 from minicolumn.readers.memory import is_from, open_memory, to_column
@@ -99,14 +100,18 @@ def _from_text(
     id: str | None,
     expect: Collection[str],
     line_ids: bool,
+    tokens: Sequence[str],
 ) -> Source:
     """Text is a table if the flags or its first line name its columns, and otherwise one list a line."""
     records = head_records(stream, options, None)
-    rows = layout.sample_rows(records, options.delimiter or layout.find_delimiter(records))
+    delimiter = options.delimiter or layout.find_delimiter(records)
+    rows = layout.sample_rows(records, delimiter)
     if not rows:
-        return open_list_lines(stream, options, id, line_ids)
+        return open_list_lines(stream, options, id, line_ids, tokens)
     widths = [len(row.cells) for row in rows]
     names = [name for name in (items, id, *expect) if name is not None and not is_place(name)]
+    if delimiter == " " and widths[0] > 1 and ITEMS in expect:  # among words, it is just a word
+        names = [name for name in names if name != ITEMS]
     is_named = options.header is not False and any(
         4 * widths.count(len(row.cells)) >= 3 * len(rows) and match_columns(row.cells, names)
         for row in rows[: 1 + (widths[0] == 1)]
@@ -127,7 +132,7 @@ def _from_text(
             f"{stream.name} looks like a table with a header. Pass --id and --items with its columns, "
             "or for one list a line pass --header to skip the first line or --no-header to read it."
         )
-    return open_list_lines(stream, options, id, line_ids)
+    return open_list_lines(stream, options, id, line_ids, tokens)
 
 
 def open_lists(
@@ -138,11 +143,13 @@ def open_lists(
     id: str | None = None,
     expect: Collection[str] = (),
     line_ids: bool = True,
+    tokens: Sequence[str] = (),
 ) -> Source:
     """Open a path, "-" or data in memory as rows that each have a list. `items` of the source names it.
 
     An `items` that is also in `expect` is one that the caller remembers, and this source may lack it.
     Without `line_ids`, no line starts with an id, and `id` is only a name in a header.
+    Lines are parted into items like `tokens`, a sample of those already stored.
     """
     expect = frozenset(map(str, expect))
     origin, path = Origin(IN_MEMORY, options, "row"), None
@@ -158,7 +165,7 @@ def open_lists(
         elif options.file_format == "parquet":
             return _from_table(open_table(stream, options, expect), items, id, expect)
         else:
-            return _from_text(stream, options, items, id, expect, line_ids)
+            return _from_text(stream, options, items, id, expect, line_ids, tokens)
     elif hasattr(data, "__next__"):
         data = data if isinstance(data, pa.RecordBatchReader) else list(data)
     if column := _as_column(list(data) if isinstance(data, tuple) else data):

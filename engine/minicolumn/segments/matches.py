@@ -84,6 +84,21 @@ class Matches:
         spilled[:, : best.ENTRY], spilled[:, best.TIE_QUERY] = rest[tied], np.nonzero(tied)[0]
         return replace(self, entries=entries, ties=np.concatenate([spilled, _still_tied(self.ties, entries)]))
 
+    def by_label(self, ties: Integers) -> Integers:
+        """One tie for each query and label, which is all that a vote needs: its lowest row, standing for all."""
+        label = self.snapshot.schema.roles.label
+        if label is None:
+            return ties
+        codes, labels = cells.to_codes(self.texts(label, ties[:, best.PLACE]))
+        keys = pa.array(ties[:, best.TIE_QUERY] * (len(labels) + 1) + codes).dictionary_encode()
+        groups, rows = keys.indices.to_numpy(), ties[:, best.ROW]
+        lowest = np.full(len(keys.dictionary), rows.max())
+        np.minimum.at(lowest, groups, rows)
+        heads = np.flatnonzero(rows == lowest[groups])
+        folded = ties[heads]
+        folded[:, best.TIE_ROWS] = np.bincount(groups, ties[:, best.TIE_ROWS])[groups[heads]]
+        return folded
+
     def texts(self, column: str, places: Integers) -> Any:
         """The cells of an id, label or kept column at some places, as an Arrow array. -1 gives null."""
         if len(places) <= 32:  # a call for each segment would take longer than a single search

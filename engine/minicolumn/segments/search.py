@@ -1,9 +1,10 @@
 """Running a kind's search over an index's segments, within the memory budget."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from minicolumn.store.segments import SegmentRecord
 
 ALLOWANCE = 1 + 1e-9  # on a radius; lets 0.3 and 0.4 match within 0.1
 SLICE = 2048  # queries that are searched together
+_TIE_ROOM = 2**22  # ties that are in memory at once, unless a single query has more
 _MASK_BYTES = 64  # masks are read in whole vectors
 
 
@@ -80,47 +82,68 @@ class Searcher(ABC):
 class Request:
     k: int
     conditions: tuple[Condition, ...] = ()
-    ties: bool = False  # also find all rows that tie with the k-th
+    ties: bool = False  # also find all rows that tie with the k-th; one may stand for all with its label
     ranks_distance: bool = True  # False ranks vectors by their votes alone
     once: bool = False  # no further call is likely, so load no more than this one needs
     share: tuple[int, int] = (0, 1)  # search only the segments whose id leaves this remainder
     remote: Callable[..., Matches] | None = None  # a cluster's `search`, to run in place of this one
 
 
-def search(view: View, searcher: Searcher, queries: Any, request: Request, names: Any = 0) -> Matches:
+class _Slice(NamedTuple):
+    first: int
+    end: int
+    room: int  # for ties
+
+    def widened(self, ties: int) -> list["_Slice"]:
+        """The same queries with room for so many ties, in several parts if that is much."""
+        count, room = self.end - self.first, ties * 5 // 4
+        size = min(max(count * _TIE_ROOM // (4 * room), 1), count)
+        firsts = range(self.first, self.end, size)
+        return [_Slice(first, min(first + size, self.end), -(-room * size // count)) for first in firsts]
+
+
+def search(
+    view: View,
+    searcher: Searcher,
+    queries: Any,
+    request: Request,
+    names: Any = 0,
+    sift_ties: Callable[[Integers], Integers] | None = None,
+) -> Matches:
+    """`sift_ties` sees the ties while each still stands for identical rows, and gives those to keep."""
     if request.remote is not None:
         return replace(request.remote(view, searcher, queries, request), names=names)
-    k = max(min(request.k, view.snapshot.record.summary["rows"]), 1)
-    slices = [queries[first : first + SLICE] for first in range(0, len(queries), SLICE)]
-    rooms = [1024 + 32 * len(part) if request.ties else 0 for part in slices]
-    states: list[Any] = [None] * len(slices)
+    k, count = max(min(request.k, view.snapshot.record.summary["rows"]), 1), len(queries)
     members: dict[int, Members] = {}
     totals = searcher.totals(queries)
-    pending = list(range(len(slices)))
+    matches = Matches(view.snapshot, members, np.empty((count, k, best.ENTRY), np.int64), None, totals, names)
+    usual_room = (1024 + 32 * min(count, SLICE)) * request.ties
+    pending = deque(_Slice(first, min(first + SLICE, count), usual_room) for first in range(0, count, SLICE))
+    found = []
     while pending:
-        for number in pending:
-            limits = totals[number * SLICE : (number + 1) * SLICE] if searcher.counts_misses else None
-            states[number] = Best(len(slices[number]), k, rooms[number], limits)
+        states: dict[_Slice, Best] = {}
+        room = 0
+        while pending and (not states or room + pending[0].room <= _TIE_ROOM):
+            part = pending.popleft()
+            limits = totals[part.first : part.end] if searcher.counts_misses else None
+            states[part], room = Best(part.end - part.first, k, part.room, limits), room + part.room
         for bundle in _bundles(view, searcher, request):
             members.update(bundle.members)
-            for number in pending:
-                searcher.run(view, bundle, slices[number], states[number].state, request)
-        # Where ties overflowed their room, search again with enough.
-        pending = [
-            number for number in pending if request.ties and states[number].ties_needed() > rooms[number]
-        ]
-        for number in pending:
-            rooms[number] = states[number].ties_needed() * 5 // 4
-
-    entries = [state.entries() for state in states] or [np.empty((0, k, best.ENTRY), np.int64)]
-    ties = None
+            for part, state in states.items():
+                searcher.run(view, bundle, queries[part.first : part.end], state.state, request)
+        for part, state in states.items():
+            if request.ties and state.ties_needed() > part.room:
+                pending += part.widened(state.ties_needed())
+                continue
+            matches.entries[part.first : part.end] = entries = state.entries()
+            if request.ties:
+                ties = state.ties(entries)
+                ties[:, best.TIE_QUERY] += part.first
+                ties = sift_ties(ties) if sift_ties else ties
+                found.append(matches.by_label(ties) if len(ties) > 32 * len(entries) else ties)
     if request.ties:
-        found = [state.ties(part) for state, part in zip(states, entries, strict=False)]
-        for number, part in enumerate(found):
-            part[:, best.TIE_QUERY] += number * SLICE
-        ties = np.concatenate([np.empty((0, best.TIE), np.int64), *found])
-    joined = entries[0] if len(entries) == 1 else np.concatenate(entries)
-    return Matches(view.snapshot, members, joined, ties, totals, names)
+        matches.ties = np.concatenate([np.empty((0, best.TIE), np.int64), *found])
+    return matches
 
 
 def _bundles(view: View, searcher: Searcher, request: Request) -> Iterator[Bundle]:

@@ -12,27 +12,13 @@ from minicolumn.errors import InputError, LimitError
 from minicolumn.kernels.set_postings import mark_firsts
 from minicolumn.limits import MOST_ELEMENTS
 from minicolumn.segments import cells
+from minicolumn.segments.matches import Integers
+from minicolumn.segments.ragged import places_of, starts_of
 
 Codes = NDArray[np.int32]
-Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
 
 _SAMPLE = 4096
-
-
-def starts_of(lengths: NDArray[Any]) -> Integers:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
-
-
-def places_of(starts: Integers, sets: Integers) -> tuple[Integers, Integers]:
-    """Where the elements of some sets are, and the starts of those sets once they are taken out."""
-    lengths = starts[sets + 1] - starts[sets]
-    taken = starts_of(lengths)
-    places = np.repeat(starts[sets] - taken[:-1], lengths)
-    places += np.arange(len(places))
-    return places, taken
 
 
 def sorted_within(codes: Codes, starts: Integers) -> Codes:

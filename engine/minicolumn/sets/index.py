@@ -1,8 +1,9 @@
 """An index of sets."""
 
+import os
 from typing import Any, cast
 
-from minicolumn.errors import ArgumentError
+from minicolumn.errors import ArgumentError, InputError
 from minicolumn.readers import ReadOptions, Source, open_lists
 from minicolumn.readers.list_lines import ITEMS
 from minicolumn.segments.schema import Schema
@@ -31,6 +32,14 @@ class Sets(Classifier):
         items, line_ids = settings.pop("items", None), settings.pop("line_ids", True)
         if settings:
             raise ArgumentError(f"An index of sets has no option {next(iter(settings))!r}.")
+        if hasattr(data, "tocsr"):
+            raise InputError(
+                "Give each set as a list of its elements. For a sparse matrix, that is `.tolil().rows`."
+            )
+        tokens = []
+        if isinstance(data, str | os.PathLike) and "text" in schema.kinds.values():
+            with self._viewing() as view:
+                tokens = cast(SetLayout, view.snapshot.layout).some_tokens(view)
         remembered = schema.features[0] if schema.features else self._record().settings.get("items")
         return open_lists(
             data,
@@ -39,6 +48,7 @@ class Sets(Classifier):
             id=schema.roles.id,
             expect=[*schema.known, remembered or ITEMS],
             line_ids=line_ids,
+            tokens=tokens,
         )
 
     def _searcher(self, snapshot: Snapshot, matching: dict[str, Any]) -> SetSearcher:

@@ -11,16 +11,10 @@ from minicolumn.kernels.set_postings import LAYERS
 from minicolumn.segments import cells, codecs
 from minicolumn.segments.checking import posting_problems
 from minicolumn.segments.layout import SEGMENT_ROWS, Encoded, Layout, Positions, with_repeats
+from minicolumn.segments.matches import Integers
+from minicolumn.segments.ragged import places_of, starts_of
 from minicolumn.segments.view import View
-from minicolumn.sets.elements import (
-    Elements,
-    Integers,
-    Reals,
-    list_lengths,
-    places_of,
-    sorted_within,
-    starts_of,
-)
+from minicolumn.sets.elements import Elements, Reals, list_lengths, sorted_within
 from minicolumn.sets.postings import make_postings
 from minicolumn.store import segments
 from minicolumn.store.segments import SegmentRecord
@@ -28,6 +22,7 @@ from minicolumn.store.segments import SegmentRecord
 BLOCK = 2**14  # codes, values or tokens; so that reading one set does not decode them all
 _ELEMENTS_PER_ROW = 96  # a segment takes this many for each row of its capacity, or one longer set
 _TOKEN = "token"
+_SAMPLE = 2048
 
 
 class SetLayout(Layout):
@@ -93,6 +88,15 @@ class SetLayout(Layout):
             codes = np.asarray(_take(view, segment, "codes", places), np.int64)
             items = _take(view, segment, "texts" if self.kind == "text" else "values", codes)
         return [pa.LargeListArray.from_arrays(starts, items)]
+
+    def some_tokens(self, view: View) -> list[str]:
+        """A fair sample of the first segment's, since they lie in the order of their hashes."""
+        segment = next((segment for segment in view.snapshot.segments if segment.layout["text"]), None)
+        if segment is None:
+            return []
+        return list(
+            _take(view, segment, "texts", np.arange(min(segment.layout["values"], _SAMPLE))).to_pylist()
+        )
 
     def problems(self, view: View, segment: SegmentRecord) -> Iterator[str]:
         notes, starts = segment.layout, read_starts(view, segment)

@@ -9,7 +9,9 @@ from pyroaring import BitMap
 
 from minicolumn.kernels.set_counting import LINE, MARKS, TILE
 from minicolumn.kernels.set_postings import LAYERS, stack_postings
-from minicolumn.sets.elements import Integers, sorted_within, starts_of
+from minicolumn.segments.matches import Integers
+from minicolumn.segments.ragged import starts_of
+from minicolumn.sets.elements import sorted_within
 from minicolumn.sets.layout import unpack_all
 from minicolumn.sets.postings import cut_evenly
 from minicolumn.store.segments import Postings, SegmentRecord

@@ -4,7 +4,9 @@ import numpy as np
 
 from minicolumn.kernels.roaring import PLAIN_HEADER
 from minicolumn.kernels.set_postings import LAYERS, deal_elements, write_bitmaps
-from minicolumn.sets.elements import Elements, Integers, starts_of
+from minicolumn.segments.matches import Integers
+from minicolumn.segments.ragged import starts_of
+from minicolumn.sets.elements import Elements
 from minicolumn.store.segments import BUCKET, Postings
 
 # Each posting is a row in SQL, at some microseconds a row. Beyond this many values, rare ones share buckets.

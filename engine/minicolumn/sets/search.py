@@ -12,10 +12,11 @@ from minicolumn.errors import ArgumentError, LimitError
 from minicolumn.kernels import best, set_search
 from minicolumn.kernels.set_counting import SEGMENT
 from minicolumn.limits import MOST_ELEMENTS, MOST_RADII
+from minicolumn.segments.matches import Integers
 from minicolumn.segments.results import Hits
 from minicolumn.segments.search import ALLOWANCE, Bundle, Request, Searcher
 from minicolumn.segments.view import View
-from minicolumn.sets.elements import Integers, Reals, sorted_within
+from minicolumn.sets.elements import Reals, sorted_within
 from minicolumn.sets.layout import SetLayout, read_blocks, read_starts
 from minicolumn.sets.loading import LoadedSets, loaded_size, needs_codes
 from minicolumn.store import segments
@@ -63,7 +64,7 @@ class SetSearcher(Searcher):
         self.layout = layout
         self.radii = _radii(matching.get("within"))
         self.reaches = self.radii * ALLOWANCE
-        if (inhibition := matching.get("inhibition", True)) not in (True, False):
+        if not isinstance(inhibition := matching.get("inhibition", True), int | np.bool_):
             raise ArgumentError(f"inhibition must be True or False, not {inhibition!r:.40}.")
         self.inhibition = bool(inhibition)
         # Lines of queries start with an id only if the stored ones did.

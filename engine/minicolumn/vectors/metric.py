@@ -32,7 +32,7 @@ def make_metric(
     spreads = np.where(is_number, settings.get("spreads", 0.0), 0.0)
 
     weights = np.ones(len(spreads))
-    if not isinstance(given_weights or {}, Mapping):
+    if not isinstance(given_weights, Mapping | None):
         raise ArgumentError("weights maps feature names to whole numbers, as in {'height': 2}.")
     for name, weight in [*defaults.get("weights", {}).items(), *(given_weights or {}).items()]:
         if not isinstance(weight, Real) or weight not in range(MOST_WEIGHT + 1):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from minicolumn.errors import ArgumentError
 from minicolumn.segments import cells
 from minicolumn.segments.matches import Integers
 from minicolumn.segments.results import arrow_values, python_values
@@ -20,7 +21,7 @@ class Classes:
     """The class of each query at one level, with the scores of all classes that got a vote."""
 
     def __init__(self, schema: Schema, levels: Levels, level: int, batches: Iterable[list[Decision]]) -> None:
-        self.level, batches = level, list(batches)
+        self.level, batches = levels.require(level), list(batches)
         self._all = schema, levels, batches
         self._schema, self._batches = levels.schema(schema, level), [batch[level - 1] for batch in batches]
 
@@ -65,7 +66,7 @@ class Classes:
 
     def histogram(self, query: int) -> dict[Any, float]:
         """One query's score for each class that it voted for, highest first."""
-        query = range(len(self))[query]
+        query = require_query(query, len(self))
         for batch in self._batches:
             if query < len(batch.winners):
                 break
@@ -108,6 +109,12 @@ class Classes:
 
     def _values(self, texts: Any) -> NDArray[Any]:
         return python_values(texts, self._schema, self._schema.roles.label, single=True)
+
+
+def require_query(query: Any, count: int) -> int:
+    if not isinstance(query, int | np.integer) or not -count <= query < count:
+        raise ArgumentError(f"There is no query {query!r}. Give the place of one of the {count:,}, from 0.")
+    return int(query) % count
 
 
 def label_order(label: Any) -> tuple[bool, Any]:

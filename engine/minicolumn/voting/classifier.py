@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -24,15 +23,13 @@ from minicolumn.segments.schema import listed
 from minicolumn.segments.search import Request, Searcher, search
 from minicolumn.segments.view import View
 from minicolumn.voting.classes import Classes
-from minicolumn.voting.deciding import Absent, VoteBy, Voters, decide, plan_election
+from minicolumn.voting.deciding import Absent, Decision, Election, VoteBy, Voters, decide, plan_election
 from minicolumn.voting.evaluating import Evaluator
 from minicolumn.voting.evaluation import Evaluation
 from minicolumn.voting.explanation import Explanation
 from minicolumn.voting.holdout import rows_at
 from minicolumn.voting.leaving_out import search_without
 from minicolumn.voting.levels import Levels, Links, read_links
-
-_MOST_TIES = 2**24  # in one batch
 
 
 class Classifier(Index):
@@ -70,12 +67,11 @@ class Classifier(Index):
 
         def work(view: View) -> Classes:
             request = self._on(client, plan_election(view.snapshot, voters, vote_by, min_votes, where))
-            searcher, levels = self._voter_search(view, request, matching), Levels.of(view.snapshot)
-            batches = (
-                decide(searcher, request, matches)
-                for matches in self._matches(view, searcher, request, rows, read, progress)
+            levels, batches = (
+                Levels.of(view.snapshot),
+                self._decisions(view, request, matching, rows, read, progress),
             )
-            return Classes(view.snapshot.schema, levels, levels.require(level), batches)
+            return Classes(view.snapshot.schema, levels, level, batches)
 
         return self._answer(rows, work)
 
@@ -96,12 +92,8 @@ class Classifier(Index):
         """Like `classify`, a batch at a time, for input of any length. All batches see one committed state."""
         with self._viewing() as view:
             request = self._on(client, plan_election(view.snapshot, voters, vote_by, min_votes, where))
-            request = replace(request, once=True)
-            searcher, levels = self._voter_search(view, request, matching), Levels.of(view.snapshot)
-            level = levels.require(level)
-            for matches in self._matches(view, searcher, request, rows, read, progress):
-                batch = decide(searcher, request, matches)
-                yield Classes(view.snapshot.schema, levels, level, [batch])
+            for batch in self._decisions(view, replace(request, once=True), matching, rows, read, progress):
+                yield Classes(view.snapshot.schema, Levels.of(view.snapshot), level, [batch])
 
     def explain(
         self,
@@ -177,7 +169,7 @@ class Classifier(Index):
             if not snapshot.segments:
                 raise ArgumentError(f"The index {self.name!r} has no rows to classify by. Ingest some first.")
             request = plan_election(snapshot, voters, vote_by, min_votes, where)
-            searcher = self._voter_search(view, request, matching)
+            searcher = self._searcher(view.snapshot, matching)
             evaluator = Evaluator(view, searcher, request, Levels.of(snapshot).require(level))
             if rows is None:
                 return evaluator.on_stored(group, sample, progress)
@@ -208,12 +200,18 @@ class Classifier(Index):
         """Take away the parents of these labels, and return the number of levels."""
         return self._relink({}, list(map(cells.text_of, id_list(labels))))
 
-    def _voter_search(self, view: View, request: Request, matching: dict[str, Any]) -> Searcher:
+    def _decisions(
+        self,
+        view: View,
+        election: Election,
+        matching: dict[str, Any],
+        rows: Any,
+        read: ReadOptions | None,
+        progress: Report | None,
+    ) -> Iterator[list[Decision]]:
         searcher = self._searcher(view.snapshot, matching)
-        if not request.ranks_distance:  # by votes alone, all rows may tie for each query
-            searcher, rows = copy(searcher), view.snapshot.record.summary["rows"]
-            searcher.batch_rows = min(searcher.batch_rows, 1 + _MOST_TIES // max(rows, 1))
-        return searcher
+        for matches in self._matches(view, searcher, election, rows, read, progress):
+            yield decide(searcher, election, matches)
 
     def _relink(self, new: Links, removed: list[str]) -> int:
         with self._writing() as (_, record):

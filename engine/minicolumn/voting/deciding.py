@@ -68,18 +68,19 @@ def plan_election(
             f"The index {snapshot.record.name!r} has no labels to classify by. Ingest with --label COL."
         )
     voters = defaults["voters"] if voters is None else voters
+    is_top = isinstance(voters, str) and voters == "top"
     if vote_by not in (None, "rank", "distance"):
         raise ArgumentError(f'vote_by must be "rank" or "distance", not {vote_by!r}.')
-    if vote_by == "distance" and (voters == "top" or snapshot.record.kind != "vectors"):
+    if vote_by == "distance" and (is_top or snapshot.record.kind != "vectors"):
         raise ArgumentError("Sets and --voters top know no distance to vote by. Leave out --vote-by.")
     if min_votes is not None and not (isinstance(min_votes, Real) and 0 <= float(min_votes) < math.inf):
         raise ArgumentError(f"min_votes must be a finite number of at least 0, not {min_votes!r}.")
     labelled = (Condition(label, "not in", ()),) if label else ()
     return Election(
-        1 if voters == "top" else require_count(voters, "voters"),
+        1 if is_top else require_count(voters, "voters"),
         labelled + filters.parse(where, snapshot.schema),
         ties=True,
-        ranks_distance=voters != "top",
+        ranks_distance=not is_top,
         by_distance=(vote_by or defaults["vote_by"]) == "distance",
         min_votes=min_votes or 0,
     )

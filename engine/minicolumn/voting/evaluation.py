@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from minicolumn.segments import cells
+from minicolumn.segments.index import require_count
 from minicolumn.segments.matches import Integers
 from minicolumn.segments.results import arrow_values, python_values
 from minicolumn.segments.schema import Schema
@@ -104,7 +105,7 @@ class Evaluation:
 
     def plot(self, path: str | os.PathLike[str], most: int = 30) -> None:
         """Draw the confusion matrix of the `most` largest classes. The format goes by the file's ending."""
-        shown = np.sort(np.argsort(-self.support, kind="stable")[:most])
+        shown = np.sort(np.argsort(-self.support, kind="stable")[: require_count(most, "most")])
         title = f"Accuracy {self.accuracy:.1%} on {self.rows:,} rows\n{self.protocol}"
         draw_confusion(path, title, self._texts.take(shown).to_pylist(), self._matrix(shown))
 

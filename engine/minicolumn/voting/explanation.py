@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from minicolumn.segments.results import Hits
-from minicolumn.voting.classes import Classes
+from minicolumn.voting.classes import Classes, require_query
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +27,7 @@ class Explanation:
 
     def details(self, query: int = 0, rank: int = 1) -> list[dict[str, Any]]:
         """How a query compares with its row of that rank: a record for each feature, or element of a set."""
-        found = self.hits.found
+        found, query = self.hits.found, require_query(query, len(self))
         if not 1 <= rank <= found[query]:
             return []
         pair = found[:query].sum() + rank - 1

@@ -1,6 +1,7 @@
 """Searching for a stored row as if it had been deleted."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,15 @@ from minicolumn.segments.view import View
 
 def search_without(view: View, searcher: Searcher, queries: Any, request: Request, own: Integers) -> Matches:
     """Each query's best rows, apart from the row whose number `own` gives for it."""
-    matches = search(view, searcher, queries, replace(request, k=request.k + 1))
+    sift = partial(_ties_without, view, request, own)
+    matches = search(view, searcher, queries, replace(request, k=request.k + 1), sift_ties=sift)
     is_own = matches.entries[:, :, ROW] == own[:, None]
     entries = np.where(is_own[:, :, None], -1, matches.entries)
     entries = np.take_along_axis(entries, np.argsort(is_own, axis=1, kind="stable")[:, :, None], axis=1)
-    ties = None if matches.ties is None else _ties_without(view, request, matches.ties, own)
-    return replace(matches, entries=entries, ties=ties).shortened(request.k)
+    return replace(matches, entries=entries).shortened(request.k)
 
 
-def _ties_without(view: View, request: Request, ties: Integers, own: Integers) -> Integers:
+def _ties_without(view: View, request: Request, own: Integers, ties: Integers) -> Integers:
     """A tie may stand for its row and all later repeats of it, and the own row may be any of those."""
     own = own[ties[:, TIE_QUERY]]
     alone = (ties[:, ROW] == own) & (ties[:, TIE_ROWS] == 1)
