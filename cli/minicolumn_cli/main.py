@@ -83,7 +83,7 @@ class _Unused:
 
 class _CompileNotice(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say("Compiling for this processor. That takes a few seconds, and is kept for later runs.")
+        say("Compiling for this processor. That takes a few seconds; later runs use a cache.")
         self.setLevel(logging.CRITICAL)  # once is enough
 
 

@@ -138,6 +138,26 @@ def test_a_killed_run_resumes_and_compact_removes_what_it_left(db, client, files
     assert answers(index, queries) == expected and staged(db) == 0 and index.check()
 
 
+def test_workers_follow_a_database_that_was_deleted_and_made_again(client, tmp_path):
+    for value in (1, 2):
+        (tmp_path / "rows.csv").write_text(f"x\n{value}\n")
+        with minicolumn.connect(tmp_path / "again.db") as db:
+            index = db.create_vectors("t")
+            index.ingest(tmp_path / "rows.csv", client=client)
+            assert index.query([[value]], client=client).found.tolist() == [1]
+        (tmp_path / "again.db").unlink()
+
+
+def test_workers_that_write_to_another_database_end_in_an_error(lite, client, tmp_path, monkeypatch):
+    (tmp_path / "rows.csv").write_text("x\n1\n")
+    elsewhere = cluster._Handle(str(tmp_path / "other.db"), 0)
+    monkeypatch.setattr(
+        cluster.Cluster, "handle", property(lambda _: elsewhere, lambda *_: None), raising=False
+    )
+    with pytest.raises(minicolumn.StorageError, match="same database"):
+        lite.create_vectors("t").ingest(tmp_path / "rows.csv", client=client)
+
+
 def test_workers_see_the_callers_state_while_a_writer_compacts(postgres, client):
     with minicolumn.connect(postgres.new_database()) as db:
         index = db.create_vectors("t")

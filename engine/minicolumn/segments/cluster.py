@@ -9,7 +9,7 @@ import socket
 import uuid
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -52,10 +52,14 @@ class _Handle:
     address: str = field(repr=False)
     budget: int
 
+    def open(self) -> "closing[Store]":
+        # Anew for each task: a worker outlives its callers, and their database may have been replaced.
+        return closing(Store(self.address))
 
-@lru_cache(maxsize=4)
-def _opened(handle: _Handle) -> tuple[Store, Cache]:
-    return Store(handle.address), Cache(handle.budget)
+
+@lru_cache(maxsize=1)
+def _worker_cache(budget: int) -> Cache:
+    return Cache(budget)
 
 
 class Cluster:
@@ -149,9 +153,9 @@ class _Search:
 
 
 def _search(handle: _Handle, task: _Search, request: Request) -> tuple[Integers, Integers | None]:
-    (store, cache), record = _opened(handle), task.snapshot.record
+    cache, record = _worker_cache(handle.budget), task.snapshot.record
     threads = Threads(import_extra("distributed", "dask").get_worker().state.nthreads)
-    with store.reading(task.shared) as connection:
+    with handle.open() as store, store.reading(task.shared) as connection:
         view = View(task.snapshot, cache, threads, connection)
         try:
             matches = search(view, task.searcher, task.queries, request)
@@ -196,7 +200,8 @@ class _Chunk:
 def _prepare(handle: _Handle, owner: int, chunk: _Chunk) -> Prepared:
     prepared = prepare(*chunk.arguments)
     if prepared.content is not None:
-        with _opened(handle)[0].writing(uuid.uuid4().hex) as connection:  # a lock that nobody else wants
+        lock = uuid.uuid4().hex  # that nobody else wants
+        with handle.open() as store, store.writing(lock) as connection:
             for built in prepared.content[0]:
                 built.stage(connection, owner)
     return prepared

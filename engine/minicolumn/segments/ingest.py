@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from minicolumn.errors import ArgumentError, InputError, NotFoundError
+from minicolumn.errors import ArgumentError, InputError, NotFoundError, StorageError
 from minicolumn.progress import Progress, Report
 from minicolumn.readers import Chunk, ReadOptions, Reject, Source, expand_paths, write_rejects
 from minicolumn.segments.bookmarks import Start
@@ -16,6 +16,8 @@ from minicolumn.segments.learner import Learner, Plan, StaleError
 from minicolumn.segments.steps import Prepared, Runner, Step, commit
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+_MOST_RESTARTS = 5  # from one and the same place
 
 
 @dataclass
@@ -69,9 +71,15 @@ class Ingest:
         return [path for path in expand_paths(given) if os.path.realpath(path) != rejects]
 
     def _ingest_file(self, path: str, history: History) -> Ingested:
-        result = Ingested(path)
+        result, starts = Ingested(path), []
         while opened := history.resume(path):
             source, start = opened
+            starts.append(start)
+            if starts[-_MOST_RESTARTS:].count(start) == _MOST_RESTARTS:
+                raise StorageError(
+                    f"No rows of {source.name} can be committed: what is prepared for them keeps being undone. "
+                    "On a cluster, check that the workers reach the same database as this command."
+                )
             result.source = source.name
             result.resumed |= not result.rows and start.position is not None
             try:
