@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     from minicolumn.mac import Familiarity, Mac, Recalled
     from minicolumn.segments.checking import Checked
     from minicolumn.segments.cluster import cluster_client
-    from minicolumn.segments.columns import Column
     from minicolumn.segments.connectivity import Connectivity, capacity
     from minicolumn.segments.exporting import write_tables
-    from minicolumn.segments.ingest import Ingested
-    from minicolumn.segments.results import Hits
+    from minicolumn.segments.ingesting.columns import Column
+    from minicolumn.segments.ingesting.ingest import Ingested
+    from minicolumn.segments.searching.results import Hits
     from minicolumn.sets.index import Sets
     from minicolumn.vectors.index import Feature, Vectors
     from minicolumn.vectors.tuning import Tuning
@@ -41,15 +41,15 @@ if TYPE_CHECKING:
 _HOMES = {
     "Checked": "segments.checking",
     "Classes": "voting.classes",
-    "Column": "segments.columns",
+    "Column": "segments.ingesting.columns",
     "Connectivity": "segments.connectivity",
     "Database": "database",
     "Familiarity": "mac",
     "Evaluation": "voting.evaluation",
     "Explanation": "voting.explanation",
     "Feature": "vectors.index",
-    "Hits": "segments.results",
-    "Ingested": "segments.ingest",
+    "Hits": "segments.searching.results",
+    "Ingested": "segments.ingesting.ingest",
     "Mac": "mac",
     "Recalled": "mac",
     "Sets": "sets.index",

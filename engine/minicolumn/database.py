@@ -155,7 +155,7 @@ class Database:
         if name is None and (len(kinds) != 1 or kind not in (None, *kinds.values())):
             name = DEFAULT_INDEX
         if name is not None and name not in kinds:
-            from minicolumn.segments.heritage import exported_kind
+            from minicolumn.segments.ingesting.heritage import exported_kind
 
             kind = kind or (like and exported_kind(like)) or "vectors"
             return self._handle(kind, name, settings if kind == "mac" else _row_settings(Roles()) | settings)
@@ -172,7 +172,7 @@ class Database:
         It opens no index, so a program that only has to find this out starts in half the time.
         """
         from minicolumn.readers import expand_paths
-        from minicolumn.segments.history import all_finished
+        from minicolumn.segments.ingesting.history import all_finished
 
         with suppress(NotFoundError), self._store.reading() as connection:
             record = indexes.find(connection, self._existing(name, indexes.kinds(connection)))

@@ -22,9 +22,14 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from postgres_server import PostgresServer, find_binaries
 
 PENGUINS = Path(__file__).parents[2] / "docs" / "penguins.csv"
+# With the command's own savings: numba would also import SciPy, and the collector would slow the imports.
 BASELINE = """
+import gc, sys
+gc.disable()
+sys.modules["scipy"] = None
 import click, numba, numpy, pyarrow, pyroaring, sqlalchemy
 numba.njit(cache=True)(lambda values: values[0])(numpy.ones(1))
+gc.freeze()
 """
 
 

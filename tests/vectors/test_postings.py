@@ -8,7 +8,7 @@ from pyroaring import BitMap
 
 from minicolumn.kernels import counting
 from minicolumn.kernels.simd import address_of, fill_words, int32s, occupied, store_words, variable
-from minicolumn.segments.search import Request, _bundles
+from minicolumn.segments.searching.search import Request, _bundles
 
 
 @numba.njit

@@ -16,7 +16,7 @@ from minicolumn.mac.model import Familiarity, Recalled
 from minicolumn.mac.sequences import SequenceError, parse
 from minicolumn.progress import Progress, Report
 from minicolumn.readers import ReadOptions, Source, Want, find_column, open_lists
-from minicolumn.segments.learner import Learner, Plan
+from minicolumn.segments.ingesting.learner import Learner, Plan
 
 if TYPE_CHECKING:
     from minicolumn.mac.index import Lesson, Mac

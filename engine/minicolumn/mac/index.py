@@ -21,7 +21,7 @@ from minicolumn.progress import Progress, Report
 from minicolumn.read_options import ReadOptions
 from minicolumn.segments.checking import Checked, findings
 from minicolumn.segments.exporting import export_tables
-from minicolumn.segments.ingest import Ingest, Ingested, Paths
+from minicolumn.segments.ingesting.ingest import Ingest, Ingested, Paths
 from minicolumn.segments.memory import Memory
 from minicolumn.store import sources
 from minicolumn.store.indexes import IndexRecord

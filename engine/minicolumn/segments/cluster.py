@@ -20,11 +20,11 @@ from minicolumn.errors import ArgumentError, DamageError, StorageError, import_e
 from minicolumn.kernels import best
 from minicolumn.kernels.threads import Threads
 from minicolumn.segments.cache import Cache
-from minicolumn.segments.learner import Learner
-from minicolumn.segments.matches import Integers, Matches
+from minicolumn.segments.ingesting.learner import Learner
+from minicolumn.segments.ingesting.steps import Prepared, Runner, prepare
 from minicolumn.segments.memory import Memory
-from minicolumn.segments.search import Request, Searcher, search
-from minicolumn.segments.steps import Prepared, Runner, prepare
+from minicolumn.segments.searching.matches import Integers, Matches
+from minicolumn.segments.searching.search import Request, Searcher, search
 from minicolumn.segments.view import Snapshot, View
 from minicolumn.store import indexes, segments
 from minicolumn.store.connection import Store

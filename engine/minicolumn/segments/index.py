@@ -14,20 +14,21 @@ from minicolumn.limits import MOST_K
 from minicolumn.progress import Progress, Report
 from minicolumn.readers import NotANumberError, ReadOptions, Source, expand_paths
 from minicolumn.roles import Names, Roles
-from minicolumn.segments import cells, filters
-from minicolumn.segments.binding import bind_queries
+from minicolumn.segments import cells
 from minicolumn.segments.cluster import Cluster, ClusterRunner
-from minicolumn.segments.columns import Column, describe_columns, preview_columns
-from minicolumn.segments.filters import Where
-from minicolumn.segments.ingest import Ingest, Ingested, Paths, listed_paths
-from minicolumn.segments.learning import RowLearner
-from minicolumn.segments.matches import Matches
-from minicolumn.segments.rebuilding import with_rebuild_command
-from minicolumn.segments.results import Hits
+from minicolumn.segments.ingesting.binding import bind_queries
+from minicolumn.segments.ingesting.columns import Column, describe_columns, preview_columns
+from minicolumn.segments.ingesting.ingest import Ingest, Ingested, Paths, listed_paths
+from minicolumn.segments.ingesting.learning import RowLearner
+from minicolumn.segments.ingesting.rebuilding import with_rebuild_command
+from minicolumn.segments.ingesting.steps import Runner
 from minicolumn.segments.rows import Rows, no_rows
 from minicolumn.segments.schema import Schema
-from minicolumn.segments.search import Request, Searcher, search
-from minicolumn.segments.steps import Runner
+from minicolumn.segments.searching import filters
+from minicolumn.segments.searching.filters import Where
+from minicolumn.segments.searching.matches import Matches
+from minicolumn.segments.searching.results import Hits
+from minicolumn.segments.searching.search import Request, Searcher, search
 from minicolumn.segments.view import Snapshot, View
 
 Result = TypeVar("Result")

@@ -15,7 +15,7 @@ from pyroaring import BitMap
 from minicolumn.errors import InputError, LimitError
 from minicolumn.limits import MOST_ID_BYTES
 from minicolumn.segments import cells, codecs
-from minicolumn.segments.learner import StaleError
+from minicolumn.segments.ingesting.learner import StaleError
 from minicolumn.segments.schema import Schema
 from minicolumn.store import segments
 from minicolumn.store.segments import Postings, SegmentRecord

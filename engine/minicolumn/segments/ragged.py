@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minicolumn.segments.matches import Integers
+from minicolumn.segments.searching.matches import Integers
 
 
 def starts_of(lengths: Any) -> Integers:

@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from minicolumn.errors import ArgumentError, NotFoundError
 from minicolumn.progress import Progress, Report
-from minicolumn.segments import cells, filters
+from minicolumn.segments import cells
 from minicolumn.segments.edit import locate_ids
 from minicolumn.segments.exporting import export_tables
-from minicolumn.segments.filters import Where
-from minicolumn.segments.heritage import HANDED_DOWN, Heritage
-from minicolumn.segments.results import arrow_values
+from minicolumn.segments.ingesting.heritage import HANDED_DOWN, Heritage
 from minicolumn.segments.schema import Schema, listed
+from minicolumn.segments.searching import filters
+from minicolumn.segments.searching.filters import Where
+from minicolumn.segments.searching.results import arrow_values
 from minicolumn.segments.stored import Stored
 from minicolumn.segments.view import View
 

@@ -12,8 +12,8 @@ from minicolumn.errors import InputError, LimitError
 from minicolumn.kernels.set_postings import mark_firsts
 from minicolumn.limits import MOST_ELEMENTS
 from minicolumn.segments import cells
-from minicolumn.segments.matches import Integers
 from minicolumn.segments.ragged import places_of, starts_of
+from minicolumn.segments.searching.matches import Integers
 
 Codes = NDArray[np.int32]
 Reals = NDArray[np.float64]

@@ -11,8 +11,8 @@ from minicolumn.kernels.set_postings import LAYERS
 from minicolumn.segments import cells, codecs
 from minicolumn.segments.checking import posting_problems
 from minicolumn.segments.layout import SEGMENT_ROWS, Encoded, Layout, Positions, with_repeats
-from minicolumn.segments.matches import Integers
 from minicolumn.segments.ragged import places_of, starts_of
+from minicolumn.segments.searching.matches import Integers
 from minicolumn.segments.view import View
 from minicolumn.sets.elements import Elements, Reals, list_lengths, sorted_within
 from minicolumn.sets.postings import make_postings

@@ -9,8 +9,8 @@ from pyroaring import BitMap
 
 from minicolumn.kernels.set_counting import LINE, MARKS, TILE
 from minicolumn.kernels.set_postings import LAYERS, stack_postings
-from minicolumn.segments.matches import Integers
 from minicolumn.segments.ragged import starts_of
+from minicolumn.segments.searching.matches import Integers
 from minicolumn.sets.elements import sorted_within
 from minicolumn.sets.layout import unpack_all
 from minicolumn.sets.postings import cut_evenly

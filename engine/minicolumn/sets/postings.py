@@ -4,8 +4,8 @@ import numpy as np
 
 from minicolumn.kernels.roaring import PLAIN_HEADER
 from minicolumn.kernels.set_postings import LAYERS, deal_elements, write_bitmaps
-from minicolumn.segments.matches import Integers
 from minicolumn.segments.ragged import starts_of
+from minicolumn.segments.searching.matches import Integers
 from minicolumn.sets.elements import Elements
 from minicolumn.store.segments import BUCKET, Postings
 

@@ -12,9 +12,9 @@ from minicolumn.errors import ArgumentError, LimitError
 from minicolumn.kernels import best, set_search
 from minicolumn.kernels.set_counting import SEGMENT
 from minicolumn.limits import MOST_ELEMENTS, MOST_RADII
-from minicolumn.segments.matches import Integers
-from minicolumn.segments.results import Hits
-from minicolumn.segments.search import ALLOWANCE, Bundle, Request, Searcher
+from minicolumn.segments.searching.matches import Integers
+from minicolumn.segments.searching.results import Hits
+from minicolumn.segments.searching.search import ALLOWANCE, Bundle, Request, Searcher
 from minicolumn.segments.view import View
 from minicolumn.sets.elements import Reals, sorted_within
 from minicolumn.sets.layout import SetLayout, read_blocks, read_starts

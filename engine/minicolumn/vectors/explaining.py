@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from minicolumn.kernels.counting import REACH, WEIGHT
 from minicolumn.segments import cells
-from minicolumn.segments.search import ALLOWANCE
+from minicolumn.segments.searching.search import ALLOWANCE
 from minicolumn.vectors.search import VectorSearcher
 
 

@@ -6,8 +6,8 @@ from typing import Any, cast
 from minicolumn.errors import ArgumentError
 from minicolumn.progress import Report
 from minicolumn.readers import ReadOptions, Source, open_source
-from minicolumn.segments.filters import Where
 from minicolumn.segments.schema import Schema
+from minicolumn.segments.searching.filters import Where
 from minicolumn.segments.view import Snapshot
 from minicolumn.vectors.explaining import compare_features
 from minicolumn.vectors.layout import VectorLayout

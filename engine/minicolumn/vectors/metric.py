@@ -12,7 +12,7 @@ from minicolumn.errors import ArgumentError
 from minicolumn.kernels.counting import REACH, SCALE, WEIGHT
 from minicolumn.kernels.simd import aligned
 from minicolumn.limits import MOST_WEIGHT
-from minicolumn.segments.search import ALLOWANCE
+from minicolumn.segments.searching.search import ALLOWANCE
 from minicolumn.vectors.layout import VectorLayout
 from minicolumn.vectors.loading import padded
 

@@ -12,9 +12,9 @@ from minicolumn.kernels.comparing import weigh_present
 from minicolumn.kernels.counting import GROUP, SEGMENT, WEIGHT
 from minicolumn.kernels.recognition import SEED, SWEEP
 from minicolumn.kernels.simd import aligned
-from minicolumn.segments.matches import Integers
-from minicolumn.segments.results import Hits
-from minicolumn.segments.search import Bundle, Request, Searcher
+from minicolumn.segments.searching.matches import Integers
+from minicolumn.segments.searching.results import Hits
+from minicolumn.segments.searching.search import Bundle, Request, Searcher
 from minicolumn.segments.view import View
 from minicolumn.store import segments
 from minicolumn.store.segments import SegmentRecord

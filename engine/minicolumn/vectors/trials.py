@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from minicolumn.kernels import best
 from minicolumn.segments import cells
-from minicolumn.segments.matches import Integers, Matches
-from minicolumn.segments.search import Request
+from minicolumn.segments.searching.matches import Integers, Matches
+from minicolumn.segments.searching.search import Request
 from minicolumn.vectors.layout import Reals, VectorLayout
 from minicolumn.vectors.metric import make_metric
 from minicolumn.vectors.search import VectorSearcher

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from minicolumn.progress import Progress, Report
 from minicolumn.segments.index import require_count
-from minicolumn.segments.matches import Integers
+from minicolumn.segments.searching.matches import Integers
 from minicolumn.segments.view import View
 from minicolumn.vectors.layout import Reals
 from minicolumn.vectors.trials import VOTE_BY, Setting, Trials

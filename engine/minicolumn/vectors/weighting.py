@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.limits import MOST_WEIGHT
-from minicolumn.segments.matches import Integers
+from minicolumn.segments.searching.matches import Integers
 from minicolumn.vectors.layout import Reals
 from minicolumn.vectors.trials import Setting, Trials
 

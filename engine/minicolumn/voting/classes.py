@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
 from minicolumn.segments import cells
-from minicolumn.segments.matches import Integers
-from minicolumn.segments.results import arrow_values, python_values
 from minicolumn.segments.schema import Schema
+from minicolumn.segments.searching.matches import Integers
+from minicolumn.segments.searching.results import arrow_values, python_values
 from minicolumn.voting.deciding import Decision
 from minicolumn.voting.levels import Levels
 

@@ -14,13 +14,13 @@ from minicolumn.limits import MOST_DETAILS
 from minicolumn.progress import Report
 from minicolumn.readers import ReadOptions
 from minicolumn.segments import cells
-from minicolumn.segments.filters import Where
 from minicolumn.segments.index import Index, require_count
-from minicolumn.segments.matches import Integers, Matches
-from minicolumn.segments.results import query_names
 from minicolumn.segments.rows import id_list
 from minicolumn.segments.schema import listed
-from minicolumn.segments.search import Request, Searcher, search
+from minicolumn.segments.searching.filters import Where
+from minicolumn.segments.searching.matches import Integers, Matches
+from minicolumn.segments.searching.results import query_names
+from minicolumn.segments.searching.search import Request, Searcher, search
 from minicolumn.segments.view import View
 from minicolumn.voting.classes import Classes
 from minicolumn.voting.deciding import Absent, Decision, Election, VoteBy, Voters, decide, plan_election

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from minicolumn.errors import ArgumentError
-from minicolumn.segments import cells, filters
-from minicolumn.segments.filters import Condition, Where
+from minicolumn.segments import cells
 from minicolumn.segments.index import require_count
-from minicolumn.segments.matches import Integers, Matches
-from minicolumn.segments.results import query_names
-from minicolumn.segments.search import Request, Searcher
+from minicolumn.segments.searching import filters
+from minicolumn.segments.searching.filters import Condition, Where
+from minicolumn.segments.searching.matches import Integers, Matches
+from minicolumn.segments.searching.results import query_names
+from minicolumn.segments.searching.search import Request, Searcher
 from minicolumn.segments.view import Snapshot, live_positions
 from minicolumn.voting.levels import Levels
 from minicolumn.voting.tally import Ballots, Tally, cast_ballots, count_ballots

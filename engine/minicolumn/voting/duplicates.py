@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from minicolumn.segments import cells, filters
-from minicolumn.segments.filters import Condition
-from minicolumn.segments.matches import Integers
+from minicolumn.segments import cells
+from minicolumn.segments.searching import filters
+from minicolumn.segments.searching.filters import Condition
+from minicolumn.segments.searching.matches import Integers
 from minicolumn.segments.view import View
 from minicolumn.store.segments import SegmentRecord
 

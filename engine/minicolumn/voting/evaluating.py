@@ -10,9 +10,9 @@ from minicolumn.errors import InputError
 from minicolumn.progress import Progress, Report
 from minicolumn.segments import cells
 from minicolumn.segments.index import require_count
-from minicolumn.segments.learning import require_lengths, supplied_column
-from minicolumn.segments.matches import Matches
-from minicolumn.segments.search import Searcher, search
+from minicolumn.segments.ingesting.learning import require_lengths, supplied_column
+from minicolumn.segments.searching.matches import Matches
+from minicolumn.segments.searching.search import Searcher, search
 from minicolumn.segments.view import View
 from minicolumn.voting.deciding import Absent, Election, decide
 from minicolumn.voting.duplicates import Duplicates

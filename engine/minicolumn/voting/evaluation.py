@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from minicolumn.segments import cells
 from minicolumn.segments.index import require_count
-from minicolumn.segments.matches import Integers
-from minicolumn.segments.results import arrow_values, python_values
 from minicolumn.segments.schema import Schema
+from minicolumn.segments.searching.matches import Integers
+from minicolumn.segments.searching.results import arrow_values, python_values
 from minicolumn.voting.classes import label_order
 from minicolumn.voting.plots import draw_confusion
 

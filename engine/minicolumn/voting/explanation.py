@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.segments.results import Hits
+from minicolumn.segments.searching.results import Hits
 from minicolumn.voting.classes import Classes, require_query
 
 

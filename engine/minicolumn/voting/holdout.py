@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
 from minicolumn.readers import find_column
-from minicolumn.segments import cells, filters
-from minicolumn.segments.filters import Condition
-from minicolumn.segments.matches import Integers, Matches
+from minicolumn.segments import cells
 from minicolumn.segments.schema import require_column
-from minicolumn.segments.search import Request, Searcher, search
+from minicolumn.segments.searching import filters
+from minicolumn.segments.searching.filters import Condition
+from minicolumn.segments.searching.matches import Integers, Matches
+from minicolumn.segments.searching.search import Request, Searcher, search
 from minicolumn.segments.view import View
 from minicolumn.voting.deciding import Absent, count_texts
 from minicolumn.voting.leaving_out import search_without

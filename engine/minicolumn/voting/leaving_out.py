@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from minicolumn.kernels.best import PLACE, ROW, TIE_QUERY, TIE_ROWS
-from minicolumn.segments import filters
-from minicolumn.segments.matches import Integers, Matches
-from minicolumn.segments.search import Request, Searcher, search
+from minicolumn.segments.searching import filters
+from minicolumn.segments.searching.matches import Integers, Matches
+from minicolumn.segments.searching.search import Request, Searcher, search
 from minicolumn.segments.view import View
 
 

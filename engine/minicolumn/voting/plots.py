@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from minicolumn.segments.figures import drawing, short
-from minicolumn.segments.matches import Integers
+from minicolumn.segments.searching.matches import Integers
 
 _LONGEST_NAME = 24
 

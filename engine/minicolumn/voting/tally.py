@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from minicolumn.kernels import best
 from minicolumn.segments import cells
-from minicolumn.segments.matches import Integers
+from minicolumn.segments.searching.matches import Integers
 
 Reals = NDArray[np.float64]
 

@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from minicolumn.errors import ArgumentError
 from minicolumn.readers import find_column
 from minicolumn.segments import cells
-from minicolumn.segments.grammar import split_conditions
 from minicolumn.segments.schema import Schema, require_column
+from minicolumn.segments.searching.grammar import split_conditions
 from minicolumn.segments.view import View, live_positions
 from minicolumn.store.segments import SegmentRecord
 

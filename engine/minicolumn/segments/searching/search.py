@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.kernels import best
-from minicolumn.segments import filters
-from minicolumn.segments.filters import Condition
-from minicolumn.segments.matches import Best, Integers, Matches
-from minicolumn.segments.results import Hits
+from minicolumn.segments.searching import filters
+from minicolumn.segments.searching.filters import Condition
+from minicolumn.segments.searching.matches import Best, Integers, Matches
+from minicolumn.segments.searching.results import Hits
 from minicolumn.segments.view import Members, View, token
 from minicolumn.store.segments import SegmentRecord
 

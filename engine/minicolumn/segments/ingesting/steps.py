@@ -10,8 +10,8 @@ from typing import Any
 import xxhash
 
 from minicolumn.readers import Chunk, Position, Reject
-from minicolumn.segments.bookmarks import Start
-from minicolumn.segments.learner import Learner, Plan, StaleError
+from minicolumn.segments.ingesting.bookmarks import Start
+from minicolumn.segments.ingesting.learner import Learner, Plan, StaleError
 
 
 @dataclass

@@ -12,8 +12,8 @@ import xxhash
 from minicolumn.errors import ArgumentError, InputError, SourceChangedError
 from minicolumn.readers import ReadOptions, Source, find_column, fingerprint
 from minicolumn.roles import Roles
-from minicolumn.segments.bookmarks import FileState, Start
-from minicolumn.segments.learner import Learner
+from minicolumn.segments.ingesting.bookmarks import FileState, Start
+from minicolumn.segments.ingesting.learner import Learner
 from minicolumn.segments.memory import Memory
 from minicolumn.segments.schema import Schema
 from minicolumn.store import sources

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from minicolumn.kernels import best
 from minicolumn.segments import cells
-from minicolumn.segments.matches import Matches
 from minicolumn.segments.schema import Schema
+from minicolumn.segments.searching.matches import Matches
 
 
 def python_values(texts: Any, schema: Schema, name: str | None, single: bool = False) -> NDArray[Any]:

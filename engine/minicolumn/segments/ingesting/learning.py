@@ -14,11 +14,11 @@ from minicolumn.readers import ReadOptions, Source, Want, open_source
 from minicolumn.readers.memory import is_column
 from minicolumn.roles import Roles
 from minicolumn.segments import cells
-from minicolumn.segments.binding import Binding, bind_rows
 from minicolumn.segments.edit import Edit, locate_range
-from minicolumn.segments.heritage import Heritage
+from minicolumn.segments.ingesting.binding import Binding, bind_rows
+from minicolumn.segments.ingesting.heritage import Heritage
+from minicolumn.segments.ingesting.learner import Learner, Plan, StaleError
 from minicolumn.segments.layout import Built, Layout, build
-from minicolumn.segments.learner import Learner, Plan, StaleError
 from minicolumn.segments.schema import Schema
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from minicolumn.readers import NotANumberError, ReadOptions, find_column
-from minicolumn.segments.history import ingested_files
+from minicolumn.segments.ingesting.history import ingested_files
 from minicolumn.segments.stored import Stored
 from minicolumn.store import indexes
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from minicolumn.errors import ArgumentError, InputError, NotFoundError, StorageError
 from minicolumn.progress import Progress, Report
 from minicolumn.readers import Chunk, ReadOptions, Reject, Source, expand_paths, write_rejects
-from minicolumn.segments.bookmarks import Start
-from minicolumn.segments.history import History
-from minicolumn.segments.learner import Learner, Plan, StaleError
-from minicolumn.segments.steps import Prepared, Runner, Step, commit
+from minicolumn.segments.ingesting.bookmarks import Start
+from minicolumn.segments.ingesting.history import History
+from minicolumn.segments.ingesting.learner import Learner, Plan, StaleError
+from minicolumn.segments.ingesting.steps import Prepared, Runner, Step, commit
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from minicolumn.readers import Source
 from minicolumn.segments import cells
-from minicolumn.segments.learning import RowLearner
+from minicolumn.segments.ingesting.learning import RowLearner
 from minicolumn.segments.schema import Schema
 
 _FEWEST_ROWS = 20  # below this, any column may happen to be distinct

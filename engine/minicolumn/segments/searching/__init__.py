@@ -1,0 +1,1 @@
+"""From queries to hits: filters, the search across segments, and its results."""
