@@ -22,15 +22,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from postgres_server import PostgresServer, find_binaries
 
 PENGUINS = Path(__file__).parents[2] / "docs" / "penguins.csv"
-# With the command's own savings: numba would also import SciPy, and the collector would slow the imports.
 BASELINE = """
-import gc, sys
-gc.disable()
-sys.modules["scipy"] = None
 import click, numba, numpy, pyarrow, pyroaring, sqlalchemy
 numba.njit(cache=True)(lambda values: values[0])(numpy.ones(1))
-gc.freeze()
 """
+# With the command's own savings: numba would also import SciPy, and the collector would slow the imports.
+LEAN_BASELINE = f"import gc, sys; gc.disable(); sys.modules['scipy'] = None {BASELINE}gc.freeze()"
 
 
 def best(function, *arguments, runs=3, **options):
@@ -96,10 +93,10 @@ def cold(data, folder):
     frame = pd.read_parquet(suite.sensor_file(data, 10**6, folder / "million.parquet"))
     path = suite.write_csv(frame, folder / "million.csv")
     query = suite.write_csv(suite.load("daily_sports", data).queries[:1], folder / "one.csv")
-    (folder / "baseline.py").write_text(BASELINE)
-    print(
-        f"imports and one cached kernel: {min(suite.python(folder / 'baseline.py')[0] for _ in range(5)):.2f} s"
-    )
+    for name, script in [("plain", BASELINE), ("lean", LEAN_BASELINE)]:
+        (folder / "baseline.py").write_text(script)
+        seconds = min(suite.python(folder / "baseline.py")[0] for _ in range(5))
+        print(f"imports and one cached kernel, {name}: {seconds:.2f} s")
     with PostgresServer(find_binaries(), durable=True) as server:
         for name, address in [("SQLite", folder / "million.db"), ("PostgreSQL", server.new_database())]:
             os.sync()

@@ -58,16 +58,17 @@ def cluster(data, folder):
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
         Client(local) as workers,
     ):
-        for client in (None, workers):
+        for client in (None, workers) * 3:
             with minicolumn.connect(server.new_database(), threads=1) as db:
                 db.create_vectors("warm-up", label="activity").ingest(small, client=client)
                 index = db.create_vectors("t", label="activity")
-                os.sync()
+                server.execute("CHECKPOINT")  # so that no run pays for the one before
                 loading = suite.seconds(index.ingest, path, client=client)
                 found.append(index.query(queries, client=client).ids)
-                times.append(
-                    [loading, min(suite.seconds(index.query, queries, client=client) for _ in range(2))]
-                )
+                times.append([loading, suite.seconds(index.query, queries, client=client)])
+            server.drop_databases()
+    print("Seconds of each run:", np.round(times, 2).tolist())
+    times = np.median(np.reshape(times, (3, 2, 2)), axis=0)
     assert (found[0] == found[1]).all()
     lines = [
         [work, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x"]

@@ -61,7 +61,7 @@ SLOT_HEADER = 16
 # What a visit prefetches. The processor would wait for the lines of a cold tile almost one by one.
 NOTHING, THIS_TILE, NEXT_TILE = range(3)
 MANY_QUERIES = 24
-CACHED_TILE_BYTES = 900_000
+CACHED_TILE_BYTES = 400_000
 PREFETCHED_ROW_BYTES = 576
 
 

@@ -20,7 +20,7 @@ from minicolumn.readers.columns import Conventions, Converted, Flaw, matching, m
 from minicolumn.readers.names import check_width
 
 _SHORTEN = "Shorten it, or pass --ignore {column}"
-_OR_REJECT = "--rejects FILE sets such rows aside and carries on."
+_OR_REJECT = "With ingest, --rejects FILE sets such rows aside and carries on."
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import socket
 import uuid
 import warnings
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -51,10 +51,13 @@ class _Handle:
 
     address: str = field(repr=False)
     budget: int
+    # Each call connects anew: a worker outlives its callers, and their database may have been replaced.
+    call: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def open(self) -> "closing[Store]":
-        # Anew for each task: a worker outlives its callers, and their database may have been replaced.
-        return closing(Store(self.address))
+
+@lru_cache(maxsize=2)
+def _worker_store(handle: _Handle) -> Store:
+    return Store(handle.address)
 
 
 @lru_cache(maxsize=1)
@@ -155,7 +158,7 @@ class _Search:
 def _search(handle: _Handle, task: _Search, request: Request) -> tuple[Integers, Integers | None]:
     cache, record = _worker_cache(handle.budget), task.snapshot.record
     threads = Threads(import_extra("distributed", "dask").get_worker().state.nthreads)
-    with handle.open() as store, store.reading(task.shared) as connection:
+    with _worker_store(handle).reading(task.shared) as connection:
         view = View(task.snapshot, cache, threads, connection)
         try:
             matches = search(view, task.searcher, task.queries, request)
@@ -201,7 +204,7 @@ def _prepare(handle: _Handle, owner: int, chunk: _Chunk) -> Prepared:
     prepared = prepare(*chunk.arguments)
     if prepared.content is not None:
         lock = uuid.uuid4().hex  # that nobody else wants
-        with handle.open() as store, store.writing(lock) as connection:
+        with _worker_store(handle).writing(lock) as connection:
             for built in prepared.content[0]:
                 built.stage(connection, owner)
     return prepared

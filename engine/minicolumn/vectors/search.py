@@ -27,7 +27,7 @@ Reals = NDArray[np.float64]
 # Waking a thread takes about as long as counting this many features of tiles.
 _WORTH_A_THREAD = 70_000
 _SLICE_BYTES = 2**22  # of queries and their plans, which a sweep goes through for each tile
-_BATCH_CELLS = 2**23
+_BATCH_CELLS = 2**24
 
 
 class VectorHits(Hits):
@@ -113,8 +113,8 @@ class VectorSearcher(Searcher):
             table, wanted = table.copy(), np.zeros((len(table), table["tiles"].max()), np.int64)
             table["wanted"] = wanted.ctypes.data + wanted.strides[0] * np.arange(len(table))
         marks = np.zeros((len(queries), bundle.groups, 2), np.int64)
-        # Enough slices to keep all threads busy to the end.
-        slices = 1 if threads.count == 1 else -(-4 * threads.count // len(table))
+        # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
+        slices = 1 if len(table) >= 6 * threads.count else threads.count
         size = min(-(-len(queries) // slices), _SLICE_BYTES // (8 * entries + 64))
         arguments = table, queries, self.metric, entries, by_distance, state, marks, size
 

@@ -78,5 +78,7 @@ class Shortcuts:
         queries[:, count:] = np.nan
         queries[:, self._places] = data
         largest = largest if data.dtype.kind == "f" else 2.0**53  # beyond it, float64 rounds integers
+        if largest == np.inf:
+            return None if np.isinf(queries).any() else queries
         fits = np.fmax.reduce(queries, None) < largest and np.fmin.reduce(queries, None) > -largest
         return queries if fits else None
