@@ -8,8 +8,8 @@ import secrets
 import socket
 import uuid
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -53,6 +53,15 @@ class _Handle:
     budget: int
     # Each call connects anew: a worker outlives its callers, and their database may have been replaced.
     call: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @contextmanager
+    def open(self) -> Iterator[Store]:
+        store = _worker_store(self)
+        try:
+            yield store
+        finally:
+            if store.backend.is_local:
+                store.close()  # an idle connection would keep SQLite's log beside the file
 
 
 @lru_cache(maxsize=2)
@@ -158,7 +167,7 @@ class _Search:
 def _search(handle: _Handle, task: _Search, request: Request) -> tuple[Integers, Integers | None]:
     cache, record = _worker_cache(handle.budget), task.snapshot.record
     threads = Threads(import_extra("distributed", "dask").get_worker().state.nthreads)
-    with _worker_store(handle).reading(task.shared) as connection:
+    with handle.open() as store, store.reading(task.shared) as connection:
         view = View(task.snapshot, cache, threads, connection)
         try:
             matches = search(view, task.searcher, task.queries, request)
@@ -204,7 +213,7 @@ def _prepare(handle: _Handle, owner: int, chunk: _Chunk) -> Prepared:
     prepared = prepare(*chunk.arguments)
     if prepared.content is not None:
         lock = uuid.uuid4().hex  # that nobody else wants
-        with _worker_store(handle).writing(lock) as connection:
+        with handle.open() as store, store.writing(lock) as connection:
             for built in prepared.content[0]:
                 built.stage(connection, owner)
     return prepared
