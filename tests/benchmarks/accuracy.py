@@ -41,6 +41,14 @@ TABLES = {
     "winequality-white.csv": ("quality", [], {"sep": ";"}),
     "wisc_bc_data.csv": ("diagnosis", ["id"], {}),
 }
+LARGE = {
+    "chest_accel.csv": ("activity", ["subject", "seq"], {}),
+    "covtype.csv": ("Cover_Type", [], {}),
+    "daily_sports_fifth.csv": ("activity", ["subject", "segment"], {}),
+    "kddcup_10_percent.csv": (41, [], BARE),
+    "tcga_rnaseq.csv": ("label", ["sample"], {}),
+}
+SAMPLE = 10_000  # rows of a large table
 
 
 def load(path, label, dropped, options):
@@ -84,7 +92,12 @@ def ours(train, test, known, truth):
 def tables(folder, names, splits, cache):
     cached = json.loads(cache.read_text()) if cache and cache.exists() else {}
     for name in names:
-        rows, labels = load(folder / "tables" / f"{name}.gz", *TABLES[name])
+        rows, labels = load(
+            folder / ("large" if name in LARGE else "tables") / f"{name}.gz", *(TABLES | LARGE)[name]
+        )
+        if name in LARGE:
+            chosen = np.random.default_rng(0).permutation(len(rows))[:SAMPLE]
+            rows, labels = rows.iloc[chosen], labels[chosen]
         for seed in range(splits):
             split = train_test_split(rows, labels, test_size=0.25, random_state=seed)
             key = f"{name} {seed}"
@@ -103,7 +116,7 @@ def covertype(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds tables/ and large/")
-    parser.add_argument("tables", nargs="*", default=list(TABLES), help="default: all")
+    parser.add_argument("tables", nargs="*", default=list(TABLES | LARGE), help="default: all")
     parser.add_argument("--splits", type=int, default=3, help="random splits of each table")
     parser.add_argument("--cache", type=Path, help="a file that keeps the peers' results between runs")
     parser.add_argument("--covertype", action="store_true", help="random halves of Covertype instead")
