@@ -11,7 +11,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.readers.arrays import spell
+from minicolumn.readers.arrays import is_list, spell
 
 TEXT = pa.large_string()
 SEPARATOR = "\x1f"  # between the labels of one row
@@ -22,10 +22,6 @@ _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 def whole(column: Any) -> Any:
     """One array in place of chunks."""
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-
-
-def is_list(kind: Any) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def kind_of(kind: Any) -> str | None:

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from minicolumn.errors import ArgumentError, StorageError
+from minicolumn.readers.arrays import is_list
 from minicolumn.readers.escaping import escape_formulas
 from minicolumn.segments import cells
 
@@ -98,9 +99,7 @@ def _write_csv(table: Any, stream: IO[bytes], header: bool) -> None:
         names = _csv_cells(pa.array(table.column_names, cells.TEXT)).to_pylist()
         stream.write((",".join(names) + "\n").encode())
     texts = {
-        n: _spreadsheet_text(c)
-        for n, c in enumerate(table.columns)
-        if cells.is_list(c.type) or _is_text(c.type)
+        n: _spreadsheet_text(c) for n, c in enumerate(table.columns) if is_list(c.type) or _is_text(c.type)
     }
     for number, column in texts.items():
         table = table.set_column(number, table.field(number).name, column)
@@ -122,7 +121,7 @@ def _is_text(kind: Any) -> bool:
 
 
 def _spreadsheet_text(column: Any) -> Any:
-    if cells.is_list(column.type):
+    if is_list(column.type):
         column = pa.array(
             [None if row is None else json.dumps(row, ensure_ascii=False) for row in column.to_pylist()],
             cells.TEXT,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from minicolumn.errors import InputError, LimitError
 from minicolumn.kernels.set_postings import mark_firsts
 from minicolumn.limits import MOST_ELEMENTS
+from minicolumn.readers.arrays import is_list
 from minicolumn.segments import cells
 from minicolumn.segments.ragged import places_of, starts_of
 from minicolumn.segments.searching.matches import Integers
@@ -31,9 +32,9 @@ def sorted_within(codes: Codes, starts: Integers) -> Codes:
 
 def list_lengths(column: Any) -> Integers:
     """The length of each list, which must be within the limit. A missing list is empty."""
-    if not cells.is_list(column.type):
+    if not is_list(column.type):
         return np.zeros(len(column), np.int64)
-    if cells.is_list(column.type.value_type):
+    if is_list(column.type.value_type):
         raise InputError("A set holds lists. Its elements must be numbers or text, so flatten it.")
     lengths = np.asarray(pc.list_value_length(column).fill_null(0), np.int64)
     if (longest := lengths.max(initial=0)) > MOST_ELEMENTS:

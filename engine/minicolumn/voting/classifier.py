@@ -67,11 +67,8 @@ class Classifier(Index):
 
         def work(view: View) -> Classes:
             request = self._on(client, plan_election(view.snapshot, voters, vote_by, min_votes, where))
-            levels, batches = (
-                Levels.of(view.snapshot),
-                self._decisions(view, request, matching, rows, read, progress),
-            )
-            return Classes(view.snapshot.schema, levels, level, batches)
+            batches = self._decisions(view, request, matching, rows, read, progress)
+            return Classes(view.snapshot.schema, Levels.of(view.snapshot), level, batches)
 
         return self._answer(rows, work)
 

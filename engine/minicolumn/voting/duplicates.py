@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from minicolumn.readers.arrays import is_list
 from minicolumn.segments import cells
 from minicolumn.segments.searching import filters
 from minicolumn.segments.searching.filters import Condition
@@ -56,7 +57,7 @@ class Duplicates:
 
 
 def _cell_hashes(column: Any) -> Hashes:
-    if not cells.is_list(column.type):
+    if not is_list(column.type):
         numbers = cells.to_numbers(column)
         return np.where(numbers == numbers, numbers + 0.0, np.inf).view(np.uint64)
     # A sum, because a set has no order. Repeated text counts once.

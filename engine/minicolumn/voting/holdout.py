@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
 from minicolumn.readers import find_column
+from minicolumn.readers.arrays import is_list
 from minicolumn.segments import cells
 from minicolumn.segments.schema import require_column
 from minicolumn.segments.searching import filters
@@ -94,7 +95,7 @@ class Holdout:
             )
         self._group = require_column([*schema.carried, *schema.features], name, "the index")
         column = self._column(self._group)
-        if cells.is_list(column.type) or self._group == schema.roles.label:
+        if is_list(column.type) or self._group == schema.roles.label:
             raise ArgumentError(f"Rows cannot be grouped by {name!r}. Name a kept column, such as a subject.")
         if column.null_count:
             raise ArgumentError(

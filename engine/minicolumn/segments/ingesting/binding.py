@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from minicolumn.errors import ArgumentError, InputError
 from minicolumn.readers import Source, Want, match_columns
+from minicolumn.readers.arrays import is_list
 from minicolumn.roles import Roles
 from minicolumn.segments import cells
 from minicolumn.segments.schema import Schema, listed, require_column
@@ -38,7 +39,7 @@ class Binding:
         columns = dict(zip(self.columns, table.columns, strict=True)) | dict(supplied or {})
         kinds = {name: kind for name in schema.features if (kind := cells.kind_of(columns[name].type))}
         label = schema.roles.label
-        several = label in columns and cells.is_list(columns[label or ""].type)
+        several = label in columns and is_list(columns[label or ""].type)
         types, mixed = {}, []
         for name in filter(columns.__contains__, schema.carried):
             if cells.exceeds_int64(columns[name]):

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from minicolumn.readers import Source
+from minicolumn.readers.arrays import is_list
 from minicolumn.segments import cells
 from minicolumn.segments.ingesting.learning import RowLearner
 from minicolumn.segments.schema import Schema
@@ -47,7 +48,7 @@ def preview_columns(learner: RowLearner, source: Source) -> list[Column]:
 def _note(column: Any) -> str | None:
     if pa.types.is_timestamp(column.type):
         return "dates, as UTC seconds"
-    if cells.is_list(column.type) or len(column) < _FEWEST_ROWS:
+    if is_list(column.type) or len(column) < _FEWEST_ROWS:
         return None
     numbers = cells.to_numbers(column)
     could_be = cells.kind_of(column.type) == "text" or (numbers == np.rint(numbers)).all()

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
 from minicolumn.readers import find_column
+from minicolumn.readers.arrays import is_list
 from minicolumn.segments import cells
 from minicolumn.segments.schema import Schema, require_column
 from minicolumn.segments.searching.grammar import split_conditions
@@ -155,7 +156,7 @@ def _meets(view: View, segment: SegmentRecord, condition: Condition) -> Flags:
         column = members.column(condition.column)
     else:
         column = view.table(segment, np.arange(segment.row_count), [condition.column])[0]
-    if cells.is_list(column.type):
+    if is_list(column.type):
         raise ArgumentError(
             f"{condition.column!r} holds the sets. Filter on the id, the label or a kept column."
         )

@@ -66,10 +66,8 @@ class Matches:
         names = (
             first.names if isinstance(first.names, int) else pa.concat_arrays([part.names for part in parts])
         )
-        entries, totals = (
-            np.concatenate([p.entries for p in parts]),
-            np.concatenate([p.totals for p in parts]),
-        )
+        entries = np.concatenate([part.entries for part in parts])
+        totals = np.concatenate([part.totals for part in parts])
         members = {number: found for part in parts for number, found in part.members.items()}
         return replace(first, members=members, entries=entries, ties=None, totals=totals, names=names)
 
