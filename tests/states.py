@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 import twin
-from minicolumn.vectors.layout import VectorLayout
+from minicolumn.vectors.codec import VectorLayout
 
 HEADER = "id,x,y,colour,label\n"
 ROLES = {"label": "label", "id": "id"}

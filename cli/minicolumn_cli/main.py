@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import minicolumn
-from minicolumn_cli import asking, capacity, judging, learning, linking, mac, upkeep
+from minicolumn_cli import asking, capacity, hints, judging, learning, linking, mac, upkeep
 from minicolumn_cli.output import say
 
 
@@ -19,7 +19,9 @@ class Commands(click.Group):
             return super().invoke(context)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
-        except (minicolumn.Error, OSError) as error:
+        except minicolumn.Error as error:
+            _fail(f"Error: {error.worded(hints.spell)}", error, 1)
+        except OSError as error:
             _fail(f"Error: {error}", error, 1)
         except MemoryError as error:
             _fail("Error: Out of memory. Try a smaller --memory or fewer --threads.", error, 1)
@@ -92,7 +94,7 @@ def main() -> None:
     # installed, pyarrow would import pandas and numba SciPy, which no command uses.
     gc.set_threshold(200_000)
     sys.meta_path.insert(0, _Unused())
-    compiler = logging.getLogger("minicolumn.kernels.compiler")
+    compiler = logging.getLogger("minicolumn.native.compiler")
     compiler.setLevel(logging.INFO)
     compiler.addHandler(_CompileNotice())
     try:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicolumn.errors import (
     ArgumentError,
+    Call,
     DamageError,
     Error,
     ExistsError,
@@ -13,6 +14,7 @@ from minicolumn.errors import (
     MissingExtraError,
     NewerFormatError,
     NotFoundError,
+    Option,
     SourceChangedError,
     StorageError,
 )
@@ -22,47 +24,48 @@ from minicolumn.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from minicolumn.database import Database, connect
+    from minicolumn.formats.writing import write_tables
+    from minicolumn.index.checking import Checked
+    from minicolumn.index.connectivity import Connectivity, capacity
+    from minicolumn.ingest.columns import Column
+    from minicolumn.ingest.pipeline import Ingested
     from minicolumn.mac import Familiarity, Mac, Recalled
-    from minicolumn.segments.checking import Checked
-    from minicolumn.segments.cluster import cluster_client
-    from minicolumn.segments.connectivity import Connectivity, capacity
-    from minicolumn.segments.exporting import write_tables
-    from minicolumn.segments.ingesting.columns import Column
-    from minicolumn.segments.ingesting.ingest import Ingested
-    from minicolumn.segments.searching.results import Hits
+    from minicolumn.search.cluster import cluster_client
+    from minicolumn.search.results import Hits
     from minicolumn.sets.index import Sets
+    from minicolumn.tasks.classes import Classes
+    from minicolumn.tasks.evaluation import Evaluation
+    from minicolumn.tasks.explanation import Explanation
     from minicolumn.vectors.index import Feature, Vectors
     from minicolumn.vectors.tuning import Tuning
-    from minicolumn.voting.classes import Classes
-    from minicolumn.voting.evaluation import Evaluation
-    from minicolumn.voting.explanation import Explanation
 
 # Imported on first use, so that a program pays for SQLAlchemy, pyarrow and numba only when it needs them.
 _HOMES = {
-    "Checked": "segments.checking",
-    "Classes": "voting.classes",
-    "Column": "segments.ingesting.columns",
-    "Connectivity": "segments.connectivity",
+    "Checked": "index.checking",
+    "Classes": "tasks.classes",
+    "Column": "ingest.columns",
+    "Connectivity": "index.connectivity",
     "Database": "database",
     "Familiarity": "mac",
-    "Evaluation": "voting.evaluation",
-    "Explanation": "voting.explanation",
+    "Evaluation": "tasks.evaluation",
+    "Explanation": "tasks.explanation",
     "Feature": "vectors.index",
-    "Hits": "segments.searching.results",
-    "Ingested": "segments.ingesting.ingest",
+    "Hits": "search.results",
+    "Ingested": "ingest.pipeline",
     "Mac": "mac",
     "Recalled": "mac",
     "Sets": "sets.index",
     "Tuning": "vectors.tuning",
     "Vectors": "vectors.index",
-    "capacity": "segments.connectivity",
-    "cluster_client": "segments.cluster",
+    "capacity": "index.connectivity",
+    "cluster_client": "search.cluster",
     "connect": "database",
-    "write_tables": "segments.exporting",
+    "write_tables": "formats.writing",
 }
 
 __all__ = [
     "ArgumentError",
+    "Call",
     "Checked",
     "Classes",
     "Column",
@@ -83,6 +86,7 @@ __all__ = [
     "MissingExtraError",
     "NewerFormatError",
     "NotFoundError",
+    "Option",
     "Progress",
     "ReadOptions",
     "Recalled",

@@ -9,12 +9,12 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from minicolumn.errors import ArgumentError, NotFoundError
-from minicolumn.kernels.threads import Threads
+from minicolumn.index.cache import Cache
+from minicolumn.index.handle import IndexHandle, Resources, describe
+from minicolumn.native.threads import Threads
+from minicolumn.plots.density import draw_density
 from minicolumn.progress import Report
 from minicolumn.roles import Names, Roles
-from minicolumn.segments.cache import Cache
-from minicolumn.segments.density import draw_density
-from minicolumn.segments.memory import Memory, describe
 from minicolumn.store import indexes
 from minicolumn.store.connection import Store
 
@@ -57,7 +57,7 @@ class Database:
             raise ArgumentError(f"threads must be a whole number of at least 1, not {threads!r}.")
         self._cache, self._threads = Cache(_bytes(memory)), Threads(threads and int(threads))
         self._store = Store(target)
-        self._opened: dict[tuple[str, str], Memory] = {}
+        self._opened: dict[tuple[str, str], Any] = {}
         try:
             self._store.revision()  # an unreachable server, a foreign file or a newer format fails here
         except BaseException:
@@ -155,7 +155,7 @@ class Database:
         if name is None and (len(kinds) != 1 or kind not in (None, *kinds.values())):
             name = DEFAULT_INDEX
         if name is not None and name not in kinds:
-            from minicolumn.segments.ingesting.heritage import exported_kind
+            from minicolumn.ingest.heritage import exported_kind
 
             kind = kind or (like and exported_kind(like)) or "vectors"
             return self._handle(kind, name, settings if kind == "mac" else _row_settings(Roles()) | settings)
@@ -171,8 +171,8 @@ class Database:
 
         It opens no index, so a program that only has to find this out starts in half the time.
         """
-        from minicolumn.readers import expand_paths
-        from minicolumn.segments.ingesting.history import all_finished
+        from minicolumn.formats import expand_paths
+        from minicolumn.ingest.history import all_finished
 
         with suppress(NotFoundError), self._store.reading() as connection:
             record = indexes.find(connection, self._existing(name, indexes.kinds(connection)))
@@ -199,7 +199,8 @@ class Database:
     def compact(self, name: str | None = None, progress: Report | None = None) -> None:
         """Compact every index, or the named one, and give the space of dropped ones back."""
         for each in self._kinds() if name is None else [name]:
-            self[each]._merge_all(progress)
+            if self[each].kind != "mac":
+                self[each]._merge_all(progress)
         self._store.vacuum()
 
     def drop(self, name: str) -> None:
@@ -230,20 +231,21 @@ class Database:
         fix = f"Choose one with --index: {names}." if kinds else "`minicolumn ingest` creates one."
         raise NotFoundError(f"{self._store.label} {problem}. {fix}")
 
-    def _create(self, kind: str, name: str, settings: dict[str, Any]) -> Memory:
+    def _create(self, kind: str, name: str, settings: dict[str, Any]) -> Any:
         index = self._handle(kind, name, settings)
-        index._create()
+        index._handle.create()
         self._opened[name, kind] = index
         return index
 
-    def _handle(self, kind: str, name: str, settings: dict[str, Any] | None) -> Memory:
+    def _handle(self, kind: str, name: str, settings: dict[str, Any] | None) -> Any:
         if not isinstance(name, str) or not 0 < len(name) <= 200 or not name.isprintable():
             raise ArgumentError(f"An index's name is 1 to 200 printable characters, not {name!r:.60}.")
         if kind not in _KINDS:
             raise ArgumentError(f"There is no kind of index called {kind!r}, only {', '.join(_KINDS)}.")
         module, class_name = _KINDS[kind]
-        index_type: type[Memory] = getattr(importlib.import_module(module), class_name)
-        return index_type(self._store, self._cache, self._threads, name, settings)
+        index_type = getattr(importlib.import_module(module), class_name)
+        blank = None if settings is None else index_type._blank_record(name, settings)
+        return index_type(IndexHandle(Resources(self._store, self._cache, self._threads), name, kind, blank))
 
 
 def _row_settings(roles: Roles) -> dict[str, Any]:

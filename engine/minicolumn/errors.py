@@ -1,11 +1,62 @@
-"""Every error that a user can cause."""
+"""Every error that a user can cause, and the advice that one carries."""
 
 import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
 from types import ModuleType
+
+
+@dataclass(frozen=True)
+class Option:
+    """An argument that a message names. Python shows it as `text='zip'`, and the command as `--text zip`."""
+
+    name: str
+    value: object = None  # None names the argument alone
+
+    def __str__(self) -> str:
+        return f"{self.name}={'' if self.value is None else repr(self.value)}"
+
+
+class ReadOption(Option):
+    """A field of `ReadOptions` that a message names."""
+
+    def __str__(self) -> str:
+        return f"ReadOptions({super().__str__()}{'...' if self.value is None else ''})"
+
+
+@dataclass(frozen=True)
+class Call:
+    """A method that a message advises. The command line shows it as the command of the same name."""
+
+    method: str
+    arguments: tuple[str, ...] = ()
+    options: tuple[Option, ...] = ()
+
+    def __str__(self) -> str:
+        return f"`{self.method}({', '.join([*map(repr, self.arguments), *map(str, self.options)])})`"
+
+
+Part = str | Option | Call
 
 
 class Error(Exception):
     """The base of all minicolumn errors. The message names the cause and the fix."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*parts)
+        self.parts = parts
+
+    def __str__(self) -> str:
+        return self.worded(str)
+
+    @property
+    def options(self) -> list[Option]:
+        """The arguments that the message names."""
+        return [part for part in self.parts if isinstance(part, Option)]
+
+    def worded(self, spell: Callable[[Option | Call], str]) -> str:
+        """Give the message, with the options and calls in it written by `spell`."""
+        return "".join(part if isinstance(part, str) else spell(part) for part in self.parts)
 
 
 class ArgumentError(Error, ValueError):
@@ -40,11 +91,9 @@ class DamageError(StorageError):
     """Stored bytes fail their checksum or contradict each other."""
 
     def __init__(self, finding: str) -> None:
-        super().__init__(finding)
-        self.finding = finding
-
-    def __str__(self) -> str:
-        return f"Damaged data: {self.finding}. Run `minicolumn check --repair`, or restore a backup."
+        repair = Call("check", options=(Option("repair", True),))
+        super().__init__(f"Damaged data: {finding}. Run ", repair, ", or restore a backup.")
+        self.args, self.finding = (finding,), finding  # a pickle calls the class with `args`
 
 
 class NewerFormatError(StorageError):

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from minicolumn.database import connect
 from minicolumn.errors import ArgumentError, InputError, import_extra
-from minicolumn.segments.cells import text_of
-from minicolumn.segments.index import require_count
+from minicolumn.index.cells import text_of
+from minicolumn.tasks.index import require_count
 
 import_extra("sklearn", "sklearn")
 

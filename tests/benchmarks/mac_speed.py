@@ -76,11 +76,11 @@ def compare(what, ours, twin):
 
 def storage(label, url, sequences, model):
     def save():
-        with mac._writing() as (connection, record):
+        with mac._handle.writing() as (connection, record):
             stored.save(connection, record, model, None)
 
     def load():
-        with mac._reading() as (connection, record):
+        with mac._handle.reading() as (connection, record):
             stored.load(connection, record)
 
     def whole_learn():

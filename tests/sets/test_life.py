@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 import minicolumn
-from minicolumn.sets import elements, layout
+from minicolumn.sets import codec, elements
 from set_twin import assert_exact, random_sets
 
 
@@ -113,8 +113,8 @@ def test_distinct_tokens_share_buckets(lite):
 
 
 def test_segments_are_bounded_in_elements(lite, monkeypatch):
-    monkeypatch.setattr(layout, "SEGMENT_ROWS", 4)
-    monkeypatch.setattr(layout.SetLayout, "capacity", 4)
+    monkeypatch.setattr(codec, "SEGMENT_ROWS", 4)
+    monkeypatch.setattr(codec.SetLayout, "capacity", 4)
     stored = [list(range(length)) for length in (200, 150, 100, 1000, 5, 5)]
     index = lite.create_sets("s")
     index.add(stored)
@@ -149,8 +149,8 @@ def test_damaged_postings_are_found_and_rebuilt(url, damage):
 
 
 def test_check_compares_postings_with_the_sets(lite, monkeypatch):
-    make_postings = layout.make_postings
-    monkeypatch.setattr(layout, "make_postings", lambda sets: make_postings(sets.take(np.array([1, 0]))))
+    make_postings = codec.make_postings
+    monkeypatch.setattr(codec, "make_postings", lambda sets: make_postings(sets.take(np.array([1, 0]))))
     index = lite.create_sets("s")
     index.add([[1, 2], [2, 3]])
     assert "disagree with its values" in index.check().problems[0]

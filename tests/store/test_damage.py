@@ -130,7 +130,7 @@ def test_a_damaged_bookmark_stops_the_ingest(url, index, tmp_path):
 
 def test_postings_with_a_right_checksum_are_still_compared_with_the_values(db, url, index):
     sql(url, "UPDATE minicolumn_postings SET low = low + 0.1 WHERE feature = 0 AND bucket = 0")
-    with index._writing() as (connection, record):
+    with index._handle.writing() as (connection, record):
         for segment in segments.of_index(connection, record.id):
             with pytest.raises(minicolumn.DamageError) as caught:
                 segments.read_postings(connection, segment)

@@ -6,9 +6,9 @@ import pytest
 import sqlalchemy as sa
 from pyroaring import BitMap
 
-from minicolumn.kernels import counting
-from minicolumn.kernels.simd import address_of, fill_words, int32s, occupied, store_words, variable
-from minicolumn.segments.searching.search import Request, _bundles
+from minicolumn.native.simd import address_of, fill_words, int32s, occupied, store_words, variable
+from minicolumn.search.search import Request, _bundles
+from minicolumn.vectors.kernels import counting
 
 
 @numba.njit

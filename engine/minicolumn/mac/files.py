@@ -12,11 +12,11 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from minicolumn.errors import InputError
+from minicolumn.formats import ReadOptions, Source, Want, find_column, open_lists
+from minicolumn.ingest.learner import Learner, Plan
 from minicolumn.mac.model import Familiarity, Recalled
 from minicolumn.mac.sequences import SequenceError, parse
 from minicolumn.progress import Progress, Report
-from minicolumn.readers import ReadOptions, Source, Want, find_column, open_lists
-from minicolumn.segments.ingesting.learner import Learner, Plan
 
 if TYPE_CHECKING:
     from minicolumn.mac.index import Lesson, Mac
@@ -36,7 +36,7 @@ class Columns:
 
     def open(self, mac: "Mac", path: str | os.PathLike[str], options: ReadOptions, *, asking: bool) -> Source:
         """A mac remembers its last table's columns. Lines that are `asking` start with an id if learned ones did."""
-        settings, endings = mac._record().settings, {ending.lower() for ending in Path(path).suffixes}
+        settings, endings = mac._handle.record().settings, {ending.lower() for ending in Path(path).suffixes}
         # By its content alone, one line of frames is a JSON document of token sequences.
         is_json = endings & _JSON_LINES_ENDINGS or settings["mac"]["inputs"]
         if options.file_format is None and is_json and not endings & _TABLE_ENDINGS:
@@ -62,7 +62,7 @@ class Columns:
     def _id_column(self, mac: "Mac", source: Source) -> str | None:
         if not source.named and len(source.columns) == 2 and self.id is None:
             return source.columns[0]  # lines with ids in front
-        wanted = self.id or mac._record().settings.get("columns", {}).get("id")
+        wanted = self.id or mac._handle.record().settings.get("columns", {}).get("id")
         return find_column(source.columns, wanted) if wanted else None
 
 
@@ -86,7 +86,7 @@ class SequencePlan(Plan):
 
 class SequenceLearner(Learner["Lesson"]):
     def __init__(self, mac: "Mac", columns: Columns, append: bool) -> None:
-        self.memory = self.mac = mac
+        self.handle, self.mac = mac._handle, mac
         self.columns, self.append = columns, append
 
     def open(self, path: str, options: ReadOptions) -> Source:

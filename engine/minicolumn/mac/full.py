@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.kernels import mac_full, mac_replay
-from minicolumn.kernels.mac_weights import Offsets, Sequences
+from minicolumn.mac.kernels import full, replay
+from minicolumn.mac.kernels.weights import Offsets, Sequences
 from minicolumn.mac.model import Familiarity, Model, Recalled, completions, exposure, load_until
 from minicolumn.mac.sequences import Given, from_rows, nested, without_gaps
 from minicolumn.mac.settings import Settings
@@ -21,7 +21,7 @@ class Full(Model):
 
     def _learn(self, given: Given) -> Sequences:
         self._chances = {}
-        return from_rows(mac_full.learn(self.net, self._frames(given, self._ADVICE)), given.starts)
+        return from_rows(full.learn(self.net, self._frames(given, self._ADVICE)), given.starts)
 
     def _load(self, out_degrees: Offsets) -> float:
         total, modules, inputs = self.settings.total, self.settings.modules, self.settings.inputs
@@ -33,12 +33,12 @@ class Full(Model):
         return max(load_until(upward, modules, 0.3 / inputs), load_until(within, modules - 1, 0.1 / total))
 
     def replay(self, codes: Sequences, steps: int) -> Sequences:
-        return mac_replay.replay(self.net, None, codes, steps)
+        return replay.replay(self.net, None, codes, steps)
 
     def _recognise(self, given: Given) -> tuple[Familiarity, NDArray[np.int32]]:
         frames = self._frames(given, self._ADVICE)
         raw = np.zeros(len(frames.frames) - 1)
-        codes = mac_full.recognise(self.net, frames, raw)
+        codes = full.recognise(self.net, frames, raw)
         sizes, which = np.unique(np.diff(frames.frames), return_inverse=True)
         later = np.ones(len(raw), np.intp)
         later[frames.starts[:-1]] = 0
@@ -56,7 +56,7 @@ class Full(Model):
             )
             probes = np.sort(clocks.argpartition(size - 1)[:, :size]).astype(np.int32)
             raw = np.zeros((self._PROBES, 3))
-            mac_full.recognise(self.net, from_rows(probes, np.arange(self._PROBES + 1) * 3), raw.ravel())
+            full.recognise(self.net, from_rows(probes, np.arange(self._PROBES + 1) * 3), raw.ravel())
             self._chances[size] = raw[:, 0].mean(), raw[:, 1:].mean()
         return self._chances[size]
 
@@ -65,7 +65,7 @@ class Full(Model):
         found = familiarity.sequences >= self._RECOGNISED
         last[~found] = -1
         codes = self.replay(without_gaps(from_rows(last, given.starts)), steps + 1)
-        return completions(nested(mac_full.frames_of(self.net, codes)), steps, found, familiarity)
+        return completions(nested(full.frames_of(self.net, codes)), steps, found, familiarity)
 
     def score(self, given: Given) -> Familiarity:
         return self._recognise(given)[0]

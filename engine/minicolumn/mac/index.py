@@ -12,17 +12,17 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError, InputError, SourceChangedError
-from minicolumn.kernels.mac_weights import Sequences
+from minicolumn.formats.writing import export_tables
+from minicolumn.index.checking import Checked, findings
+from minicolumn.index.handle import IndexHandle, describe
+from minicolumn.ingest.pipeline import Ingest, Ingested, Paths
 from minicolumn.mac import files, stored
+from minicolumn.mac.kernels.weights import Sequences
 from minicolumn.mac.model import Familiarity, Model, Recalled
 from minicolumn.mac.sequences import Frames, Given, Tokens, from_rows, nested, parse
 from minicolumn.mac.settings import MOST_STEPS, Settings
 from minicolumn.progress import Progress, Report
 from minicolumn.read_options import ReadOptions
-from minicolumn.segments.checking import Checked, findings
-from minicolumn.segments.exporting import export_tables
-from minicolumn.segments.ingesting.ingest import Ingest, Ingested, Paths
-from minicolumn.segments.memory import Memory
 from minicolumn.store import sources
 from minicolumn.store.indexes import IndexRecord
 
@@ -54,19 +54,33 @@ def _blank_model(record: IndexRecord, given: Given | None) -> Model:
     return stored.new_model(Settings(**record.settings["mac"]).settled(tokens=isinstance(given, Tokens)))
 
 
-class Mac(Memory):
+class Mac:
     """A sequence memory. A sequence is a list of tokens, or of frames; a frame lists its active inputs."""
 
     kind = "mac"
     _loaded: tuple[int, Model | None] = (-1, None)  # with the stamp of the commit that it is from
 
+    def __init__(self, handle: IndexHandle) -> None:
+        self.name, self._handle, self._store = handle.name, handle, handle.store
+
+    def __repr__(self) -> str:
+        return repr(self._handle)
+
+    def info(self) -> dict[str, Any]:
+        """Give the index's name, kind, size and more."""
+        return describe(self._handle.record())
+
+    def compact(self, progress: Report | None = None) -> None:
+        """Give free space back to the disk."""
+        self._store.vacuum()
+
     def __len__(self) -> int:
         """The number of sequences learned."""
-        return int(self._record().summary["rows"])
+        return int(self._handle.record().summary["rows"])
 
     def require(self, **settings: Any) -> None:
         """Raise unless the mac has these settings. They are fixed when it is created."""
-        own = self._record().settings["mac"]
+        own = self._handle.record().settings["mac"]
         for name, value in settings.items():
             if value is not None and own.get(name) != value:
                 raise ArgumentError(
@@ -171,7 +185,7 @@ class Mac(Memory):
         """Verify every stored row. Weights are all that a mac keeps, so `repair` has nothing to rebuild from."""
 
         def problems() -> Iterator[str]:
-            with self._reading() as (connection, record):
+            with self._handle.reading() as (connection, record):
                 stored.load(connection, record)
                 sources.every(connection, record.id)
             yield from ()
@@ -187,10 +201,10 @@ class Mac(Memory):
             return Familiarity(np.empty(0), from_rows(np.empty((0, 0), np.int32), np.zeros(1, np.int64)))
         return self._model(given).score(given)
 
-    def _blank(self) -> IndexRecord:
-        record = super()._blank()
-        settings = Settings.asked(**record.settings)
-        record.settings = {"mac": asdict(settings)}
+    @classmethod
+    def _blank_record(cls, name: str, asked: dict[str, Any]) -> IndexRecord:
+        settings = Settings.asked(**asked)
+        record = IndexRecord(0, name, cls.kind, 0, {"rows": 0, "segments": 0}, {"mac": asdict(settings)})
         empty = {"edges": 0, "tokens": 0, "saturation": 0.0, "room": None, "nearly_full": False}
         record.summary |= stored.describe(settings) | empty
         return record
@@ -200,7 +214,7 @@ class Mac(Memory):
         stamp, model = self._loaded
         if model and stamp == self._store.stamp(self.name):
             return model
-        with self._reading() as (connection, record):
+        with self._handle.reading() as (connection, record):
             return self._current(connection, record) or _blank_model(record, given)
 
     def _current(self, connection: sa.Connection, record: IndexRecord) -> Model | None:
@@ -212,7 +226,7 @@ class Mac(Memory):
 
     @contextmanager
     def _learning(self) -> Iterator[Lesson]:
-        with self._writing() as (connection, record):
+        with self._handle.writing() as (connection, record):
             lesson = Lesson(connection, record, self._current(connection, record))
             yield lesson
         self._loaded = record.stamp, lesson.model

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.kernels.mac_weights import VECTOR_BYTES, Net, Offsets, Sequences, Words
-from minicolumn.kernels.simd import aligned
+from minicolumn.mac.kernels.weights import VECTOR_BYTES, Net, Offsets, Sequences, Words
 from minicolumn.mac.sequences import Frames, Given, Vocabulary, nested, split
 from minicolumn.mac.settings import Settings
+from minicolumn.native.simd import aligned
 
 NEARLY_FULL = 0.8
 

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.kernels import mac_paired, mac_replay
-from minicolumn.kernels.mac_reuse import SMALLEST_TAGGED, Degrees
-from minicolumn.kernels.mac_weights import Offsets, Sequences, summed
+from minicolumn.mac.kernels import paired, replay
+from minicolumn.mac.kernels.reuse import SMALLEST_TAGGED, Degrees
+from minicolumn.mac.kernels.weights import Offsets, Sequences, summed
 from minicolumn.mac.model import Familiarity, Model, Recalled, completions, exposure, load_until
 from minicolumn.mac.sequences import Given, from_rows, nested, split, without_gaps
 from minicolumn.mac.settings import Settings
-from minicolumn.segments.ragged import starts_of
+from minicolumn.ragged import starts_of
 
 
 class Paired(Model):
@@ -42,7 +42,7 @@ class Paired(Model):
 
     def _learn(self, given: Given) -> Sequences:
         frames = self._frames(given, self._ADVICE)
-        codes = frames._replace(values=mac_paired.learn(self.net, self.degrees, frames, self.count))
+        codes = frames._replace(values=paired.learn(self.net, self.degrees, frames, self.count))
         self._failing = self._fails(codes)
         return codes
 
@@ -85,13 +85,13 @@ class Paired(Model):
         return max(load_until(by_module, sources, strays / total, growth), self._failing)
 
     def replay(self, codes: Sequences, steps: int) -> Sequences:
-        return mac_replay.replay(self.net, self.degrees, codes, steps)
+        return replay.replay(self.net, self.degrees, codes, steps)
 
     def _recognise(self, given: Given) -> tuple[Familiarity, NDArray[np.int32]]:
         frames = self._frames(given, self._ADVICE)
         values = np.zeros(len(frames.frames) - 1)
         last = np.full((len(frames.starts) - 1, max(self.net.sizes[1], 1) * 2), -1, np.int32)
-        winners = mac_paired.recognise(self.net, self.degrees, frames, values, last)
+        winners = paired.recognise(self.net, self.degrees, frames, values, last)
         return Familiarity(values, without_gaps(frames._replace(values=winners))), last
 
     def recall(self, given: Given, steps: int) -> list[Recalled]:

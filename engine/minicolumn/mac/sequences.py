@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.kernels.mac_weights import Offsets, Sequences
-from minicolumn.segments.ragged import starts_of
+from minicolumn.mac.kernels.weights import Offsets, Sequences
+from minicolumn.ragged import starts_of
 
 Token = str | int
 _SHAPE = "Give a list of sequences, each a list of tokens or of frames; a frame is a list of input numbers."
@@ -21,11 +21,8 @@ class SequenceError(InputError):
     """Something is wrong with one of the given sequences."""
 
     def __init__(self, sequence: int, problem: str) -> None:
-        super().__init__(sequence, problem)
-        self.sequence, self.problem = sequence, problem
-
-    def __str__(self) -> str:
-        return f"Sequence {self.sequence}: {self.problem}"
+        super().__init__(f"Sequence {sequence}: {problem}")
+        self.args, self.sequence, self.problem = (sequence, problem), sequence, problem
 
 
 @dataclass(frozen=True)

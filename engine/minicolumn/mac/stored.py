@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from minicolumn.errors import ArgumentError, DamageError
-from minicolumn.kernels.mac_weights import Words, listed
 from minicolumn.mac.context import Context
 from minicolumn.mac.full import Full
+from minicolumn.mac.kernels.weights import Words, listed
 from minicolumn.mac.model import Model
 from minicolumn.mac.paired import Paired
 from minicolumn.mac.sequences import Vocabulary, split
 from minicolumn.mac.settings import Settings
-from minicolumn.segments.ragged import starts_of
+from minicolumn.ragged import starts_of
 from minicolumn.store import edges, indexes
 from minicolumn.store.edges import EdgeRow
 from minicolumn.store.indexes import IndexRecord

@@ -8,16 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from minicolumn.arrays import Codes, Integers, Reals
 from minicolumn.errors import InputError, LimitError
-from minicolumn.kernels.set_postings import mark_firsts
+from minicolumn.formats.arrays import is_list, whole
+from minicolumn.index import cells
 from minicolumn.limits import MOST_ELEMENTS
-from minicolumn.readers.arrays import is_list
-from minicolumn.segments import cells
-from minicolumn.segments.ragged import places_of, starts_of
-from minicolumn.segments.searching.matches import Integers
-
-Codes = NDArray[np.int32]
-Reals = NDArray[np.float64]
+from minicolumn.ragged import places_of, starts_of
+from minicolumn.sets.kernels.postings import mark_firsts
 
 _SAMPLE = 4096
 
@@ -54,7 +51,7 @@ class Elements:
     @classmethod
     def of(cls, column: Any) -> "Elements":
         """From an Arrow column of lists. Missing elements are dropped, and so is repeated text."""
-        column = cells.whole(column)
+        column = whole(column)
         starts = starts_of(list_lengths(column))
         if cells.kind_of(column.type) is None or column.flatten().null_count == starts[-1]:
             return cls(np.zeros_like(starts), np.empty(0, np.int32), np.empty(0), None)

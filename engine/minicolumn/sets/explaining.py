@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from minicolumn.arrays import Reals
 from minicolumn.errors import LimitError
+from minicolumn.index import cells
 from minicolumn.limits import MOST_ELEMENTS
-from minicolumn.segments import cells
-from minicolumn.sets.elements import Reals
 from minicolumn.sets.search import SetSearcher
 
 Link = tuple[int | None, int | None]  # places in the query and in the stored set

@@ -4,14 +4,14 @@ import os
 from typing import Any, cast
 
 from minicolumn.errors import ArgumentError, InputError
-from minicolumn.readers import ReadOptions, Source, open_lists
-from minicolumn.readers.list_lines import ITEMS
-from minicolumn.segments.schema import Schema
-from minicolumn.segments.view import Snapshot
+from minicolumn.formats import ReadOptions, Source, open_lists
+from minicolumn.formats.list_lines import ITEMS
+from minicolumn.index.reader import Snapshot
+from minicolumn.index.schema import Schema
+from minicolumn.sets.codec import SetLayout
 from minicolumn.sets.explaining import compare_elements
-from minicolumn.sets.layout import SetLayout
 from minicolumn.sets.search import SetSearcher
-from minicolumn.voting.classifier import Classifier
+from minicolumn.tasks.classifier import Classifier
 
 
 class Sets(Classifier):
@@ -40,7 +40,7 @@ class Sets(Classifier):
         if isinstance(data, str | os.PathLike) and "text" in schema.kinds.values():
             with self._viewing() as view:
                 tokens = cast(SetLayout, view.snapshot.layout).some_tokens(view)
-        remembered = schema.features[0] if schema.features else self._record().settings.get("items")
+        remembered = schema.features[0] if schema.features else self._handle.record().settings.get("items")
         return open_lists(
             data,
             options,

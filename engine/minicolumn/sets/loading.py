@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from minicolumn.kernels.set_counting import LINE, MARKS, TILE
-from minicolumn.kernels.set_postings import LAYERS, stack_postings
-from minicolumn.segments.ragged import starts_of
-from minicolumn.segments.searching.matches import Integers
+from minicolumn.arrays import Integers
+from minicolumn.ragged import starts_of
+from minicolumn.sets.codec import unpack_all
 from minicolumn.sets.elements import sorted_within
-from minicolumn.sets.layout import unpack_all
+from minicolumn.sets.kernels.counting import LINE, MARKS, TILE
+from minicolumn.sets.kernels.postings import LAYERS, stack_postings
 from minicolumn.sets.postings import cut_evenly
 from minicolumn.store.segments import Postings, SegmentRecord
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from minicolumn.kernels.roaring import PLAIN_HEADER
-from minicolumn.kernels.set_postings import LAYERS, deal_elements, write_bitmaps
-from minicolumn.segments.ragged import starts_of
-from minicolumn.segments.searching.matches import Integers
+from minicolumn.arrays import Integers
+from minicolumn.native.roaring import PLAIN_HEADER
+from minicolumn.ragged import starts_of
 from minicolumn.sets.elements import Elements
+from minicolumn.sets.kernels.postings import LAYERS, deal_elements, write_bitmaps
 from minicolumn.store.segments import BUCKET, Postings
 
 # Each posting is a row in SQL, at some microseconds a row. Beyond this many values, rare ones share buckets.

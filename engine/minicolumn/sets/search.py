@@ -8,28 +8,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minicolumn.arrays import Integers, Reals
 from minicolumn.errors import ArgumentError, LimitError
-from minicolumn.kernels import best, set_search
-from minicolumn.kernels.set_counting import SEGMENT
+from minicolumn.index.reader import View
 from minicolumn.limits import MOST_ELEMENTS, MOST_RADII
-from minicolumn.segments.searching.matches import Integers
-from minicolumn.segments.searching.results import Hits
-from minicolumn.segments.searching.search import ALLOWANCE, Bundle, Request, Searcher
-from minicolumn.segments.view import View
-from minicolumn.sets.elements import Reals, sorted_within
-from minicolumn.sets.layout import SetLayout, read_blocks, read_starts
+from minicolumn.native import top_k
+from minicolumn.native.heaps import Heaps
+from minicolumn.search.results import Hits
+from minicolumn.search.search import ALLOWANCE, Bundle, Request, Searcher
+from minicolumn.sets.codec import SetLayout, read_blocks, read_starts
+from minicolumn.sets.elements import sorted_within
+from minicolumn.sets.kernels import search
+from minicolumn.sets.kernels.counting import SEGMENT
 from minicolumn.sets.loading import LoadedSets, loaded_size, needs_codes
 from minicolumn.store import segments
 from minicolumn.store.segments import SegmentRecord
 
 _WORTH_A_THREAD = 10_000  # elements of queries times tiles
+_BRIEF_ELEMENTS = 1_000  # of one query
 
 
 class SetHits(Hits):
     @property
     def scores(self) -> Reals:
         """Jaccard similarities; 0 beyond `found`."""
-        return np.where(self.rows >= 0, set_search.TOP - self._entries[:, :, best.MINOR], 0).view(np.float64)
+        return np.where(self.rows >= 0, search.TOP - self._entries[:, :, top_k.MINOR], 0).view(np.float64)
 
     def _measures(self) -> dict[str, NDArray[Any]]:
         return {"score": self.scores}
@@ -104,22 +107,25 @@ class SetSearcher(Searcher):
         codes = read_blocks(view, segment, "codes") if needs_codes(segment) else []
         return partial(LoadedSets, segment, postings, starts, read_blocks(view, segment, "values"), codes)
 
-    def run(self, view: View, bundle: Bundle, queries: Queries, state: Integers, request: Request) -> None:
+    def run(self, view: View, bundle: Bundle, queries: Queries, heaps: Heaps, request: Request) -> None:
         table, sizes = bundle.table, self.totals(queries)
         if not (len(table) and sizes.any()):
             return
-        shape = len(self.radii), set_search.COUNT + 1, sizes.max()
-        room = set_search.work_size(table["most_lines"].max())
+        shape = len(self.radii), search.COUNT + 1, sizes.max()
+        room = search.work_size(table["most_lines"].max())
 
         def work() -> None:
             own = np.empty(shape, np.int32), np.empty(room, np.int64)
-            set_search.search(
-                table, queries.values, queries.starts, self.reaches, self.inhibition, state, *own
+            search.search(
+                bundle.table, queries.values, queries.starts, self.reaches, self.inhibition, heaps.state, *own
             )
 
-        state[best.NEXT_ITEM] = 0
-        if len(table) * len(queries) > 1 and sizes.sum() * table["tiles"].sum() > _WORTH_A_THREAD:
-            view.threads.together(work)
+        heaps.rewind()
+        if (
+            len(table) * len(queries) + sizes[0] // _BRIEF_ELEMENTS > 1
+            and sizes.sum() * table["tiles"].sum() > _WORTH_A_THREAD
+        ):
+            view.threads.together(work, heaps.stop, brief=len(queries) == 1 and sizes[0] < _BRIEF_ELEMENTS)
         else:
             work()
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.kernels.counting import REACH, WEIGHT
-from minicolumn.segments import cells
-from minicolumn.segments.searching.search import ALLOWANCE
+from minicolumn.index import cells
+from minicolumn.search.search import ALLOWANCE
+from minicolumn.vectors.kernels.counting import REACH, WEIGHT
 from minicolumn.vectors.search import VectorSearcher
 
 

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from minicolumn.errors import ArgumentError
+from minicolumn.formats import ReadOptions, Source, open_source
+from minicolumn.index.reader import Snapshot
+from minicolumn.index.schema import Schema
 from minicolumn.progress import Report
-from minicolumn.readers import ReadOptions, Source, open_source
-from minicolumn.segments.schema import Schema
-from minicolumn.segments.searching.filters import Where
-from minicolumn.segments.view import Snapshot
+from minicolumn.search.filters import Where
+from minicolumn.tasks.classifier import Classifier
+from minicolumn.tasks.deciding import PLAIN_VOTE, plan_election
+from minicolumn.vectors.codec import VectorLayout
 from minicolumn.vectors.explaining import compare_features
-from minicolumn.vectors.layout import VectorLayout
 from minicolumn.vectors.metric import make_metric
 from minicolumn.vectors.search import VectorSearcher
 from minicolumn.vectors.tuning import Tuner, Tuning
-from minicolumn.voting.classifier import Classifier
-from minicolumn.voting.deciding import PLAIN_VOTE, plan_election
 
 _MOST_SEARCHERS = 32
 
@@ -44,7 +44,7 @@ class Vectors(Classifier):
     @property
     def features(self) -> list[Feature]:
         """The features, in the order of the columns that they first came in."""
-        settings = self._record().settings
+        settings = self._handle.record().settings
         layout = VectorLayout(Schema.load(settings))
         kinds, weights = layout.schema.kinds, settings.get("defaults", {}).get("weights", {})
         spreads = dict(zip(layout.order, settings.get("spreads", ()), strict=True))
@@ -83,7 +83,7 @@ class Vectors(Classifier):
                 "vote_by": tuning.vote_by,
                 "weights": weights,
             }
-            with self._writing() as (_, record):
+            with self._handle.writing() as (_, record):
                 if (
                     record.settings["schema"]["features"]
                     != view.snapshot.record.settings["schema"]["features"]
@@ -95,9 +95,9 @@ class Vectors(Classifier):
     def defaults(self, *, reset: bool = False) -> dict[str, Any]:
         """The radius, voters and weights that apply where a call gives none. `reset` first undoes `tune`."""
         if reset:
-            with self._writing() as (_, record):
+            with self._handle.writing() as (_, record):
                 record.settings.pop("defaults", None)
-        settings = self._record().settings
+        settings = self._handle.record().settings
         saved: dict[str, Any] = {"radius": 1.0, **PLAIN_VOTE, "weights": {}} | settings.get("defaults", {})
         return saved | {"weights": dict.fromkeys(Schema.load(settings).features, 1) | saved["weights"]}
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.kernels.buckets import unite_postings
-from minicolumn.kernels.comparing import VALUE_TYPES
-from minicolumn.kernels.counting import GROUP, LINE, TILE
-from minicolumn.kernels.roaring import BITSET_WORDS
-from minicolumn.kernels.simd import LANES, aligned
-from minicolumn.segments import codecs
+from minicolumn.index import packing
+from minicolumn.native.roaring import BITSET_WORDS
+from minicolumn.native.simd import LANES, aligned
 from minicolumn.store.segments import Postings, SegmentRecord
+from minicolumn.vectors.kernels.buckets import unite_postings
+from minicolumn.vectors.kernels.comparing import VALUE_TYPES
+from minicolumn.vectors.kernels.counting import GROUP, LINE, TILE
 
 
 def padded(count: int) -> int:
@@ -46,7 +46,7 @@ class LoadedSegment:
 
     def fill(self, tiles: Sequence[int], blocks: Sequence[bytes]) -> None:
         for tile, block in zip(tiles, blocks, strict=True):
-            self.values[tile * TILE : (tile + 1) * TILE] = codecs.unpack(block).T
+            self.values[tile * TILE : (tile + 1) * TILE] = packing.unpack(block).T
             self.present[tile] = 1
 
 
@@ -89,7 +89,7 @@ def _unions(postings: Postings, width: int, rows: int, tiles: int) -> dict[str, 
 
 
 def _boxes(block: bytes, tiles: int) -> dict[str, NDArray[Any]]:
-    stored = codecs.unpack(block)
+    stored = packing.unpack(block)
     tile_boxes = aligned((tiles, 2, padded(len(stored))), np.float64)
     tile_boxes[:] = 0
     tile_boxes[:, :, : len(stored)] = stored.reshape(-1, 2, tiles).T

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError
-from minicolumn.kernels.counting import REACH, SCALE, WEIGHT
-from minicolumn.kernels.simd import aligned
 from minicolumn.limits import MOST_WEIGHT
-from minicolumn.segments.searching.search import ALLOWANCE
-from minicolumn.vectors.layout import VectorLayout
+from minicolumn.native.simd import aligned
+from minicolumn.search.search import ALLOWANCE
+from minicolumn.vectors.codec import VectorLayout
+from minicolumn.vectors.kernels.counting import REACH, SCALE, WEIGHT
 from minicolumn.vectors.loading import padded
 
 _OPTIONS = ("radius", "within", "weights")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.kernels.buckets import assign_buckets, write_postings
-from minicolumn.kernels.roaring import PLAIN_HEADER
+from minicolumn.native.roaring import PLAIN_HEADER
 from minicolumn.store.segments import BUCKET, Postings
+from minicolumn.vectors.kernels.buckets import assign_buckets, write_postings
 
 BUCKETS = 32  # for each feature, about
 _WIDE_BUCKETS = 20  # so that a tile of hundreds of features stays nearer the processor

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.segments import cells
-from minicolumn.vectors.layout import VectorLayout
+from minicolumn.arrays import Reals
+from minicolumn.index import cells
+from minicolumn.vectors.codec import VectorLayout
 from minicolumn.vectors.loading import padded
-
-Reals = NDArray[np.float64]
 
 _MOST_ROWS = 32  # that are quicker to go through cell by cell
 _NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, type(None)}

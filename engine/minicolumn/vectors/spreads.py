@@ -12,16 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minicolumn.arrays import Hashes, Reals
 from minicolumn.errors import DamageError
-from minicolumn.kernels.sampling import measure_spreads
-from minicolumn.segments import codecs
-from minicolumn.segments.layout import Positions, Statistics
-from minicolumn.segments.view import View, live_positions
+from minicolumn.index import packing
+from minicolumn.index.codec import Positions, Statistics
+from minicolumn.index.reader import View, live_positions
 from minicolumn.store import indexes
 from minicolumn.store.segments import SegmentRecord
-
-Reals = NDArray[np.float64]
-Hashes = NDArray[np.uint64]
+from minicolumn.vectors.kernels.sampling import measure_spreads
 
 EVERY_HASH = 2**64 - 1
 _HEADER = struct.Struct("<Q")
@@ -69,13 +67,13 @@ class Sample:
 
     def to_bytes(self) -> bytes:
         numbers = self.hashes.astype("<u8").tobytes() + self.counts.astype("<i8").tobytes()
-        return _HEADER.pack(len(self.hashes)) + numbers + codecs.pack(self.columns)
+        return _HEADER.pack(len(self.hashes)) + numbers + packing.pack(self.columns)
 
     @classmethod
     def from_bytes(cls, data: bytes, limit: int) -> "Sample":
         (count,) = _HEADER.unpack_from(data)
         hashes, counts = np.frombuffer(data, "<u8", 2 * count, _HEADER.size).reshape(2, count)
-        return cls(hashes, counts.astype(np.int64), codecs.unpack(data[_HEADER.size + 16 * count :]), limit)
+        return cls(hashes, counts.astype(np.int64), packing.unpack(data[_HEADER.size + 16 * count :]), limit)
 
 
 class Spreads(Statistics):

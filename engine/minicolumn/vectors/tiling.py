@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.kernels.counting import GROUP, TILE
+from minicolumn.vectors.kernels.counting import GROUP, TILE
 from minicolumn.vectors.postings import Buckets
 
 Rows = NDArray[np.int64]

@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from minicolumn.kernels import best
-from minicolumn.segments import cells
-from minicolumn.segments.searching.matches import Integers, Matches
-from minicolumn.segments.searching.search import Request
-from minicolumn.vectors.layout import Reals, VectorLayout
+from minicolumn.arrays import Integers, Reals
+from minicolumn.index import cells
+from minicolumn.native import top_k
+from minicolumn.search.matches import Matches
+from minicolumn.search.search import Request
+from minicolumn.tasks.deciding import PLAIN_VOTE, Election, decide
+from minicolumn.tasks.holdout import Held, Holdout
+from minicolumn.vectors.codec import VectorLayout
 from minicolumn.vectors.metric import make_metric
 from minicolumn.vectors.search import VectorSearcher
-from minicolumn.voting.deciding import PLAIN_VOTE, Election, decide
-from minicolumn.voting.holdout import Held, Holdout
 
 VOTE_BY = ("rank", "distance")
 _BATCH_ROWS = 4096
@@ -63,7 +64,7 @@ class Trials:
         """Each row's k best others, or -1."""
         found = np.full((len(rows), k), -1)
         for held, _, matches in self._searches(setting, rows, replace(self._request, k=k, ties=False)):
-            numbers = matches.entries[:, :, best.ROW]
+            numbers = matches.entries[:, :, top_k.ROW]
             others = np.where(numbers >= 0, np.searchsorted(self.holdout.rows, numbers), -1)
             found[_places(rows, held.chosen), : numbers.shape[1]] = others
         return found

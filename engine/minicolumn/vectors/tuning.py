@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minicolumn.arrays import Integers, Reals
+from minicolumn.index.reader import View
 from minicolumn.progress import Progress, Report
-from minicolumn.segments.index import require_count
-from minicolumn.segments.searching.matches import Integers
-from minicolumn.segments.view import View
-from minicolumn.vectors.layout import Reals
+from minicolumn.tasks.deciding import Election
+from minicolumn.tasks.duplicates import Duplicates
+from minicolumn.tasks.holdout import Holdout
+from minicolumn.tasks.index import require_count
 from minicolumn.vectors.trials import VOTE_BY, Setting, Trials
 from minicolumn.vectors.weighting import propose_weights, whole_weights
-from minicolumn.voting.deciding import Election
-from minicolumn.voting.duplicates import Duplicates
-from minicolumn.voting.holdout import Holdout
 
 # Each radius, and the radius that its weights are made for.
 _RADII = {0.25: 0.5, 0.5: 0.5, 1.0: 0.5, 2.0: 4.0, 4.0: 4.0, 16.0: 4.0}

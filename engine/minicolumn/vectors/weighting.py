@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from minicolumn.arrays import Integers, Reals
 from minicolumn.limits import MOST_WEIGHT
-from minicolumn.segments.searching.matches import Integers
-from minicolumn.vectors.layout import Reals
 from minicolumn.vectors.trials import Setting, Trials
 
 Costs = NDArray[np.float32]

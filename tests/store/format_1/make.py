@@ -31,7 +31,7 @@ def fill(db, folder):
     }
     rows.add(more, labels=["c9"] * 3)
     rows.delete(["r0", "r300"])
-    with rows._writing() as (connection, record):  # so that it names no folder of this machine
+    with rows._handle.writing() as (connection, record):  # so that it names no folder of this machine
         (source,) = sources.every(connection, record.id)
         sources.remove(connection, [source])
         sources.add(connection, record.id, "/data/rows.csv", source.fingerprint, source.progress)

@@ -1,0 +1,30 @@
+"""Files and in-memory tables as typed Arrow batches."""
+
+from minicolumn.formats.base import Batch, Chunk, NotANumberError, Position, Reject, Source, Want
+from minicolumn.formats.escaping import escape_formulas
+from minicolumn.formats.lists import open_lists
+from minicolumn.formats.names import find_column, match_columns
+from minicolumn.formats.opening import is_parquet, open_source
+from minicolumn.formats.paths import expand_paths, fingerprint
+from minicolumn.formats.rejects import write_rejects
+from minicolumn.read_options import ReadOptions
+
+__all__ = [
+    "Batch",
+    "Chunk",
+    "NotANumberError",
+    "Position",
+    "ReadOptions",
+    "Reject",
+    "Source",
+    "Want",
+    "escape_formulas",
+    "expand_paths",
+    "find_column",
+    "fingerprint",
+    "is_parquet",
+    "match_columns",
+    "open_lists",
+    "open_source",
+    "write_rejects",
+]

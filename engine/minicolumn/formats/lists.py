@@ -1,0 +1,175 @@
+"""The one way in for sets and sequences: sources with a column of lists."""
+
+import io
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from minicolumn.errors import InputError, NotFoundError
+from minicolumn.formats import layout
+from minicolumn.formats.arrays import from_lengths, from_vector, is_list
+from minicolumn.formats.base import Source
+from minicolumn.formats.cells import CellSource, Origin
+from minicolumn.formats.cutting import head_records
+from minicolumn.formats.delimited_source import open_delimited
+from minicolumn.formats.json_document import load_json
+from minicolumn.formats.json_lines import open_json_lines
+from minicolumn.formats.list_lines import ITEMS, is_wordy, open_list_lines
+from minicolumn.formats.long_table import gather_lists
+from minicolumn.formats.memory import is_from, open_memory, to_column
+from minicolumn.formats.names import find_column, is_place, match_columns
+from minicolumn.formats.opening import DETECT, IN_MEMORY, open_stream, open_table
+from minicolumn.formats.streams import Stream
+from minicolumn.formats.tables import Column, Table, TableSource, load_npy
+from minicolumn.read_options import ReadOptions
+
+
+def _choose_items(source: CellSource, items: str | None, id: str | None, expect: Collection[str]) -> str:
+    names = ", ".join(map(repr, source.columns[:12]))
+    if items is not None:
+        if found := find_column(source.columns, items):
+            return found
+        if items not in expect:
+            raise NotFoundError(f"{source.name} has no column {items!r}. Pass --items with one of {names}.")
+    claimed = {id, *(find_column(source.columns, name) for name in expect if name != ITEMS)}
+    others = [name for name in source.columns if name != id]
+    for candidates in (source.list_columns, others):
+        for choice in (candidates, [name for name in candidates if name not in claimed]):
+            if len(choice) == 1 and (candidates is source.list_columns or not source.list_columns):
+                return choice[0]
+    raise InputError(
+        f"It is not clear which column of {source.name} holds the items. Pass --items with one of {names}."
+    )
+
+
+def _from_table(source: CellSource, items: str | None, id: str | None, expect: Collection[str]) -> Source:
+    if not source.columns:
+        return _from_column(source.origin, (pa.nulls(0), False), source.path)
+    id = None if id is None else find_column(source.columns, id)
+    items = _choose_items(source, items, id, expect)
+    if items not in source.list_columns:
+        return gather_lists(source, items, id)
+    source.items, source.origin = items, replace(source.origin, items=items)
+    return source
+
+
+def _from_column(origin: Origin, column: Column, path: str | None) -> Source:
+    lists, is_spelled = column
+    if len(lists) and not is_list(lists.type):
+        lists = from_lengths([len(lists)], lists)  # the items of one list
+    table = Table(
+        pa.Table.from_arrays([lists], names=[ITEMS]), [ITEMS], False, frozenset([ITEMS] * is_spelled)
+    )
+    return TableSource(replace(origin, items=ITEMS, unit="list"), table, path)
+
+
+def _as_column(data: Any) -> Column | None:
+    """Bare lists as one column, or None for a table with named columns."""
+    if isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.ndim > 1:
+        array = from_vector(data.reshape(-1) if np.ma.isMaskedArray(data) else np.ravel(data))[0]
+        for axis in range(data.ndim - 1, 0, -1):
+            array = from_lengths(np.full(np.prod(data.shape[:axis]), data.shape[axis]), array)
+        return array, False
+    if isinstance(data, Mapping | pa.Table | pa.RecordBatch | pa.RecordBatchReader) or hasattr(
+        data, "columns"
+    ):
+        return None
+    if isinstance(data, np.ndarray) and (data.dtype.names or not data.ndim):
+        return None
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        return None
+    if is_from("pandas", "Series", data) and data.index.inferred_type == "string":
+        return (
+            None
+            if len({isinstance(cell, str) or np.isscalar(cell) for cell in data}) > 1
+            else to_column(data)
+        )
+    if isinstance(data, set | frozenset):
+        return to_column([data])
+    return to_column(data) if isinstance(data, Iterable) and not isinstance(data, bytes) else None
+
+
+def _from_text(
+    stream: Stream,
+    options: ReadOptions,
+    items: str | None,
+    id: str | None,
+    expect: Collection[str],
+    line_ids: bool,
+    tokens: Sequence[str],
+) -> Source:
+    """Text is a table if the flags or its first line name its columns, and otherwise one list a line."""
+    records = head_records(stream, options, None)
+    delimiter = options.delimiter or layout.find_delimiter(records)
+    rows = layout.sample_rows(records, delimiter)
+    if not rows:
+        return open_list_lines(stream, options, id, line_ids, tokens)
+    widths = [len(row.cells) for row in rows]
+    names = [name for name in (items, id, *expect) if name is not None and not is_place(name)]
+    if delimiter == " " and widths[0] > 1 and ITEMS in expect:  # among words, it is just a word
+        names = [name for name in names if name != ITEMS]
+    is_named = options.header is not False and any(
+        4 * widths.count(len(row.cells)) >= 3 * len(rows) and match_columns(row.cells, names)
+        for row in rows[: 1 + (widths[0] == 1)]
+    )
+    is_placed = (items is not None and is_place(items)) or (
+        id is not None and is_place(id) and id not in ("1", "first")
+    )
+    firsts = [row.cells[0] for row in rows]
+    is_long = line_ids and id is not None and set(widths) == {2} and len(set(firsts)) < len(firsts)
+    is_long = is_long and not is_wordy([row.cells[1] for row in rows])
+    if is_placed or is_long or is_named:
+        table = open_delimited(stream, options, {*expect, *names})
+        return _from_table(table, items, "1" if is_long and not table.named and not is_placed else id, expect)
+    if items is not None and items != ITEMS and items not in expect:
+        raise NotFoundError(f"{stream.name} has no column {items!r}. For one list a line, leave out --items.")
+    if options.header is None and len(set(widths)) == 1 and len(rows) > 2 and layout.names_numbers(rows):
+        raise InputError(
+            f"{stream.name} looks like a table with a header. Pass --id and --items with its columns, "
+            "or for one list a line pass --header to skip the first line or --no-header to read it."
+        )
+    return open_list_lines(stream, options, id, line_ids, tokens)
+
+
+def open_lists(
+    data: Any,
+    options: ReadOptions = DETECT,
+    *,
+    items: str | None = None,
+    id: str | None = None,
+    expect: Collection[str] = (),
+    line_ids: bool = True,
+    tokens: Sequence[str] = (),
+) -> Source:
+    """Open a path, "-" or data in memory as rows that each have a list. `items` of the source names it.
+
+    An `items` that is also in `expect` is one that the caller remembers, and this source may lack it.
+    Without `line_ids`, no line starts with an id, and `id` is only a name in a header.
+    Lines are parted into items like `tokens`, a sample of those already stored.
+    """
+    expect = frozenset(map(str, expect))
+    origin, path = Origin(IN_MEMORY, options, "row"), None
+    if isinstance(data, str | os.PathLike):
+        stream, options = open_stream(data, options)
+        origin, path = Origin(stream.name, options, "row"), stream.path
+        if options.file_format == "json":
+            data = load_json(stream, options)
+        elif options.file_format == "npy":
+            data = load_npy(stream.name, io.BytesIO(stream.read_all()))
+        elif options.file_format == "jsonl":
+            return _from_table(open_json_lines(stream, options, ITEMS), items, id, expect)
+        elif options.file_format == "parquet":
+            return _from_table(open_table(stream, options, expect), items, id, expect)
+        else:
+            return _from_text(stream, options, items, id, expect, line_ids, tokens)
+    elif hasattr(data, "__next__"):
+        data = data if isinstance(data, pa.RecordBatchReader) else list(data)
+    if column := _as_column(list(data) if isinstance(data, tuple) else data):
+        return _from_column(origin, column, path)
+    source = open_memory(origin, data, {*expect, *filter(None, (items, id))})
+    source.path = path
+    return _from_table(source, items, id, expect)

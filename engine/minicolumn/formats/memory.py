@@ -1,0 +1,149 @@
+"""Tables that are in memory already: arrays, lists, dicts and data frames."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from minicolumn.errors import InputError
+from minicolumn.formats.arrays import LIST_VALUES, from_values, from_vector, whole
+from minicolumn.formats.cells import CellSource, Origin
+from minicolumn.formats.names import check_width, numbered, unique_names
+from minicolumn.formats.tables import ArraySource, Column, Table, TableSource
+
+
+def is_from(library: str, kind: str, data: object) -> bool:
+    """isinstance, without importing the library."""
+    return any(base.__name__ == kind and base.__module__.startswith(library) for base in type(data).__mro__)
+
+
+def is_column(values: object) -> bool:
+    return isinstance(values, (*LIST_VALUES, pa.Array, pa.ChunkedArray)) or hasattr(values, "to_list")
+
+
+def to_column(values: Any) -> Column:
+    """Any sequence of cells as a column."""
+    if is_from("polars", "Series", values):
+        values = values.to_arrow()
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values if isinstance(values, pa.Array) else whole(values), False
+    if is_from("pandas", "Series", values) or is_from("pandas", "Index", values):
+        if isinstance(values.dtype, np.dtype):
+            return from_vector(values.to_numpy())
+        try:
+            return to_column(pa.array(values.array))
+        except (pa.ArrowException, TypeError):
+            return from_values(values.tolist())
+    return from_vector(values) if isinstance(values, np.ndarray) else from_values(list(values))
+
+
+def from_columns(origin: Origin, names: list[str], columns: Iterable[Any], *, named: bool = True) -> Table:
+    check_width(origin.name, len(names))
+    names = unique_names(names)
+    converted = dict(zip(names, map(to_column, columns), strict=True))
+    arrays = [array for array, _ in converted.values()]
+    for name, array in zip(names, arrays, strict=True):
+        if len(array) != len(arrays[0]):
+            raise InputError(
+                f"In {origin.name}, column {name!r} has {len(array)} cells and column {names[0]!r} "
+                f"has {len(arrays[0])}. Give all columns the same length."
+            )
+    spelled = frozenset(name for name, (_, is_spelled) in converted.items() if is_spelled)
+    return Table(pa.Table.from_arrays(arrays, names=names), names, named, spelled)
+
+
+def from_rows(origin: Origin, rows: Sequence[Any]) -> Table:
+    """Rows that are all dicts or all sequences, or else the cells of one row."""
+    if rows and is_from("pandas", "Series", rows[0]):
+        rows = [row.to_dict() if hasattr(row, "to_dict") else row for row in rows]
+    if rows and hasattr(rows[0], "_asdict"):
+        rows = [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
+    if all(isinstance(row, Mapping) for row in rows):
+        keys = list({key: None for row in rows for key in row})
+        return from_columns(origin, list(map(str, keys)), ([row.get(key) for row in rows] for key in keys))
+    if not any(is_column(row) or isinstance(row, Mapping) for row in rows):
+        rows = [rows]
+    for number, row in enumerate(rows, 1):
+        if not is_column(row) or isinstance(row, set | frozenset) or len(row) != len(rows[0]):
+            raise InputError(
+                f"{origin.name}, row {number}: every row must be a list as long as the first, or every row a "
+                "dict. Use None for a missing cell, or a set index for lists of any length."
+            )
+    return from_columns(origin, numbered(len(rows[0])), zip(*rows, strict=True), named=False)
+
+
+def open_array(origin: Origin, array: NDArray[Any], path: str | None = None) -> CellSource:
+    if fields := array.dtype.names:
+        return ArraySource(origin, array.reshape(-1), list(fields), named=True, path=path)
+    if array.ndim not in (1, 2) or array.dtype.kind == "c":
+        raise InputError(
+            f"{origin.name} is an array of {array.dtype} with shape {array.shape}. "
+            "A table needs real numbers or text in the shape (rows, columns)."
+        )
+    if array.ndim == 1 and (array.dtype == object or not len(array)):
+        return TableSource(origin, from_rows(origin, array.tolist()), path)
+    if array.ndim == 1:
+        array = (array if np.ma.isMaskedArray(array) else np.asarray(array)).reshape(1, -1)
+    elif isinstance(array, np.matrix):
+        array = np.asarray(array)
+    check_width(origin.name, array.shape[1])
+    return ArraySource(origin, array, numbered(array.shape[1]), named=False, path=path)
+
+
+def _pandas_names(labels: Any, expect: Collection[str]) -> tuple[list[str], bool]:
+    """pandas numbers nameless columns from 0. Those are names only if the caller knows them as such."""
+    names = [str(label) for label in labels.tolist()]
+    is_default = labels.dtype.kind == "i" and names == ["0", *numbered(len(names) - 1)]
+    if is_default and "0" not in expect and not 0 < len(expect) < len(names):
+        return numbered(len(names)), False
+    return names, True
+
+
+def _open_frame(origin: Origin, frame: Any, expect: Collection[str]) -> CellSource:
+    asked = [name for name in frame.index.names if name in expect and name not in frame.columns]
+    if asked:
+        frame = frame.reset_index(asked)
+    names, named = _pandas_names(frame.columns, expect)
+    kinds = set(frame.dtypes.tolist())
+    if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "biuf":
+        return ArraySource(origin, frame.to_numpy(), unique_names(names), named=named, path=None)
+    return TableSource(
+        origin, from_columns(origin, names, (cells for _, cells in frame.items()), named=named)
+    )
+
+
+def open_memory(origin: Origin, data: Any, expect: Collection[str]) -> CellSource:
+    if is_from("pandas", "DataFrame", data):
+        return _open_frame(origin, data, expect)
+    if is_from("polars", "LazyFrame", data):
+        data = data.collect()
+    if is_from("polars", "DataFrame", data):
+        data = data.to_arrow()
+    if is_from("pandas", "Series", data):
+        names, named = _pandas_names(data.index, expect)
+        table = from_columns(origin, names, ([cell] for cell in data.tolist()), named=named)
+    elif isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
+        content = pa.Table.from_batches([data]) if isinstance(data, pa.RecordBatch) else data
+        table = Table(content, unique_names(data.schema.names))
+    elif isinstance(data, Mapping):
+        if data and all(map(is_column, data.values())):
+            table = from_columns(origin, list(map(str, data)), data.values())
+        else:
+            table = from_rows(origin, [data])
+    elif hasattr(data, "toarray"):
+        raise InputError(f"{origin.name} is a sparse matrix. Pass its .toarray(), or use a set index.")
+    elif hasattr(data, "__array__"):
+        return open_array(origin, np.asanyarray(data))
+    elif (
+        isinstance(data, Iterable)
+        and not isinstance(data, bytes | set | frozenset)
+        and not hasattr(data, "read")
+    ):
+        table = from_rows(origin, list(data))
+    else:
+        raise InputError(
+            f"A {type(data).__name__} is not a table. Pass a path, an array, a data frame or a list of rows."
+        )
+    return TableSource(origin, table)

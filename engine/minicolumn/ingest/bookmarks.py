@@ -1,0 +1,69 @@
+"""What an index remembers of a file. It is committed together with the file's rows."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from minicolumn.formats import Position
+from minicolumn.store import sources
+from minicolumn.store.sources import SourceRecord
+
+Ranges = list[tuple[int, int]]  # of row numbers, each from its first to past its last
+
+
+@dataclass(frozen=True)
+class FileState:
+    """A source record's `progress`."""
+
+    options: dict[str, Any]
+    head: tuple[int, str] = (0, "")  # the length and hash of its first bytes, to know it after a rename
+    position: dict[str, Any] | None = None
+    choices: dict[str, Any] = field(default_factory=dict)
+    rows: Ranges = field(default_factory=list)  # that it gave
+    former: Ranges = field(default_factory=list)  # that its earlier, upserted contents gave
+    tail: str | None = None  # the digest of the last of `rows`, if its line had no end
+    finished: bool = False
+
+    def with_rows(self, rows: range) -> "FileState":
+        if self.rows and self.rows[-1][1] == rows.start:
+            return replace(self, rows=[*self.rows[:-1], (self.rows[-1][0], rows.stop)])
+        return replace(self, rows=[*self.rows, (rows.start, rows.stop)])
+
+    def without_tail(self) -> tuple["FileState", range]:
+        *others, (first, end) = self.rows
+        rows = [*others, (first, end - 1)] if first < end - 1 else others
+        return replace(self, rows=rows, tail=None), range(end - 1, end)
+
+
+@dataclass(frozen=True)
+class Start:
+    """What the next commit of a file builds on."""
+
+    path: str | None  # None for a stream, of which no record is kept
+    fingerprint: str
+    state: FileState
+    seen: list[SourceRecord] = field(default_factory=list)  # the records that this was decided from
+    superseded: list[SourceRecord] = field(default_factory=list)
+    forgotten: Ranges = field(default_factory=list)  # rows that go with the next commit
+    rereads_tail: bool = False
+    withheld: str | None = None  # the id of a last line that was too doubtful to store
+
+    @property
+    def position(self) -> Position | None:
+        return None if self.state.position is None else Position(**self.state.position)
+
+    def is_current(self, connection: sa.Connection, index_id: int) -> bool:
+        """Whether nobody has committed any of this file since."""
+        also = self.superseded[0].id if self.superseded else None
+        return self.path is None or self.seen == sources.related(
+            connection, index_id, self.path, self.fingerprint, also
+        )
+
+    def saved(self, connection: sa.Connection, index_id: int, state: FileState) -> "Start":
+        if self.path is None:
+            return Start(None, "", state)
+        sources.remove(connection, self.superseded)
+        record = sources.add(connection, index_id, self.path, self.fingerprint, asdict(state))
+        kept = [other for other in self.seen if other not in self.superseded]
+        return Start(self.path, self.fingerprint, state, [*kept, record], [record])

@@ -1,0 +1,57 @@
+"""Telling users what each column was taken for."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from minicolumn.formats import Source
+from minicolumn.formats.arrays import is_list
+from minicolumn.index import cells
+from minicolumn.index.schema import Schema
+from minicolumn.ingest.learning import RowLearner
+
+_FEWEST_ROWS = 20  # below this, any column may happen to be distinct
+_DISTINCT_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: str  # "feature", "label", "id", "kept" or "ignored"
+    kind: str | None  # of a feature: "number" or "text", or None while all its cells are missing
+    note: str | None = None
+
+
+def describe_columns(schema: Schema) -> list[Column]:
+    given = schema.roles
+    roles = dict.fromkeys(schema.features, "feature") | dict.fromkeys(given.keep, "kept")
+    roles |= {name: role for name, role in ((given.label, "label"), (given.id, "id")) if name is not None}
+    names = dict.fromkeys([*schema.known, *schema.features])
+    return [Column(name, roles.get(name, "ignored"), schema.kinds.get(name)) for name in names]
+
+
+def preview_columns(learner: RowLearner, source: Source) -> list[Column]:
+    plan = learner.plan(source)
+    chunk = next(source.chunks(plan.chunk_rows), None)
+    if chunk is None:
+        return describe_columns(plan.binding.schema)
+    rows, learnt = plan.binding.rows(chunk.read(plan.wants(), {}).table)
+    values = dict(zip(rows.column_names, rows.columns, strict=True))
+    return [
+        replace(column, note=_note(values[column.name])) if column.role == "feature" else column
+        for column in describe_columns(plan.binding.schema.joined(learnt))
+    ]
+
+
+def _note(column: Any) -> str | None:
+    if pa.types.is_timestamp(column.type):
+        return "dates, as UTC seconds"
+    if is_list(column.type) or len(column) < _FEWEST_ROWS:
+        return None
+    numbers = cells.to_numbers(column)
+    could_be = cells.kind_of(column.type) == "text" or (numbers == np.rint(numbers)).all()
+    if could_be and len(np.unique(numbers)) >= _DISTINCT_SHARE * len(numbers):
+        return "looks like an id: consider --id, --keep or --ignore"
+    return None

@@ -1,0 +1,62 @@
+"""What a Parquet export says about its index, so that a new index needs no flags to become the same."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from minicolumn.formats import Source, find_column, is_parquet, open_source
+from minicolumn.index.schema import Schema
+from minicolumn.roles import Roles
+from minicolumn.store.checksums import checksum
+
+HANDED_DOWN = ("defaults", "links")
+_KEY, _CHECKSUM = b"minicolumn", b"minicolumn.checksum"
+
+
+@dataclass(frozen=True)
+class Heritage:
+    kind: str
+    schema: Schema
+    settings: dict[str, Any]  # those of HANDED_DOWN that the index has
+
+    def metadata(self) -> dict[bytes, bytes]:
+        text = json.dumps({"kind": self.kind, "schema": self.schema.dump(), **self.settings})
+        return {_KEY: text.encode(), _CHECKSUM: b"%d" % checksum(text)}
+
+    @classmethod
+    def of(cls, source: Source, kind: str, asked: Roles) -> "Heritage | None":
+        """What a source hands down to a new index of this kind, if it is an export."""
+        saved = _saved(source)
+        if saved.get("kind") != kind:
+            return None
+        schema = Schema.load(saved)
+        roles = _overruled(schema.roles, asked, source)
+        # Other tools keep the metadata when they add or remove columns.
+        if roles == schema.roles and {*schema.features, *schema.carried} == set(source.columns):
+            return cls(kind, schema, {name: saved[name] for name in HANDED_DOWN if name in saved})
+        present = set(source.columns)
+        label, id = (name if name in present else None for name in (roles.label, roles.id))
+        lists = (
+            [name for name in names if name in present] for names in (roles.keep, roles.ignore, roles.text)
+        )
+        return cls(kind, Schema(Roles.of(label, id, *lists)), {})
+
+
+def _saved(source: Source) -> dict[str, Any]:
+    text = source.metadata.get(_KEY, b"")
+    return json.loads(text) if source.metadata.get(_CHECKSUM) == b"%d" % checksum(text) else {}
+
+
+def exported_kind(path: str) -> str | None:
+    """The kind of index that this file is an export of, if any."""
+    return _saved(open_source(path)).get("kind") if is_parquet(path) else None
+
+
+def _overruled(saved: Roles, asked: Roles, source: Source) -> Roles:
+    """The saved roles, less those that the user's own replace. A replaced id or label is kept."""
+    asked = asked.renamed(lambda name: find_column(source.columns, name) or name)
+    label, id = asked.label or saved.label, asked.id or saved.id
+    label, id = (None if name in asked.keep + asked.ignore else name for name in (label, id))
+    former = [name for name in (saved.label, saved.id) if name is not None]
+    keep = [name for name in (*saved.keep, *former, *asked.keep) if name not in (label, id, *asked.ignore)]
+    return Roles.of(label, id, keep, saved.ignore + asked.ignore, saved.text + asked.text)

@@ -1,0 +1,81 @@
+"""The heaps of `top_k` as Python sees them. Their layout is known to these two files alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minicolumn.arrays import Integers
+from minicolumn.native import top_k
+
+
+class Candidates(NamedTuple):
+    """Stored rows with their ranks, in arrays of one shape. Every field is -1 where there is no row."""
+
+    major: Integers  # a measure ranks by this, lower being better
+    minor: Integers  # then by this
+    rows: Integers  # and then by the row's number
+    segments: Integers  # the place of the row's segment in the snapshot
+    positions: Integers  # the place of the row in its segment
+
+
+class Ties(NamedTuple):
+    """The rows beyond the k-th that rank as it does. One entry may stand for several identical rows."""
+
+    queries: Integers
+    counts: Integers
+    candidates: Candidates  # of several rows, the one with the lowest number
+
+
+class Heaps:
+    """The best k rows so far of some queries. Kernels on any number of threads add to `state`."""
+
+    def __init__(
+        self, queries: int, k: int, tie_room: int, bars: Integers | None, left_out: Integers | None
+    ) -> None:
+        """No row enters whose key is above its query's entry in `bars`, or whose number is that in `left_out`."""
+        self._stride = top_k.QUERY_HEADER + top_k.ENTRY * k
+        self._end = top_k.HEADER + queries * self._stride
+        self.state = np.zeros(self._end + top_k.TIE * tie_room, np.int64)
+        self.state[: top_k.TIE_ROOM + 1] = k, queries, tie_room
+        self.k = k
+        if bars is not None:
+            np.subtract(top_k.NO_BAR, bars, out=self._of_each_query(top_k.BAR))
+        if left_out is not None:
+            np.add(left_out, 1, out=self._of_each_query(top_k.LEFT_OUT))
+
+    def bars(self) -> Integers:
+        """Give each query's highest key that can still enter."""
+        return top_k.NO_BAR - self._of_each_query(top_k.BAR)
+
+    def rewind(self) -> None:
+        """Hand out work items from 0 again, for the next call of a kernel."""
+        self.state[top_k.NEXT_ITEM] = 0
+
+    def stop(self) -> None:
+        """Tell the running kernels to return. The heaps are useless afterwards."""
+        self.state[top_k.STOP] = 1
+
+    def ties_needed(self) -> int:
+        """Give the room that the ties would have taken. If there was less, some are lost."""
+        return int(self.state[top_k.TIE_COUNT])
+
+    def finish(self) -> Candidates:
+        """End the search, and give the rows as (query, rank)."""
+        top_k.sort_entries(self.state)
+        per_query = self.state[top_k.HEADER : self._end].reshape(-1, self._stride)
+        entries = per_query[:, top_k.QUERY_HEADER :].reshape(len(per_query), self.k, top_k.ENTRY)
+        return _candidates(entries.transpose(2, 0, 1))
+
+    def ties(self) -> Ties:
+        """Give the rows that tied with the k-th best when they were seen. Better rows may have come since."""
+        fields = self.state[self._end :].reshape(-1, top_k.TIE)[: self.ties_needed()].T
+        return Ties(fields[top_k.TIE_QUERY], fields[top_k.TIE_ROWS], _candidates(fields))
+
+    def _of_each_query(self, field: int) -> Integers:
+        return self.state[top_k.HEADER + field : self._end : self._stride]
+
+
+def _candidates(fields: Integers) -> Candidates:
+    places = fields[top_k.PLACE]
+    positions = places << 32 >> 32  # keeps the -1 of an empty entry
+    return Candidates(fields[top_k.MAJOR], fields[top_k.MINOR], fields[top_k.ROW], places >> 32, positions)

@@ -1,0 +1,1 @@
+"""The pictures that some results can draw. matplotlib is imported only to draw one."""

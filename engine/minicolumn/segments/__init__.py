@@ -1,1 +1,0 @@
-"""What vectors and sets share: postings, segments, their cache and upkeep, and resumable ingest."""

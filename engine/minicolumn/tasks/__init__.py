@@ -1,0 +1,1 @@
+"""What users ask of an index. Each task is a function of a Reader."""

@@ -1,0 +1,42 @@
+"""The answer of `explain`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from minicolumn.search.results import Hits
+from minicolumn.tasks.classes import Classes, require_query
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Why some queries got their best rows and their classes."""
+
+    queries: list[Any]  # their ids, or their numbers from 0
+    hits: Hits
+    classes: Classes | None  # None if the index has no labels
+    _details: Any  # by `pair`, which counts the real entries of `hits`
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {len(self)} queries>"
+
+    def details(self, query: int = 0, rank: int = 1) -> list[dict[str, Any]]:
+        """How a query compares with its row of that rank: a record for each feature, or element of a set."""
+        found, query = self.hits.found, require_query(query, len(self))
+        if not 1 <= rank <= found[query]:
+            return []
+        pair = found[:query].sum() + rank - 1
+        first, end = np.searchsorted(self._details["pair"].to_numpy(), [pair, pair + 1])
+        return list(self._details.slice(first, end - first).drop_columns("pair").to_pylist())
+
+    def to_arrow(self) -> Any:
+        """All details, each after the fields of its hit."""
+        hits, details = self.hits.to_arrow(), self._details.drop_columns("pair")
+        names = hits.column_names[: hits.column_names.index("label") + 1]
+        hits = hits.select(names).take(self._details["pair"])
+        return pa.Table.from_arrays(hits.columns + details.columns, names + details.column_names)

@@ -1,0 +1,122 @@
+"""The second level of voting: the best rows vote for their labels.
+
+Rank r has weight 1/r, or on request the inverse square of its distance. Rows that tie share their ranks' weights,
+and all that tie with the last voter take part, so no order of the stored rows changes a score.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from minicolumn.arrays import Integers, Reals
+from minicolumn.index import cells
+from minicolumn.native import top_k
+
+_DIGITS = 12  # scores that agree this far are a tie, as 1/2 is with 1/3 + 1/6
+_PLACES = 2**16
+_DISTANCES = 1e-9, 1e100  # keep weights finite and above 0
+
+
+@dataclass
+class Ballots:
+    """One entry for each voter, or for several identical ones."""
+
+    queries: Integers
+    groups: Integers  # the first rank among the rows that it ties with, from 0
+    weights: Reals  # of each row that it stands for
+    counts: Integers
+    rows: Integers
+    places: Integers
+    totals: Reals  # for each query, the weight of all its voters
+
+
+@dataclass
+class Tally:
+    """One entry for each query and class that got a vote, by query."""
+
+    query_count: int
+    classes: Any  # their labels, as an Arrow array of text
+    queries: Integers
+    codes: Integers  # into `classes`
+    scores: Reals  # the class's share of the voters' weight
+    nearest: Integers  # the group of its best voter
+    first_row: Integers  # the lowest row number in that group
+    first_place: Integers  # of the class among that row's labels
+
+    def leading(self) -> Integers:
+        """The entries that have their query's highest score."""
+        scores, top = np.round(self.scores, _DIGITS), np.zeros(self.query_count)
+        np.maximum.at(top, self.queries, scores)
+        return np.flatnonzero(scores == top[self.queries])
+
+    def winners(self, class_sizes: Callable[[Integers], Integers]) -> Integers:
+        """Each query's winning entry, or -1. A tie goes to the closest row's class, then to the larger class.
+
+        `class_sizes` gives the size of the class of some entries.
+        """
+        winners, leading = np.full(self.query_count, -1), self.leading()
+        queries = self.queries[leading]
+        winners[queries] = leading
+        if len(tied := leading[np.bincount(queries)[queries] > 1]):
+            keys = [self.first_place[tied], self.first_row[tied], -class_sizes(tied), self.nearest[tied]]
+            tied = tied[np.lexsort([*keys, self.queries[tied]])]
+            tied = tied[np.diff(self.queries[tied], prepend=-1) != 0]
+            winners[self.queries[tied]] = tied
+        return winners
+
+
+def cast_ballots(entries: Integers, ties: Integers, distances: Reals | None) -> Ballots:
+    """From the best rows, as (query, rank, field), and the rows that tie with the last of them."""
+    count, k = entries.shape[:2]
+    opens = np.ones((count, k), bool)
+    opens[:, 1:] = (entries[:, 1:, top_k.MAJOR] != entries[:, :-1, top_k.MAJOR]) | (
+        entries[:, 1:, top_k.MINOR] != entries[:, :-1, top_k.MINOR]
+    )
+    groups = np.maximum.accumulate(np.where(opens, np.arange(k), 0), axis=1)
+    real = entries[:, :, top_k.ROW] >= 0
+    queries, ranks = np.nonzero(real)
+    tied = ties[:, top_k.TIE_QUERY]
+    queries, groups = np.concatenate([queries, tied]), np.concatenate([groups[real], groups[tied, -1]])
+    counts = np.concatenate([np.ones(len(ranks), np.int64), ties[:, top_k.TIE_ROWS]])
+    keys = queries * k + groups
+    own = 1 / (ranks + 1) if distances is None else distances[real].clip(*_DISTANCES) ** -2
+    shared = np.bincount(keys[: len(ranks)], own, count * k)
+    weights = shared[keys] / np.bincount(keys, counts, count * k)[keys]
+    rows, places = (
+        np.concatenate([entries[:, :, field][real], ties[:, field]]) for field in (top_k.ROW, top_k.PLACE)
+    )
+    return Ballots(queries, groups, weights, counts, rows, places, shared.reshape(count, k).sum(axis=1))
+
+
+def count_ballots(ballots: Ballots, labels: Any, several: bool) -> Tally:
+    """`labels` has the text of each ballot's label. A row with several gives each its full weight."""
+    voters, places = np.arange(len(labels)), np.zeros(len(labels), np.int64)
+    if several:
+        lists = pc.split_pattern(labels, cells.SEPARATOR)
+        voters, labels = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
+        places = np.minimum(np.arange(len(voters)) - np.searchsorted(voters, voters), _PLACES - 1)
+    codes, classes = cells.to_codes(labels)
+    queries, groups = ballots.queries[voters], ballots.groups[voters]
+    pairs = queries * max(len(classes), 1) + codes
+    keys = pairs * (int(groups.max(initial=0)) + 1) + groups
+    order = np.argsort(keys)
+    # Whole counts are added first and weights in the order of rank, so that rounding is always the same.
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    heads = order[starts]
+    votes = np.add.reduceat(ballots.counts[voters][order], starts) * ballots.weights[voters][heads]
+    firsts = np.minimum.reduceat((ballots.rows[voters] * _PLACES + places)[order], starts)
+    opens = np.flatnonzero(np.diff(pairs[heads], prepend=-1))
+    heads = heads[opens]
+    scores = np.minimum(np.add.reduceat(votes, opens) / ballots.totals[queries[heads]], 1)
+    return Tally(
+        len(ballots.totals),
+        classes,
+        queries[heads],
+        codes[heads].astype(np.int64),
+        scores,
+        groups[heads],
+        *np.divmod(firsts[opens], _PLACES),
+    )

@@ -1,0 +1,1 @@
+"""The compiled loops of vectors: arrays in, arrays out."""

@@ -1,1 +1,0 @@
-"""From rows to classes; evaluation and tuning."""
