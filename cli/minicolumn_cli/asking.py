@@ -9,6 +9,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.output import show_tables
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.reading import reading
 from minicolumn_cli.reports import UNKNOWN
 
 
@@ -21,7 +22,7 @@ from minicolumn_cli.reports import UNKNOWN
 @options.where
 @options.output_format
 @options.scheduler
-@options.reading
+@reading
 def query(
     db: "minicolumn.Database",
     name: str | None,
@@ -64,7 +65,7 @@ def query(
 @options.where
 @options.output_format
 @options.scheduler
-@options.reading
+@reading
 def classify(
     db: "minicolumn.Database",
     name: str | None,

@@ -8,6 +8,7 @@ import minicolumn
 from minicolumn_cli import options, reports
 from minicolumn_cli.output import chosen_style, say, show_records, show_tables
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.reading import reading
 
 group = click.option("--group", metavar="COL", help="Hold out all rows with the same COL, such as a subject.")
 
@@ -28,7 +29,7 @@ group = click.option("--group", metavar="COL", help="Hold out all rows with the 
 @options.matching
 @options.where
 @options.output_format
-@options.reading
+@reading
 def explain(
     db: "minicolumn.Database",
     name: str | None,
@@ -83,7 +84,7 @@ def explain(
 @options.matching
 @options.where
 @options.output_format
-@options.reading
+@reading
 def evaluate(
     db: "minicolumn.Database",
     name: str | None,

@@ -14,6 +14,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.output import counted, say, show_records
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.reading import reading
 
 _MOST_NAMES = 60  # of one role and kind; --dry-run lists all
 _NOTHING_NEW = "already ingested, so nothing was added."
@@ -38,7 +39,7 @@ _RELOADING = "--replace would restore deleted rows, or apply other flags for rea
 )
 @options.output_format
 @options.scheduler
-@options.reading
+@reading
 def ingest(
     db: "minicolumn.Database",
     name: str | None,

@@ -5,6 +5,7 @@ import click
 import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.output import counted, say, show_records
+from minicolumn_cli.reading import reading
 
 
 @click.command()
@@ -17,7 +18,7 @@ from minicolumn_cli.output import counted, say, show_records
     help="A table: each column has the parents of the one before.",
 )
 @options.output_format
-@options.reading
+@reading
 def link(
     db: "minicolumn.Database",
     name: str | None,

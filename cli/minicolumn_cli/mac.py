@@ -13,6 +13,7 @@ from minicolumn_cli import options
 from minicolumn_cli.learning import learning, report
 from minicolumn_cli.output import chosen_style, counted, say, show_tables
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.reading import reading
 from minicolumn_cli.terminal import format_table
 
 _LINE = 60  # of a recalled sequence on a terminal
@@ -50,7 +51,7 @@ def mac() -> None:
 @click.option(
     "--append", is_flag=True, help="If a known file has changed, learn it beside the old sequences."
 )
-@options.reading
+@reading
 def learn(
     db: "minicolumn.Database",
     name: str | None,
@@ -92,7 +93,7 @@ def learn(
 @items
 @ids
 @options.output_format
-@options.reading
+@reading
 def recall(
     db: "minicolumn.Database", name: str | None, file: str, style: str | None, **settings: Any
 ) -> None:
@@ -123,7 +124,7 @@ def recall(
 @items
 @ids
 @options.output_format
-@options.reading
+@reading
 def score(db: "minicolumn.Database", name: str | None, file: str, style: str | None, **settings: Any) -> None:
     """Rate each sequence in FILE from 0 (unfamiliar) to 1 (stored).
 

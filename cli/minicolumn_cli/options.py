@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import fields
 from functools import wraps
 from typing import Any
 
@@ -16,7 +15,7 @@ Decorator = Callable[[Command], Command]
 File = click.Path(allow_dash=True, readable=False)  # for shell completion; the engine reports what is missing
 
 
-def _stacked(decorators: Iterable[Decorator], command: Command) -> Command:
+def stacked(decorators: Iterable[Decorator], command: Command) -> Command:
     for decorator in reversed(list(decorators)):
         command = decorator(command)
     return command
@@ -30,7 +29,7 @@ def database(command: Command) -> Command:
         with minicolumn.connect(address, memory=memory, threads=threads) as db:
             return command(db=db, **others)
 
-    return _stacked(
+    return stacked(
         [
             click.argument("address", metavar="DB", type=File),
             click.option(
@@ -87,39 +86,6 @@ def rows_index(db: "minicolumn.Database", name: str | None) -> Any:
     return index
 
 
-def reading(command: Command) -> Command:
-    """Flags that overrule what is detected about a file. The command gets `read`."""
-
-    @wraps(command)
-    def run(**values: Any) -> Any:
-        given = {field.name: values.pop(field.name) for field in fields(minicolumn.ReadOptions)}
-        return command(read=minicolumn.ReadOptions(**given), **values)
-
-    return _stacked(
-        [
-            click.option(
-                "--input-format",
-                "file_format",
-                metavar="KIND",
-                help="csv, jsonl, json, parquet, xlsx or npy.",
-            ),
-            click.option("--delimiter", metavar="CHAR", help="Between cells: one character, tab or space."),
-            click.option("--encoding", metavar="NAME", help="Such as utf-8, utf-16 or cp1252."),
-            click.option(
-                "--header/--no-header", default=None, help="Whether the first line names the columns."
-            ),
-            click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the table."),
-            click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-            click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2026."),
-            click.option(
-                "--missing", multiple=True, metavar="TEXT", help="Another spelling of a missing cell."
-            ),
-            click.option("--sheet", metavar="NAME", help="The worksheet of an xlsx file."),
-        ],
-        run,
-    )
-
-
 def _number(text: str, flag: str) -> float:
     try:
         return float(text)
@@ -153,7 +119,7 @@ def matching(command: Command) -> Command:
             given["items"] = items
         return command(matching=given, **others)
 
-    return _stacked(
+    return stacked(
         [
             click.option(
                 "--radius",
