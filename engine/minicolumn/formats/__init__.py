@@ -1,10 +1,10 @@
 """Files and in-memory tables as typed Arrow batches."""
 
-from minicolumn.formats.base import Batch, Chunk, NotANumberError, Position, Reject, Source, Want
+from minicolumn.formats.base import Batch, Chunk, NotANumberError, Position, Reject, SkippedLine, Source, Want
 from minicolumn.formats.escaping import escape_formulas
 from minicolumn.formats.lists import open_lists
 from minicolumn.formats.names import find_column, match_columns
-from minicolumn.formats.opening import is_parquet, open_source
+from minicolumn.formats.opening import is_parquet, open_all, open_source
 from minicolumn.formats.paths import expand_paths, fingerprint
 from minicolumn.formats.rejects import write_rejects
 from minicolumn.read_options import ReadOptions
@@ -16,6 +16,7 @@ __all__ = [
     "Position",
     "ReadOptions",
     "Reject",
+    "SkippedLine",
     "Source",
     "Want",
     "escape_formulas",
@@ -24,6 +25,7 @@ __all__ = [
     "fingerprint",
     "is_parquet",
     "match_columns",
+    "open_all",
     "open_lists",
     "open_source",
     "write_rejects",

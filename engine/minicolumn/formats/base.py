@@ -22,6 +22,8 @@ from minicolumn.read_options import ReadOptions
 #   id        verbatim, and an empty cell is a bad one
 Want = Literal["number", "text", "infer", "verbatim", "id"]
 
+CHUNK_BYTES = 2**27
+
 
 class NotANumberError(InputError):
     """A cell of a number column is not a number."""
@@ -49,6 +51,15 @@ class Reject:
     text: str
 
 
+@dataclass(frozen=True)
+class SkippedLine:
+    """A line that has content but is no row of the table, such as a title or a comment."""
+
+    line: int  # counted from 1
+    reason: str  # such as "a comment"
+    text: str
+
+
 @dataclass
 class Batch:
     table: pa.Table  # the wanted columns, in the order they were asked for
@@ -56,6 +67,7 @@ class Batch:
     # What these cells settled (say, day before month). JSON values, handed to later reads of the source.
     choices: dict[str, Any] = field(default_factory=dict)
     open_row: bool = False  # the table's last row is the chunk's open-ended record
+    skipped: list[SkippedLine] = field(default_factory=list)
 
 
 class Chunk(ABC):
@@ -83,12 +95,15 @@ class Source(ABC):
     options: ReadOptions  # with what was detected filled in; passed back, they read the source alike
     items: str | None = None  # the list column of a source from `open_lists`
     metadata: Mapping[bytes, bytes] = {}  # of a Parquet file
+    skipped: Sequence[SkippedLine] = ()  # the lines above the first row, other than the header
 
     @abstractmethod
-    def chunks(self, rows: int, start: Position | None = None) -> Iterator[Chunk]:
+    def chunks(
+        self, rows: int, start: Position | None = None, most_bytes: int = CHUNK_BYTES
+    ) -> Iterator[Chunk]:
         """Cut the records after `start` into chunks of `rows` records.
 
-        The last has fewer, and so has one with blank lines or very many bytes.
+        The last has fewer, and so has one with blank lines, or whose cells reach about `most_bytes`.
         """
 
     def continues(self, position: Position) -> bool:

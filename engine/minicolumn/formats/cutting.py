@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import xxhash
 
 from minicolumn.errors import LimitError, SourceChangedError
-from minicolumn.formats.base import Chunk, Position, Reject, Want
+from minicolumn.formats.base import CHUNK_BYTES, Chunk, Position, Reject, Want
 from minicolumn.formats.cells import BadRecord, CellChunk, Cells, CellSource, Origin
 from minicolumn.formats.columns import Conventions
 from minicolumn.formats.encoding import is_undecoded, to_utf8
@@ -169,7 +169,9 @@ class TextSource(CellSource):
         self._checked = self._advance(position)
         return self._checked.position() == position
 
-    def chunks(self, rows: int, start: Position | None = None) -> Iterator[Chunk]:
+    def chunks(
+        self, rows: int, start: Position | None = None, most_bytes: int = CHUNK_BYTES
+    ) -> Iterator[Chunk]:
         cursor, self._checked = self._checked, None
         if start is None or start.offset <= self._first.offset:
             cursor = self._advance(self._first)
@@ -178,12 +180,12 @@ class TextSource(CellSource):
             if cursor.position() != start:
                 raise changed_while_read(self.name)
         with reading(self.name):
-            yield from self._cut(cursor, rows)
+            yield from self._cut(cursor, rows, most_bytes)
 
-    def _cut(self, cursor: _Cursor, rows: int) -> Iterator[Chunk]:
+    def _cut(self, cursor: _Cursor, rows: int, most_bytes: int) -> Iterator[Chunk]:
         parser, stream = self._parser, self._stream
         path = stream.path if stream.is_plain and not stream.is_short else None
-        most_bytes = min(parser.chunk_bytes, _REFERRED_BYTES if path else _HELD_BYTES)
+        most_bytes = min(most_bytes, parser.chunk_bytes, _REFERRED_BYTES if path else _HELD_BYTES)
         pieces: list[Piece] = []
         count, size, rest = 0, 0, b""
 

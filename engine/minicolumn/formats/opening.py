@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from minicolumn.formats.encoding import prepare_text
 from minicolumn.formats.json_document import frame_records, load_json
 from minicolumn.formats.json_lines import decoded, is_comment, open_json_lines
 from minicolumn.formats.memory import from_rows, open_array, open_memory
+from minicolumn.formats.paths import expand_paths
 from minicolumn.formats.streams import Stream
 from minicolumn.formats.tables import TableSource, load_npy
 from minicolumn.read_options import ReadOptions
@@ -114,3 +115,9 @@ def open_source(data: Any, options: ReadOptions = DETECT, *, expect: Collection[
     if isinstance(data, str | os.PathLike):
         return open_table(*open_stream(data, options), expect)
     return open_memory(Origin(IN_MEMORY, options, "row"), data, expect)
+
+
+def open_all(data: Any, opener: Callable[[Any], Source] = open_source) -> Iterator[Source]:
+    """Open each data file of a folder in turn. Anything else is one source."""
+    is_folder = isinstance(data, str | os.PathLike) and data != "-" and os.path.isdir(data)
+    return map(opener, expand_paths(data) if is_folder else [data])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
 from minicolumn.formats.arrays import EXACT_INTEGERS, from_matrix, from_vector, is_list, spell, whole
-from minicolumn.formats.base import Chunk, Position, Want
+from minicolumn.formats.base import CHUNK_BYTES, Chunk, Position, Want
 from minicolumn.formats.cells import BadRecord, CellChunk, Cells, CellSource, Origin
 from minicolumn.formats.columns import Conventions, magnitude
 from minicolumn.formats.cutting import changed_while_read
@@ -138,7 +138,9 @@ class BlockSource(CellSource):
     def continues(self, position: Position) -> bool:
         return self.path is not None and (not position.offset or position.digest == self.digest)
 
-    def chunks(self, rows: int, start: Position | None = None) -> Iterator[Chunk]:
+    def chunks(
+        self, rows: int, start: Position | None = None, most_bytes: int = CHUNK_BYTES
+    ) -> Iterator[Chunk]:
         offset = start.offset if start else 0
         with reading(self.name):
             for block in self.blocks(rows, offset):
