@@ -1,14 +1,16 @@
 """The one way that kernels are compiled."""
 
-import contextlib
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from types import FunctionType
+from typing import TypeVar, cast
 
 import numba
 from numba.core import event
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from minicolumn.native.code_cache import CodeCache
+
+Function = TypeVar("Function", bound=Callable[..., object])
 
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
@@ -16,12 +18,12 @@ _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper"
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Log each compilation, which is the only reason for a call to be seconds slower than the next."""
 
-    def on_start(self, started: Any) -> None:
+    def on_start(self, started: event.Event) -> None:
         function = started.data["dispatcher"].py_func
         if function.__module__.startswith("minicolumn."):
             logging.getLogger(__name__).info("Compiling %s", function.__name__)
 
-    def on_end(self, ended: Any) -> None:
+    def on_end(self, ended: event.Event) -> None:
         pass
 
 
@@ -31,9 +33,7 @@ event.register("numba:compile", _Announcer())
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, so a thread pool runs it on all cores."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    # numba raises where no cache folder is writable; the kernel is then compiled in each process.
-    with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+    compiled._cache = CodeCache(cast(FunctionType, function))  # numba has no public way to give it one
     return cast(Function, compiled)
 
 
