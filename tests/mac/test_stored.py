@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from pyroaring import BitMap
 
 import minicolumn
-from minicolumn.mac import files
+from minicolumn.mac import sink
 from minicolumn.store import indexes
 
 KINDS = {
@@ -25,10 +25,10 @@ KINDS = {
 KILLED = """
 import os, signal, sys
 import minicolumn
-from minicolumn.mac import files
+from minicolumn.mac import sink
 from minicolumn.store import indexes
 
-files.CHUNK_SEQUENCES, save, commits = 20, indexes.save, iter(range(3))
+sink.CHUNK_SEQUENCES, save, commits = 20, indexes.save, iter(range(3))
 # The fourth transaction has written its edges when the process dies.
 indexes.save = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(commits, None) is None else save(*given)
 minicolumn.connect(sys.argv[1])["m"].ingest(sys.argv[2])
@@ -176,7 +176,7 @@ def test_export_writes_both_projections(lite, ragged, tmp_path):
 
 
 def test_a_bad_frame_is_named_by_its_place_in_the_file(lite, ragged, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "CHUNK_SEQUENCES", 4)
+    monkeypatch.setattr(sink, "CHUNK_SEQUENCES", 4)
     sequences, mac = ragged(12), lite.create_mac()
     sequences[9][1].append(100)
     for _ in range(2):
@@ -195,7 +195,7 @@ def test_a_mac_says_that_it_cannot_forget(lite, tmp_path):
     with pytest.raises(minicolumn.InputError, match="no line end"):
         mac.ingest(path)
     path.write_text("x y z\n")
-    with pytest.raises(minicolumn.SourceChangedError, match="cannot forget: use --append") as caught:
+    with pytest.raises(minicolumn.SourceChangedError, match="cannot forget: use append=True") as caught:
         mac.ingest(path)
-    assert "--replace" not in str(caught.value)
+    assert "replace" not in str(caught.value)
     assert mac.ingest(path, append=True)[0].rows == 1

@@ -6,15 +6,17 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.errors import InputError
+from minicolumn.errors import ArgumentError, InputError
 from minicolumn.mac.kernels.weights import VECTOR_BYTES, Net, Offsets, Sequences, Words
+from minicolumn.mac.record import Tally
 from minicolumn.mac.sequences import Frames, Given, Vocabulary, nested, split
-from minicolumn.mac.settings import Settings
+from minicolumn.mac.settings import MOST_STEPS, Settings
 from minicolumn.native.simd import aligned
 
 NEARLY_FULL = 0.8
@@ -77,14 +79,17 @@ class Model(ABC):
             sizes=np.zeros(2, np.int64),
         )
 
-    def counts(self) -> dict[str, Any]:
-        """What is stored beside the weights and the vocabulary."""
-        return {"count": self.count, "longest": self.longest, "frame_sizes": sorted(self.frame_sizes.items())}
+    def tally(self) -> Tally:
+        """Give what is stored beside the weights and the vocabulary."""
+        return Tally(self.count, self.longest, sorted(self.frame_sizes.items()))
 
-    def restore(self, counts: dict[str, Any]) -> None:
+    def edge_count(self) -> int:
+        return int(self._out_degrees().sum())
+
+    def restore(self, tally: Tally) -> None:
         """Take up stored counts, once the weights are in place."""
-        self.count, self.longest = counts["count"], counts["longest"]
-        self.frame_sizes = Counter(dict(counts["frame_sizes"]))
+        self.count, self.longest = tally.count, tally.longest
+        self.frame_sizes = Counter(dict(tally.frame_sizes))
         self.net.sizes[:] = min(self.frame_sizes, default=0), max(self.frame_sizes, default=0)
 
     def fork(self) -> Self:
@@ -104,6 +109,14 @@ class Model(ABC):
             tally = np.bincount(np.diff(given.frames))
             self.frame_sizes.update({int(size): int(tally[size]) for size in np.flatnonzero(tally)})
         return codes
+
+    def steps(self, asked: int | None) -> int:
+        """Check a number of steps. The default suffices for any stored sequence; an overfull mac may never end."""
+        if asked is None:
+            return self.longest
+        if not isinstance(asked, Integral) or not 0 <= asked <= MOST_STEPS:
+            raise ArgumentError(f"steps must be a whole number from 0 to {MOST_STEPS:,}, not {asked!r}.")
+        return int(asked)
 
     def summary(self) -> dict[str, Any]:
         total, units = self.settings.total, self.settings.units

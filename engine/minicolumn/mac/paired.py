@@ -1,7 +1,8 @@
 """A mac with paired wiring: input i drives module i."""
 
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from minicolumn.mac.kernels import paired, replay
 from minicolumn.mac.kernels.reuse import SMALLEST_TAGGED, Degrees
 from minicolumn.mac.kernels.weights import Offsets, Sequences, summed
 from minicolumn.mac.model import Familiarity, Model, Recalled, completions, exposure, load_until
+from minicolumn.mac.record import Tally
 from minicolumn.mac.sequences import Given, from_rows, nested, split, without_gaps
 from minicolumn.mac.settings import Settings
 from minicolumn.ragged import starts_of
@@ -25,12 +27,12 @@ class Paired(Model):
         super().__init__(settings)
         self.degrees = Degrees(np.zeros(settings.total, np.int64), np.zeros(settings.total, np.int64))
 
-    def counts(self) -> dict[str, Any]:
-        return super().counts() | {"failing": self._failing}
+    def tally(self) -> Tally:
+        return replace(super().tally(), failing=self._failing)
 
-    def restore(self, counts: dict[str, Any]) -> None:
-        super().restore(counts)
-        self._failing = counts["failing"]
+    def restore(self, tally: Tally) -> None:
+        super().restore(tally)
+        self._failing = tally.failing
         total = self.settings.total
         incoming = summed(self.net.weights, np.arange(total, dtype=np.int32))[:total]
         self.degrees = Degrees(incoming.astype(np.int64), self._out_degrees())

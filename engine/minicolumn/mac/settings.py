@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any
 
-from minicolumn.errors import ArgumentError
+from minicolumn.errors import ArgumentError, Option
 
 RULES = ("reuse", "random")
 MOST_UNITS = 65_536  # their weights take 512 MB
@@ -76,6 +76,20 @@ class Settings:
                 f"A mac for tokens needs {CONTEXT_WINNERS} modules or more, not {self.modules}."
             )
         return settings
+
+    def require(self, mac_name: str, **wanted: int | str | None) -> None:
+        """Raise unless these are the settings. None asks for nothing."""
+        for name, value in wanted.items():
+            own = getattr(self, name)
+            if value is not None and own != value:
+                shown = own if own or name == "seed" else "left to the default"
+                raise ArgumentError(
+                    f"The mac {mac_name!r} was created with {name} {shown}, not {value}. Leave out ",
+                    Option(name),
+                    ", or name a new mac with ",
+                    Option("name"),
+                    ".",
+                )
 
     def _check_size(self) -> None:
         if self.total > MOST_UNITS:

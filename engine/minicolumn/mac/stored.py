@@ -1,109 +1,121 @@
-"""A model to and from its rows in the database."""
+"""A mac's model in the database: reading the committed one, and changing it in a transaction."""
 
 import json
-from array import array
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
-from pyroaring import BitMap
 
-from minicolumn.errors import ArgumentError, DamageError
+from minicolumn.errors import DamageError, InputError
+from minicolumn.index.handle import IndexHandle
 from minicolumn.mac.context import Context
+from minicolumn.mac.edges import PROJECTIONS, decode, encode, projection_of
 from minicolumn.mac.full import Full
-from minicolumn.mac.kernels.weights import Words, listed
+from minicolumn.mac.kernels.weights import Sequences
 from minicolumn.mac.model import Model
 from minicolumn.mac.paired import Paired
-from minicolumn.mac.sequences import Vocabulary, split
+from minicolumn.mac.record import MacRecord
+from minicolumn.mac.sequences import Frames, Given, Tokens, Vocabulary
 from minicolumn.mac.settings import Settings
-from minicolumn.ragged import starts_of
 from minicolumn.store import edges, indexes
-from minicolumn.store.edges import EdgeRow
 from minicolumn.store.indexes import IndexRecord
 
-PROJECTIONS = ("horizontal", "input")
+_WIRINGS: dict[str, type[Model]] = {"paired": Paired, "full": Full, "context": Context}
 _VOCABULARY = "tokens"
-_ROARING_HEADER = 16
-_BLOCK_ROWS = 256
 
 
-def new_model(settings: Settings) -> Model:
-    wirings: dict[str, type[Model]] = {"paired": Paired, "full": Full, "context": Context}
-    return wirings[settings.wiring](settings)
+class Lesson:
+    """One write transaction. It learns on one copy of the committed model, which is saved at its end."""
+
+    def __init__(
+        self, connection: sa.Connection, record: IndexRecord, committed: Model | None, overfill: bool
+    ) -> None:
+        self.connection, self.record, self._overfill = connection, record, overfill
+        self.mac = MacRecord.of(record)
+        self.model = self._committed = committed
+
+    @property
+    def count(self) -> int:
+        """The number of sequences that the mac holds, with those of this transaction."""
+        return self.model.count if self.model else 0
+
+    def learn(self, given: Given) -> Sequences:
+        if self.model is None:
+            if isinstance(given, Frames) and (np.diff(given.frames) == 1).all():
+                raise InputError(
+                    "Each of these frames has one input, and paired wiring cannot hold such sequences. "
+                    "Give them as tokens: [3, 9] in place of [[3], [9]]."
+                )
+            self.model = _blank_model(self.mac.settings, given)
+        elif self.model is self._committed:
+            self.model = self.model.fork()
+        return self.model.learn(given)
+
+    def save(self) -> None:
+        """Write the rows that differ from the committed ones, and put the rest into the record."""
+        model, before = self.model, self._committed
+        if model is not None and model is not before:
+            for projection in PROJECTIONS:
+                weights = projection_of(model, projection)
+                changed = (weights != (projection_of(before, projection) if before else 0)).any(axis=1)
+                rows = encode(weights, np.flatnonzero(changed), model.settings.total)
+                edges.write(self.connection, self.record.id, projection, rows)
+            tokens = model.vocabulary.tokens
+            if len(tokens) != self.record.summary["tokens"]:
+                indexes.write_part(self.connection, self.record.id, _VOCABULARY, json.dumps(tokens).encode())
+            self.mac = replace(self.mac, settings=model.settings, tally=model.tally())
+            self.record.summary |= _sizes(model) | model.summary()
+        self.mac.put_into(self.record)
 
 
-def projection_rows(model: Model, projection: str) -> slice:
-    if projection not in PROJECTIONS:
-        raise ArgumentError(f"projection must be {' or '.join(map(repr, PROJECTIONS))}, not {projection!r}.")
-    total = model.settings.total
-    return slice(0, total) if projection == PROJECTIONS[0] else slice(total, len(model.net.weights))
+class StoredModel:
+    """Leads to the model of one mac, and keeps it in memory until somebody commits another."""
 
+    def __init__(self, handle: IndexHandle) -> None:
+        self._handle = handle
+        self._loaded: tuple[int, Model | None] = (-1, None)  # with the stamp of its commit
 
-def edge_blocks(weights: Words) -> Iterator[NDArray[np.int32]]:
-    """(source, target) rows in rising order, a few sources at a time."""
-    for first in range(0, len(weights), _BLOCK_ROWS):
-        block = weights[first : first + _BLOCK_ROWS]
-        sources = np.arange(first, first + len(block), dtype=np.int32)
-        yield np.column_stack(
-            [sources.repeat(np.bitwise_count(block).sum(axis=1, dtype=np.intp)), listed(block)]
-        )
+    def record(self) -> MacRecord:
+        return MacRecord.of(self._handle.record())
 
+    def committed(self, given: Given | None = None) -> Model:
+        """Give the model as any process last committed it. A mac with no wiring yet gives one that fits."""
+        stamp, model = self._loaded
+        if model and stamp == self._handle.stamp():
+            return model
+        with self._handle.reading() as (connection, record):
+            return self._model_of(connection, record) or _blank_model(MacRecord.of(record).settings, given)
 
-def _encoded(weights: Words, sources: NDArray[np.intp], units: int) -> list[EdgeRow]:
-    """Each source's targets in the shorter form. Roaring takes two bytes a target, so it suits sparse rows."""
-    width = -(-units // 8)
-    counts = np.bitwise_count(weights[sources]).sum(axis=1, dtype=np.int64)
-    sparse = _ROARING_HEADER + 2 * counts < width
-    targets = array("I", listed(weights[sources[sparse]]).tobytes())
-    plain = weights.view(np.uint8)[:, :width]
-    return [
-        *(
-            EdgeRow(source, "roaring", BitMap(own, optimize=False).serialize())
-            for source, own in zip(
-                sources[sparse].tolist(), split(targets, starts_of(counts[sparse])), strict=True
-            )
-        ),
-        *(EdgeRow(source, "bits", plain[source].tobytes()) for source in sources[~sparse].tolist()),
-    ]
+    @contextmanager
+    def learning(self, *, overfill: bool) -> Iterator[Lesson]:
+        with self._handle.writing() as (connection, record):
+            lesson = Lesson(connection, record, self._model_of(connection, record), overfill)
+            yield lesson
+            lesson.save()
+        self._loaded = record.stamp, lesson.model
 
-
-def _decode(rows: list[EdgeRow], weights: Words) -> None:
-    plain = weights.view(np.uint8)
-    if dense := [row for row in rows if row.encoding == "bits"]:
-        bits = np.frombuffer(b"".join(row.targets for row in dense), np.uint8).reshape(len(dense), -1)
-        plain[[row.source for row in dense], : bits.shape[1]] = bits
-    if sparse := [row for row in rows if row.encoding != "bits"]:
-        lists = [BitMap.deserialize(row.targets).to_array() for row in sparse]
-        targets = np.frombuffer(b"".join(lists), np.uint32)
-        starts = np.array([row.source for row in sparse]) * plain.shape[1]
-        places = starts.repeat([len(own) for own in lists]) + (targets >> 3)
-        # The bits are distinct, so adding them sets them; NumPy's add.at is its fast one.
-        np.add.at(plain.reshape(-1), places, (1 << (targets & 7)).astype(np.uint8))
-
-
-def describe(settings: Settings) -> dict[str, Any]:
-    """The settings that `info` shows."""
-    return {name: value or None for name, value in asdict(settings).items() if name != "seed"}
+    def _model_of(self, connection: sa.Connection, record: IndexRecord) -> Model | None:
+        stamp, model = self._loaded
+        if stamp != record.stamp:
+            model = load(connection, record)
+            self._loaded = record.stamp, model
+        return model
 
 
 def load(connection: sa.Connection, record: IndexRecord) -> Model | None:
-    """The stored model, verified. None until the wiring is settled."""
-    settings = Settings(**record.settings["mac"])
-    if not settings.wiring:
+    """Read and verify the stored model. There is none until the wiring is settled."""
+    mac = MacRecord.of(record)
+    if not mac.settings.wiring:
         return None
-    model = new_model(settings)
-    if "counts" not in record.settings:
+    model = _WIRINGS[mac.settings.wiring](mac.settings)
+    if mac.tally is None:
         return model
     for projection in PROJECTIONS:
-        _decode(
-            edges.read(connection, record.id, projection),
-            model.net.weights[projection_rows(model, projection)],
-        )
+        decode(edges.read(connection, record.id, projection), projection_of(model, projection))
     model.vocabulary = Vocabulary(json.loads(indexes.read_part(connection, record.id, _VOCABULARY) or "[]"))
-    model.restore(record.settings["counts"])
+    model.restore(mac.tally)
     # Checksums cannot show that a whole row is gone.
     for name, count in _sizes(model).items():
         if count != record.summary[name]:
@@ -113,20 +125,10 @@ def load(connection: sa.Connection, record: IndexRecord) -> Model | None:
     return model
 
 
-def save(connection: sa.Connection, record: IndexRecord, model: Model, before: Model | None) -> None:
-    """Write the rows that differ from those of `before`, and put the rest into the record."""
-    weights = model.net.weights
-    changed = (weights != (before.net.weights if before else 0)).any(axis=1)
-    for projection in PROJECTIONS:
-        rows = projection_rows(model, projection)
-        encoded = _encoded(weights[rows], np.flatnonzero(changed[rows]), model.settings.total)
-        edges.write(connection, record.id, projection, encoded)
-    tokens = model.vocabulary.tokens
-    if len(tokens) != record.summary.get("tokens", 0):
-        indexes.write_part(connection, record.id, _VOCABULARY, json.dumps(tokens).encode())
-    record.settings |= {"mac": asdict(model.settings), "counts": model.counts()}
-    record.summary |= describe(model.settings) | _sizes(model) | model.summary()
+def _blank_model(asked: Settings, given: Given | None) -> Model:
+    settings = asked.settled(tokens=isinstance(given, Tokens))
+    return _WIRINGS[settings.wiring](settings)
 
 
 def _sizes(model: Model) -> dict[str, int]:
-    return {"edges": int(np.bitwise_count(model.net.weights).sum()), "tokens": len(model.vocabulary.tokens)}
+    return {"edges": model.edge_count(), "tokens": len(model.vocabulary.tokens)}

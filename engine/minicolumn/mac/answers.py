@@ -1,0 +1,66 @@
+"""A mac's answers to a file of sequences, as Arrow tables."""
+
+import os
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from minicolumn.formats import ReadOptions, Want
+from minicolumn.mac.files import SequenceFiles, located, parse_column
+from minicolumn.mac.model import Familiarity, Model, Recalled
+from minicolumn.mac.sequences import Given
+from minicolumn.progress import Progress, Report
+
+_CHUNK_SEQUENCES = 4096
+
+
+def answer_file(
+    files: SequenceFiles,
+    path: str | os.PathLike[str],
+    answer: Callable[[Given | None], pa.Table],
+    read: ReadOptions | None,
+    progress: Report | None,
+) -> Iterator[pa.Table]:
+    """Yield a table for each chunk; an empty file gives one empty table. `query` is an id or a number."""
+    source = files.open(path, read or ReadOptions(), asking=True)
+    items, ids, done = source.items or "", files.id_column(source), 0
+    wants: dict[str, Want] = {name: "verbatim" for name in (items, ids) if name is not None}
+    for chunk in source.chunks(_CHUNK_SEQUENCES):
+        table = chunk.read(wants, {}).table
+        if not len(table):
+            continue
+        with located(source.name, done):
+            answers = answer(parse_column(table[items]))
+        yield answers.add_column(0, "query", table[ids] if ids else [np.arange(done, done + len(table))])
+        done += len(table)
+        if progress:
+            progress(Progress(source.name, done, chunk.fraction))
+    if not done:
+        yield answer(None).add_column(0, "query", [np.arange(0)])
+
+
+def recalled_table(results: list[Recalled], model: Model) -> pa.Table:
+    if model.settings.inputs:
+        items = {"frames": pa.array(results, pa.list_(pa.list_(pa.int32())))}
+    elif all(isinstance(token, int) and abs(token) < 2**63 for token in model.vocabulary.tokens):
+        items = {"tokens": pa.array(results, pa.list_(pa.int64()))}
+    else:
+        items = {"tokens": pa.array([list(map(str, result)) for result in results], pa.list_(pa.string()))}
+    return pa.table(
+        {
+            "familiarity": np.round([result.familiarity for result in results], 4),
+            "ended": np.array([result.ended for result in results], bool),
+            **items,
+        }
+    )
+
+
+def scored_table(scores: Familiarity) -> pa.Table:
+    return pa.table(
+        {
+            "familiarity": scores.sequences.round(4),
+            "lowest": scores.lowest.round(4),
+            "frames": pa.array([values.round(4) for values in scores.frames], pa.list_(pa.float64())),
+        }
+    )
