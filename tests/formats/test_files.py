@@ -100,6 +100,6 @@ def test_rejects_are_appended_as_safe_csv(tmp_path):
 
 def test_rejects_never_go_into_another_file(file, tmp_path):
     for path in (file("a,b\n1,2\n"), tmp_path / "no folder" / "rejects.csv"):
-        with pytest.raises(ArgumentError, match="--rejects"):
+        with pytest.raises(ArgumentError, match="rejects="):
             write_rejects(path, "a.csv", [Reject(2, "why", "x")])
     assert (tmp_path / "table.csv").read_text() == "a,b\n1,2\n"

@@ -1,33 +1,39 @@
 """The file of records that were set aside."""
 
-import csv
 import os
 from collections.abc import Sequence
 
-from minicolumn.errors import ArgumentError
+from minicolumn.errors import ArgumentError, Option
 from minicolumn.formats.base import Reject
-from minicolumn.formulas import escape_formula
+from minicolumn.formats.outputs import Protected, check_output
+from minicolumn.record_text import csv_line
 
-_HEADER = "file,line,reason,record\r\n"
+_HEADER = csv_line(["file", "line", "reason", "record"])
+_ANOTHER = ("Give ", Option("rejects"), " another file.")
+
+
+def check_rejects(path: str | os.PathLike[str], protected: Protected) -> None:
+    """Refuse, before anything is ingested, a path that is neither new nor an earlier file of rejects."""
+    name = check_output(path, protected)
+    if name == "-":
+        raise ArgumentError("Bad rows cannot go to standard output. ", *_ANOTHER)
+    write_rejects(name, "", [])
 
 
 def write_rejects(path: str | os.PathLike[str], source_name: str, rejects: Sequence[Reject]) -> None:
     """Append rejected records to a CSV file, which is created with its first record."""
-    if not rejects:
-        return
-    rows = [(source_name, str(record.line), record.reason, record.text) for record in rejects]
+    lines = "".join(csv_line([source_name, record.line, record.reason, record.text]) for record in rejects)
     try:
         has_content = os.path.isfile(path) and os.path.getsize(path) > 0
         if has_content:
-            with open(path, "rb") as existing:
-                if existing.read(len(_HEADER)) != _HEADER.encode():
-                    raise ArgumentError(f"{path} holds something else already. Give --rejects another file.")
-        with open(path, "a", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.write("" if has_content else _HEADER)
-            # Quoted throughout, or a spreadsheet that splits at semicolons would find formulas inside.
-            writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-            writer.writerows(map(escape_formula, row) for row in rows)
+            with open(path, encoding="utf-8", errors="replace") as existing:
+                if existing.readline(len(_HEADER)) != _HEADER:
+                    raise ArgumentError(f"{path} holds something else already. ", *_ANOTHER)
+        if lines:
+            with open(path, "a", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                file.write(lines if has_content else _HEADER + lines)
+                file.flush()
+                if os.path.isfile(path):
+                    os.fsync(file.fileno())  # the commit that follows moves past these rows for good
     except OSError as error:
-        raise ArgumentError(
-            f"{path} cannot be written: {error.strerror}. Give --rejects another file."
-        ) from None
+        raise ArgumentError(f"{path} cannot be written: {error.strerror}. ", *_ANOTHER) from None

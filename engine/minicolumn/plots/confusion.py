@@ -5,12 +5,19 @@ import os
 import numpy as np
 
 from minicolumn.arrays import Integers
+from minicolumn.formats.outputs import Protected
 from minicolumn.plots.figures import drawing, short
 
 _LONGEST_NAME = 24
 
 
-def draw_confusion(path: str | os.PathLike[str], title: str, labels: list[str], counts: Integers) -> None:
+def draw_confusion(
+    path: str | os.PathLike[str],
+    title: str,
+    labels: list[str],
+    counts: Integers,
+    protected: Protected | None = None,
+) -> None:
     """`counts` has a row and a column for each label, then columns for other answers and for unknown."""
     names = [short(label, _LONGEST_NAME) for label in labels]
     shown = np.append(np.ones(len(labels), bool), counts[:, -2:].any(axis=0))
@@ -19,7 +26,8 @@ def draw_confusion(path: str | os.PathLike[str], title: str, labels: list[str], 
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     cell = max(0.12 + 0.075 * len(str(counts.max())), 3 / len(answers))
     margin = 1.2 + 0.08 * max(map(len, answers))
-    with drawing(path, (cell * len(answers) + margin + 0.8, cell * len(names) + margin)) as figure:
+    size = (cell * len(answers) + margin + 0.8, cell * len(names) + margin)
+    with drawing(path, size, protected) as figure:
         axes = figure.subplots()
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}

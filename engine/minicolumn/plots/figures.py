@@ -4,26 +4,37 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
-from minicolumn.errors import ArgumentError, StorageError, import_extra
+from minicolumn.errors import ArgumentError, import_extra
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from minicolumn.formats.outputs import Protected
 
 
 @contextmanager
-def drawing(path: str | os.PathLike[str], size: tuple[float, float]) -> Iterator[Any]:
-    """A matplotlib figure, which is saved when the block ends."""
-    if os.path.splitext(path)[1].lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
-        raise ArgumentError(f"Cannot draw to {os.fspath(path)!r}. End its name in .png, .svg or .pdf.")
+def drawing(
+    path: str | os.PathLike[str], size: tuple[float, float], protected: "Protected | None"
+) -> Iterator["Figure"]:
+    """Give a matplotlib figure, which is saved when the block ends."""
+    from minicolumn.formats.outputs import Protected, replacing
+
+    protected = protected or Protected()
+    ending = os.path.splitext(path)[1].lower()
+    if ending not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+        raise ArgumentError(
+            "The name of the plot's file must say its format. End its name in .png, .svg or .pdf."
+        )
     matplotlib, figures = import_extra("matplotlib", "plot"), import_extra("matplotlib.figure", "plot")
     # A dollar sign in a label is no formula.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = figures.Figure(figsize=size, dpi=120, layout="compressed")
         yield figure
-        try:
-            figure.savefig(path, bbox_inches="tight")
-        except OSError as error:
-            raise StorageError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+        with replacing(path, protected) as stream:
+            figure.savefig(stream, format=ending[1:], bbox_inches="tight")
 
 
 def short(text: str, longest: int) -> str:
