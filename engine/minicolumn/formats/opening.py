@@ -3,11 +3,11 @@
 import io
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
-from minicolumn.errors import InputError
+from minicolumn.errors import ArgumentError, InputError, ReadOption
 from minicolumn.formats.base import Source
 from minicolumn.formats.cells import CellSource, Origin
 from minicolumn.formats.cutting import head_records
@@ -117,7 +117,31 @@ def open_source(data: Any, options: ReadOptions = DETECT, *, expect: Collection[
     return open_memory(Origin(IN_MEMORY, options, "row"), data, expect)
 
 
-def open_all(data: Any, opener: Callable[[Any], Source] = open_source) -> Iterator[Source]:
+def check_options(paths: Sequence[str], options: ReadOptions) -> None:
+    """Refuse an option that none of these files can use."""
+    unused = {field.name for field in fields(options) if getattr(options, field.name) != field.default}
+    unused -= {"file_format", "decimal", "dates", "missing"}
+    for path in paths:
+        if not unused or not os.path.isfile(path):
+            return
+        kind = options.file_format or _marked_format(Stream.of(path))
+        unused -= (
+            {"header", "skip", "sheet"}
+            if kind == "xlsx"
+            else set()
+            if kind in ("parquet", "npy")
+            else unused - {"sheet"}
+        )
+    if unused and paths:
+        raise ArgumentError(ReadOption(min(unused)), f" does not apply to {paths[0]}. Leave it out.")
+
+
+def open_all(
+    data: Any, opener: Callable[[Any], Source] = open_source, options: ReadOptions = DETECT
+) -> Iterator[Source]:
     """Open each data file of a folder in turn. Anything else is one source."""
-    is_folder = isinstance(data, str | os.PathLike) and data != "-" and os.path.isdir(data)
-    return map(opener, expand_paths(data) if is_folder else [data])
+    if not isinstance(data, str | os.PathLike):
+        return map(opener, [data])
+    paths = expand_paths(data)
+    check_options(paths, options)
+    return map(opener, paths)
