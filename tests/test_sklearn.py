@@ -1,8 +1,11 @@
 """The scikit-learn classifier."""
 
+import copy
+import io
 import pickle
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,10 +15,11 @@ from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import minicolumn
-from minicolumn.sklearn import MinicolumnClassifier
+from minicolumn.sklearn import MinicolumnClassifier, SecretAddress
 
 
 @pytest.fixture
@@ -129,3 +133,28 @@ def test_a_password_is_neither_shown_nor_saved(postgres):
 def test_a_frame_with_numbered_columns_may_hold_dates_and_text():
     rows = pd.DataFrame({0: pd.date_range("2020", periods=4), 1: [*"aabb"], 2: [1.0, 2, 8, 9]})
     assert MinicolumnClassifier().fit(rows, [0, 0, 1, 1]).predict(rows).tolist() == [0, 0, 1, 1]
+
+
+def test_no_container_shows_or_saves_the_password_but_workers_get_it(postgres):
+    address, (rows, labels) = postgres.new_database(), load_wine(return_X_y=True)
+    model = MinicolumnClassifier().set_params(database=address)
+    assert clone(model).database == copy.deepcopy(model).database == address
+    pipeline = make_pipeline(PCA(2), model)
+    grid = [{"minicolumnclassifier": [model]}, {"minicolumnclassifier__database": [SecretAddress(address)]}]
+    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise")
+    fitted = clone(search).fit(rows, labels)
+    assert fitted.score(rows, labels) > 0.6
+    for shown in (model, MinicolumnClassifier(database=Path(address)), pipeline, search, fitted):
+        joblib.dump(shown, saved := io.BytesIO())
+        texts = [repr(shown), estimator_html_repr(shown), pickle.dumps(shown), saved.getvalue(), vars(shown)]
+        assert postgres.password not in str(texts)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_pickle_of_release_0_1_0_opens():
+    """It holds MinicolumnClassifier(voters=1, weights={"x": 2}) fitted on these rows, and an unfitted one."""
+    fitted, unfitted = pickle.loads((Path(__file__).parent / "classifiers_0_1_0.pickle").read_bytes())
+    rows = pd.DataFrame({"x": [0.0, 1, 8, 9], "colour": ["red", "red", "blue", None]})
+    assert fitted.predict(rows).tolist() == ["a", "a", "b", "c"]
+    assert fitted.partial_fit(rows[:1], ["a"]).class_count_.tolist() == [3, 1, 1]
+    assert unfitted.database == "postgresql://ada:s3cret@/db" and "s3cret" not in repr(unfitted)

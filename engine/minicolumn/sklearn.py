@@ -1,7 +1,6 @@
 """minicolumn as a scikit-learn classifier."""
 
 import os
-import re
 import secrets
 import sys
 from collections.abc import Mapping
@@ -14,16 +13,22 @@ from numpy.typing import NDArray
 from minicolumn.database import connect
 from minicolumn.errors import ArgumentError, InputError, import_extra
 from minicolumn.index.cells import text_of
+from minicolumn.passwords import SecretAddress, without_passwords
+from minicolumn.store.addresses import backend_for
 from minicolumn.tasks.index import require_count
 
 import_extra("sklearn", "sklearn")
 
+from joblib.externals.loky.backend import reduction  # noqa: E402
 from sklearn.base import BaseEstimator, ClassifierMixin, clone  # noqa: E402
 from sklearn.utils import _safe_indexing, check_array, check_consistent_length  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets, unique_labels  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
-_PASSWORD = re.compile(r"(://[^\s:/]*):\S*(?=@)|(?<=[?&])password=[^&'\s]*")
+__all__ = ["MinicolumnClassifier", "SecretAddress"]
+
+# joblib's worker processes need the password. Only the pickles that go through its pipes use this rule.
+reduction.register(SecretAddress, lambda address: (SecretAddress, (str(address),)))
 
 
 class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -114,8 +119,13 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "index_")
 
-    def __repr__(self, *arguments: Any, **options: Any) -> str:
-        return _PASSWORD.sub(r"\1", super().__repr__(*arguments, **options))
+    def __setattr__(self, name: str, value: object) -> None:
+        # Pipelines and searches print and pickle the parameters themselves, so the value has to hide its password.
+        if name in ("database", "_address") and isinstance(value, str | os.PathLike):
+            address = os.fspath(value)
+            if not isinstance(value, SecretAddress) and without_passwords(address) != address:
+                value = SecretAddress(address)
+        super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         """Rows in memory go into the pickle. Of a database, only its address does, with no password."""
@@ -124,14 +134,12 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             return state
         if self._address is None:
             state["_stored"] = index.get(np.arange(len(index))).remove_column(0)
-        for name in ("database", "_address"):
-            if isinstance(state[name], str):
-                state[name] = _PASSWORD.sub(r"\1", state[name])
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored = state.pop("_stored", None)
         super().__setstate__(state)
+        self.database = self.database  # an older pickle may hold a password as plain text
         if stored is not None:
             db = connect(":memory:", threads=self.threads)
             text = [field.name for field in stored.schema if "string" in str(field.type)]
@@ -157,7 +165,8 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def _start(self, rows: Any, y: Any) -> None:
         address = None if self.database in (None, ":memory:") else os.fspath(self.database or "")
-        address = address and (address if "://" in address else os.path.abspath(address))
+        if address and "://" not in address:
+            address = backend_for(address).address  # a pickle may be opened from another folder
         name, label = self.index or f"sklearn-{secrets.token_hex(6)}", "label"
         while label in {name.strip().casefold() for name in getattr(self, "feature_names_in_", ())}:
             label += "_"
