@@ -1,22 +1,76 @@
-"""The engine's advice in the words of the command line: `--text zip` where Python shows `text='zip'`."""
+"""The engine's advice in the words of the command line: `--text zip` where Python shows `text='zip'`.
 
+Each flag has the name of the engine's argument in click, and is found by that.
+"""
+
+import re
 import shlex
+from collections.abc import Iterator, Mapping
+
+import click
+from minicolumn.passwords import without_passwords
 
 from minicolumn import Call, Option
 
-_FLAGS = {"file_format": "input-format", "name": "index", "weights": "weight", "client": "scheduler"}
+
+def worded(*parts: str | Option | Call) -> str:
+    """Give a message for the running command. A command in it can be pasted into a shell."""
+    context, message = click.get_current_context(), ""
+    for part in parts:
+        if isinstance(part, Option):
+            message += shlex.join(_words(part, context.command))
+        elif isinstance(part, Call):
+            has_own_line = re.search(r"\n *$", message)
+            message += _command_line(part, context) if has_own_line else f"`{_command_line(part, context)}`"
+        else:
+            message += part
+    return message
 
 
-def spell(advice: Option | Call) -> str:
-    if isinstance(advice, Option):
-        return shlex.join(_words(advice))
-    words = [word for option in advice.options for word in _words(option)]
-    return f"`{shlex.join(['minicolumn', *advice.method.split(), *advice.arguments, *words])}`"
+def _command_line(call: Call, context: click.Context) -> str:
+    command = _commands().get(call.method)
+    if command is None:
+        return str(call).strip("`")
+    options = {"name": Option("name", context.params.get("name"))} if context.params.get("name") else {}
+    options |= {option.name: option for option in call.options}
+    words = ["minicolumn", *call.method.split(), without_passwords(context.params.get("address", "DB"))]
+    words += call.arguments or _placeholders(command)
+    return shlex.join(words + [word for option in options.values() for word in _words(option, command)])
 
 
-def _words(option: Option) -> list[str]:
-    flag = _FLAGS.get(option.name, option.name.replace("_", "-"))
-    if option.value is None or isinstance(option.value, bool):
-        return [f"--no-{flag}" if option.value is False else f"--{flag}"]
-    values = option.value if isinstance(option.value, tuple | list) else [option.value]
-    return [word for value in values for word in (f"--{flag}", str(value))]
+def _placeholders(command: click.Command) -> list[str]:
+    """Give the names of the arguments after DB that a command cannot do without."""
+    arguments = [each for each in command.params if isinstance(each, click.Argument) and each.required]
+    return [argument.human_readable_name.rstrip(".") for argument in arguments[1:]]
+
+
+def _words(option: Option, command: click.Command) -> list[str]:
+    # Advice may be about another command, as when a query says how to ingest.
+    parameters = (parameter for each in (command, *_commands().values()) for parameter in each.params)
+    flag = next((parameter for parameter in parameters if parameter.name == option.name), None)
+    if isinstance(flag, click.Argument):
+        return list(_values(option.value)) or [flag.human_readable_name.strip("[].")]
+    name = flag.opts[-1] if flag else f"--{option.name.replace('_', '-')}"
+    if isinstance(flag, click.Option) and flag.is_flag:
+        return flag.secondary_opts if option.value is False and flag.secondary_opts else [name]
+    if option.value is None or option.value is True:
+        return [name]
+    return [word for value in _values(option.value) for word in (name, value)]
+
+
+def _values(value: object) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        yield from (f"{column}={each}" for column, each in value.items())
+    elif value is not None:
+        yield from map(str, value if isinstance(value, tuple | list) else [value])
+
+
+def _commands() -> dict[str, click.Command]:
+    """Give each command under the words that name it, such as "mac learn"."""
+
+    def within(command: click.Command, words: str) -> Iterator[tuple[str, click.Command]]:
+        yield words.strip(), command
+        for name, each in command.commands.items() if isinstance(command, click.Group) else ():
+            yield from within(each, f"{words} {name}")
+
+    return dict(within(click.get_current_context().find_root().command, ""))

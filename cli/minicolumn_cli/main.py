@@ -1,45 +1,33 @@
-"""The command group, and how a failure reaches the user."""
-
-import gc
-import logging
-import re
-import sys
-from typing import Any
+"""The program: its commands, and what it sets up before one runs."""
 
 import click
 
-import minicolumn
-from minicolumn_cli import asking, capacity, hints, judging, learning, linking, mac, upkeep
-from minicolumn_cli.output import say
+from minicolumn_cli import startup
+from minicolumn_cli.commands.capacity import capacity
+from minicolumn_cli.commands.check import check
+from minicolumn_cli.commands.classify import classify
+from minicolumn_cli.commands.compact import compact
+from minicolumn_cli.commands.delete import delete, drop
+from minicolumn_cli.commands.evaluate import evaluate
+from minicolumn_cli.commands.explain import explain
+from minicolumn_cli.commands.export import export, get
+from minicolumn_cli.commands.info import info
+from minicolumn_cli.commands.ingest import ingest
+from minicolumn_cli.commands.link import link, unlink
+from minicolumn_cli.commands.mac import mac
+from minicolumn_cli.commands.query import query
+from minicolumn_cli.commands.tune import defaults, tune
+from minicolumn_cli.running import Program
+
+_ANSWERING = [query, classify, explain, evaluate, tune, defaults, link, unlink, get]
+_UPKEEP = [info, capacity, delete, export, check, compact, drop]
 
 
-class Commands(click.Group):
-    def invoke(self, context: click.Context) -> Any:
-        try:
-            return super().invoke(context)
-        except BrokenPipeError:
-            raise  # click ends quietly, as `| head` expects
-        except minicolumn.Error as error:
-            _fail(f"Error: {error.worded(hints.spell)}", error, 1)
-        except OSError as error:
-            _fail(f"Error: {error}", error, 1)
-        except MemoryError as error:
-            _fail("Error: Out of memory. Try a smaller --memory or fewer --threads.", error, 1)
-        except KeyboardInterrupt as error:
-            _fail("Stopped.", error, 130)
-
-    def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)  # in the order that a newcomer needs them
-
-
-def _fail(message: str, error: BaseException, status: int) -> None:
-    # A URL that was given in a file's place would show its password.
-    message = re.sub(r"(://[^\s:/]*):\S*@", r"\1@", message)
-    say("\n".join([message, *getattr(error, "__notes__", ())]))
-    raise click.exceptions.Exit(status)
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Program,
+    commands=[ingest, *_ANSWERING, mac, *_UPKEEP],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="minicolumn")
 def cli() -> None:
     """A pattern memory in SQL: which stored rows resemble this one, what class is it, and why.
@@ -54,50 +42,6 @@ def cli() -> None:
     """
 
 
-for command in (
-    learning.ingest,
-    asking.query,
-    asking.classify,
-    judging.explain,
-    judging.evaluate,
-    judging.tune,
-    judging.defaults,
-    linking.link,
-    linking.unlink,
-    asking.get,
-    mac.mac,
-    upkeep.info,
-    capacity.capacity,
-    upkeep.delete,
-    upkeep.export,
-    upkeep.check,
-    upkeep.compact,
-    upkeep.drop,
-):
-    cli.add_command(command)
-
-
-class _Unused:
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "scipy"):
-            raise ModuleNotFoundError(name, name=name)
-
-
-class _CompileNotice(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say("Compiling for this processor. That takes a few seconds; later runs use a cache.")
-        self.setLevel(logging.CRITICAL)  # once is enough
-
-
 def main() -> None:
-    # Start-up is most of a small job. Imports make many objects and no garbage; and where they are
-    # installed, pyarrow would import pandas and numba SciPy, which no command uses.
-    gc.set_threshold(200_000)
-    sys.meta_path.insert(0, _Unused())
-    compiler = logging.getLogger("minicolumn.native.compiler")
-    compiler.setLevel(logging.INFO)
-    compiler.addHandler(_CompileNotice())
-    try:
+    with startup.own_process():
         cli(prog_name="minicolumn")
-    finally:
-        gc.freeze()  # the interpreter need not collect on its way out

@@ -1,22 +1,25 @@
 """Results to standard output, and messages to standard error."""
 
-import csv
 import io
-import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
+from minicolumn.passwords import hide_passwords
 
 import minicolumn
+from minicolumn.record_text import format_records
 from minicolumn_cli.terminal import Record, format_table, printable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _TABLE_ROWS = 5000  # that are aligned together
 
 
 def say(message: str) -> None:
-    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+    click.echo(_printable_lines(hide_passwords(message)), err=True)
 
 
 def counted(count: int, noun: str = "row") -> str:
@@ -27,7 +30,9 @@ def chosen_style(style: str | None) -> str:
     return style or ("table" if sys.stdout.isatty() else "csv")
 
 
-def show_tables(tables: Iterable[Any], style: str | None, blanks: Mapping[str, str] | None = None) -> None:
+def show_tables(
+    tables: Iterable["pa.Table"], style: str | None, blanks: Mapping[str, str] | None = None
+) -> None:
     """Print Arrow tables of one schema as they come. `blanks` is what a terminal shows for a field's nulls."""
     style = chosen_style(style)
     if style == "table":
@@ -38,7 +43,7 @@ def show_tables(tables: Iterable[Any], style: str | None, blanks: Mapping[str, s
                 )
     elif sys.stdout.isatty():
         minicolumn.write_tables(tables, buffer := io.BytesIO(), style)
-        click.echo("\n".join(map(printable, buffer.getvalue().decode().split("\n"))), nl=False)
+        _show_lines(buffer.getvalue().decode())
     else:
         minicolumn.write_tables(tables, sys.stdout.buffer, style)
         sys.stdout.buffer.flush()
@@ -50,15 +55,14 @@ def show_records(records: Sequence[Record], style: str | None, names: Sequence[s
     names = list(dict.fromkeys([*names, *(name for record in records for name in record)]))
     if style == "table":
         click.echo(format_table(records, names))
-    elif style == "jsonl":
-        click.echo("".join(f"{json.dumps(record)}\n" for record in records), nl=False)
     else:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([names, *([_csv_cell(record.get(name)) for name in names] for record in records)])
+        _show_lines(format_records(records, names, style))
 
 
-def _csv_cell(value: Any) -> Any:
-    if not isinstance(value, str):
-        return json.dumps(value) if isinstance(value, list | dict) else value
-    text = minicolumn.escape_formula(value)
-    return printable(text) if sys.stdout.isatty() else text
+def _show_lines(text: str) -> None:
+    """Print CSV or JSON Lines, which are UTF-8 in a pipe whatever the locale."""
+    click.echo(_printable_lines(text) if sys.stdout.isatty() else text.encode(), nl=False)
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

@@ -3,10 +3,17 @@
 import os
 import sys
 import time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
+
+from minicolumn.passwords import hide_passwords
 
 import minicolumn
 from minicolumn_cli.terminal import printable
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_STEPS = 10**6  # of a whole bar
 
 
 class Bar:
@@ -17,8 +24,8 @@ class Bar:
         self.done: dict[str, int] = {}
         # Results that stream to the same terminal are their own sign of progress.
         self._visible = sys.stderr.isatty() and not (beside_results and sys.stdout.isatty())
-        self._display: Any = None
-        self._task: Any = None
+        self._display: rich.progress.Progress | None = None
+        self._task: rich.progress.TaskID | None = None
         self._began = self._updated = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -36,20 +43,22 @@ class Bar:
             return
         if self._display is None:
             self._display = _start_display()
+        steps = round(_STEPS * (progress.fraction or 0))
         if new and self._task is not None:
             self._display.remove_task(self._task)
         if new or self._task is None:
             # A resumed file starts part of the way in, which must not count as speed.
-            name = printable(os.path.basename(progress.source))[-20:]  # all of the line fits 80 columns
-            total = None if progress.fraction is None else 1
-            self._task = self._display.add_task(name, total=total, completed=progress.fraction or 0, count="")
+            source = hide_passwords(progress.source)
+            name = printable(os.path.basename(source))[-20:]  # all of the line fits 80 columns
+            total = None if progress.fraction is None else _STEPS
+            self._task = self._display.add_task(name, total=total, completed=steps, count="")
         count = (
             f"{progress.rows:,} {self.noun}, {progress.rows / max(self._updated - self._began, 1e-6):,.0f}/s"
         )
-        self._display.update(self._task, completed=progress.fraction or 0, count=count)
+        self._display.update(self._task, completed=steps, count=count)
 
 
-def _start_display() -> Any:
+def _start_display() -> "rich.progress.Progress":
     from rich import progress
     from rich.console import Console
 

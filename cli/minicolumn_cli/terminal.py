@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-Record = Mapping[str, Any]
+Record = Mapping[str, Any]  # users' cells, of any type
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_CELL = 60
@@ -50,13 +50,13 @@ def _blocks(widths: Sequence[int], room: int) -> Iterator[list[int]]:
     yield block
 
 
-def _cells(values: list[Any], blank: str) -> list[str]:
+def _cells(values: Sequence[object], blank: str) -> list[str]:
     reals = [value for value in values if isinstance(value, float)]
     # One number of decimals for the column, so that the points line up.
     decimals = next((n for n in range(4) if all(round(value, n) == value for value in reals)), 4)
     extreme = any(value and not 1e-4 <= abs(value) < 1e15 for value in reals)
 
-    def cell(value: Any) -> str:
+    def cell(value: object) -> str:
         if isinstance(value, float):
             return f"{value:.5g}" if extreme else f"{value:.{decimals}f}"
         if isinstance(value, list):

@@ -30,8 +30,10 @@ def draw_confusion(
     with drawing(path, size, protected) as figure:
         axes = figure.subplots()
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        axes.set_xticks(range(len(answers)), answers, **(slant if max(map(len, answers)) > 9 * cell else {}))
+        if max(map(len, answers)) > 9 * cell:
+            axes.set_xticks(range(len(answers)), answers, rotation=45, ha="right", rotation_mode="anchor")
+        else:
+            axes.set_xticks(range(len(answers)), answers)
         axes.set_yticks(range(len(names)), names)
         axes.set(xlabel="Predicted class", ylabel="True class")
         axes.set_title("\n".join(short(line, 70) for line in title.split("\n", 1)), fontsize=11)

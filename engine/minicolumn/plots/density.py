@@ -52,7 +52,7 @@ def draw_connectivity(
         edges[0] = np.floor(lengths.min())
     with drawing(path, (7, 4), protected) as figure:
         axes = figure.subplots()
-        axes.hist(lengths, edges, weights=weights, color="C0", edgecolor="white", linewidth=0.5)
+        axes.hist(lengths, edges.tolist(), weights=weights, color="C0", edgecolor="white", linewidth=0.5)
         axes.axvline(density, color="C1", label=f"mean density D = {density:,.1f}")
         if is_skewed:
             axes.set_xscale("log")

@@ -5,9 +5,10 @@ import click
 import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.output import show_records
+from minicolumn_cli.running import Subcommand
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.option("-C", "--columns", "C", type=float, metavar="X", help="Feature columns.")
 @click.option("-D", "--density", "D", type=float, metavar="X", help="Mean connections of a column.")
 @click.option("-F", "--size", "F", type=float, metavar="X", help="Mean columns in a pattern.")

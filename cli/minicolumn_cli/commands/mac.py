@@ -4,17 +4,22 @@ import json
 import textwrap
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import minicolumn
 from minicolumn_cli import options
-from minicolumn_cli.learning import learning, report
+from minicolumn_cli.indexes import mac_index
+from minicolumn_cli.ingest_report import committing, say_ingested
 from minicolumn_cli.output import chosen_style, counted, say, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
-from minicolumn_cli.terminal import format_table
+from minicolumn_cli.running import Subcommand
+from minicolumn_cli.terminal import Record, format_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _LINE = 60  # of a recalled sequence on a terminal
 
@@ -31,7 +36,7 @@ def mac() -> None:
     """
 
 
-@mac.command()
+@mac.command(cls=Subcommand)
 @options.database
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.File)
 @items
@@ -51,6 +56,9 @@ def mac() -> None:
 @click.option(
     "--append", is_flag=True, help="If a known file has changed, learn it beside the old sequences."
 )
+@click.option(
+    "--overfill", is_flag=True, help="Learn past the capacity, although that spoils what is stored."
+)
 @reading
 def learn(
     db: "minicolumn.Database",
@@ -59,6 +67,7 @@ def learn(
     items: str | None,
     id: str | None,
     append: bool,
+    overfill: bool,
     read: minicolumn.ReadOptions,
     **settings: Any,
 ) -> None:
@@ -72,10 +81,13 @@ def learn(
       minicolumn mac learn logs.db events.csv --id block --items event
     """
     index = db.open_or_create(name, "mac", **settings)
+    assert index.kind == "mac"
     index.require(**settings)
-    with learning(files, "sequence") as progress:
-        results = index.ingest(files, items=items, id=id, read=read, append=append, progress=progress)
-    report(results, None, "sequence")
+    with committing(files, "sequence") as progress:
+        results = index.ingest(
+            files, items=items, id=id, read=read, append=append, overfill=overfill, progress=progress
+        )
+    say_ingested(results, None, "sequence")
     state = index.info()
     room = "" if state["room"] is None else f", with room for about {state['room']:,} more like them"
     say(f"The mac {index.name!r} holds {counted(state['rows'], 'sequence')}{room}.")
@@ -86,7 +98,7 @@ def learn(
         )
 
 
-@mac.command()
+@mac.command(cls=Subcommand)
 @options.database
 @click.argument("file", type=options.File)
 @click.option("--steps", type=click.IntRange(0), metavar="N", help="At most N steps. Default: to the end.")
@@ -95,7 +107,14 @@ def learn(
 @options.output_format
 @reading
 def recall(
-    db: "minicolumn.Database", name: str | None, file: str, style: str | None, **settings: Any
+    db: "minicolumn.Database",
+    name: str | None,
+    file: str,
+    steps: int | None,
+    items: str | None,
+    id: str | None,
+    style: str | None,
+    read: minicolumn.ReadOptions,
 ) -> None:
     """Complete each prompt in FILE, which may be -.
 
@@ -109,7 +128,9 @@ def recall(
     style = chosen_style(style)
     with (
         Bar("prompts", beside_results=True) as bar,
-        closing(_opened(db, name).recall_batches(file, progress=bar, **settings)) as tables,
+        closing(
+            mac_index(db, name).recall_batches(file, steps, items=items, id=id, read=read, progress=bar)
+        ) as tables,
     ):
         if style != "table":
             show_tables(tables if style == "jsonl" else map(_with_text, tables), style)
@@ -118,14 +139,22 @@ def recall(
             click.echo(format_table(list(_wrapped(table)), table.column_names))
 
 
-@mac.command()
+@mac.command(cls=Subcommand)
 @options.database
 @click.argument("file", type=options.File)
 @items
 @ids
 @options.output_format
 @reading
-def score(db: "minicolumn.Database", name: str | None, file: str, style: str | None, **settings: Any) -> None:
+def score(
+    db: "minicolumn.Database",
+    name: str | None,
+    file: str,
+    items: str | None,
+    id: str | None,
+    style: str | None,
+    read: minicolumn.ReadOptions,
+) -> None:
     """Rate each sequence in FILE from 0 (unfamiliar) to 1 (stored).
 
     `familiarity` is the mean over its frames or tokens, and `lowest` that of the least familiar one.
@@ -136,33 +165,28 @@ def score(db: "minicolumn.Database", name: str | None, file: str, style: str | N
     """
     with (
         Bar("sequences", beside_results=True) as bar,
-        closing(_opened(db, name).score_batches(file, progress=bar, **settings)) as tables,
+        closing(
+            mac_index(db, name).score_batches(file, items=items, id=id, read=read, progress=bar)
+        ) as tables,
     ):
         show_tables(tables, style)
 
 
-def _opened(db: "minicolumn.Database", name: str | None) -> Any:
-    index = db.index(name)
-    if index.kind != "mac":
-        raise minicolumn.ArgumentError(f"{index.name!r} holds {index.kind}. Name a mac with --index.")
-    return index
-
-
-def _text(items: list[Any]) -> str:
-    """Tokens with spaces between them, unless that would not read back; then JSON, as for frames."""
+def _text(items: list[object]) -> str:
+    """Give tokens with spaces between them, or JSON for frames and for tokens that would not read back."""
     words = list(map(str, items))
     is_plain = " ".join(words).split() == words and not any(isinstance(item, list) for item in items)
     return " ".join(words) if is_plain else json.dumps(items, ensure_ascii=False)
 
 
-def _with_text(table: Any) -> Any:
+def _with_text(table: "pa.Table") -> "pa.Table":
     name = table.column_names[-1]
     texts = [_text(items) for items in table[name].to_pylist()]
     return table.drop_columns(name).append_column(name, [texts]) if texts else table
 
 
-def _wrapped(table: Any) -> Iterator[dict[str, Any]]:
-    """Records for a terminal, where a long sequence runs on over further lines."""
+def _wrapped(table: "pa.Table") -> Iterator[Record]:
+    """Yield records for a terminal, where a long sequence runs on over further lines."""
     name = table.column_names[-1]
     for record in table.to_pylist():
         first, *rest = textwrap.wrap(_text(record[name]), _LINE) or [""]

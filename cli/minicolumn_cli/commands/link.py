@@ -4,11 +4,13 @@ import click
 
 import minicolumn
 from minicolumn_cli import options
+from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.output import counted, say, show_records
 from minicolumn_cli.reading import reading
+from minicolumn_cli.running import Subcommand
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @options.database
 @click.argument("pairs", metavar="[LABEL=PARENT]...", nargs=-1)
 @click.option(
@@ -35,19 +37,23 @@ def link(
     Example:
       minicolumn link plants.db oak=tree fir=tree tree=plant
     """
-    if pairs and file:
-        raise click.UsageError("Give either LABEL=PARENT or --file.")
+    if pairs or file is not None:
+        options.require_one("LABEL=PARENT or --file", bool(pairs), file is not None)
+        options.refuse("style", reason="while links are made. It is for listing them")
+    options.refuse_reading_without(file)
     if any(pair.count("=") != 1 for pair in pairs):
         raise click.UsageError("Write each link as LABEL=PARENT. For labels that contain =, use --file.")
-    index = options.rows_index(db, name)
-    if pairs or file:
-        _report(index.link(file or [pair.split("=") for pair in pairs], read=read))
+    index = rows_index(db, name)
+    if file is not None:
+        _report(index.link(file, read=read))
+    elif pairs:
+        _report(index.link([pair.split("=") for pair in pairs]))
     else:
         records = [{"label": label, "parent": up} for label, parents in index.links.items() for up in parents]
         show_records(records, style, ["label", "parent"])
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @options.database
 @click.argument("labels", metavar="LABEL...", nargs=-1, required=True)
 def unlink(db: "minicolumn.Database", name: str | None, labels: tuple[str, ...]) -> None:
@@ -57,7 +63,7 @@ def unlink(db: "minicolumn.Database", name: str | None, labels: tuple[str, ...])
     Example:
       minicolumn unlink plants.db tree
     """
-    _report(options.rows_index(db, name).unlink(labels))
+    _report(rows_index(db, name).unlink(labels))
 
 
 def _report(levels: int) -> None:

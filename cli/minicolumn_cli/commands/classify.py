@@ -1,0 +1,58 @@
+"""The command that gives new rows a class."""
+
+from contextlib import closing
+
+import click
+
+import minicolumn
+from minicolumn_cli import options
+from minicolumn_cli.indexes import rows_index
+from minicolumn_cli.matching import Matching, Voting, matching, voting
+from minicolumn_cli.output import show_tables
+from minicolumn_cli.progress import Bar
+from minicolumn_cli.reading import reading
+from minicolumn_cli.reports import UNKNOWN
+from minicolumn_cli.running import Subcommand
+
+
+@click.command(cls=Subcommand)
+@options.database
+@click.argument("rows", metavar="FILE", type=options.File)
+@voting
+@options.level
+@click.option("--histograms", is_flag=True, help="List the score of every class at every level instead.")
+@matching
+@options.where
+@options.output_format
+@options.scheduler
+@reading
+def classify(
+    db: "minicolumn.Database",
+    name: str | None,
+    rows: str,
+    voting: Voting,
+    level: int,
+    histograms: bool,
+    matching: Matching,
+    where: tuple[str, ...],
+    style: str | None,
+    client: str | None,
+    read: minicolumn.ReadOptions,
+) -> None:
+    """Give each row of FILE a class, by a vote of its best rows.
+
+    An unknown class is an empty cell in CSV and null in JSON Lines. FILE may be - or a folder.
+
+    \b
+    Example:
+      minicolumn classify forest.db test.csv > classes.csv
+    """
+    if histograms:
+        options.refuse("level", reason="with --histograms, which lists every level")
+    with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar:
+        batches = rows_index(db, name).classify_batches(
+            rows, level=level, where=where, read=read, progress=bar, client=workers, **voting, **matching
+        )
+        with closing(batches):
+            tables = (classes.histograms() if histograms else classes.to_arrow() for classes in batches)
+            show_tables(tables, style, {"label": UNKNOWN})

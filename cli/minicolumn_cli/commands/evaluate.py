@@ -1,0 +1,135 @@
+"""The command that measures how good the answers are."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import click
+
+import minicolumn
+from minicolumn_cli import options
+from minicolumn_cli.indexes import rows_index
+from minicolumn_cli.matching import Matching, Voting, matching, voting
+from minicolumn_cli.output import chosen_style, counted, show_records, show_tables
+from minicolumn_cli.progress import Bar
+from minicolumn_cli.reading import reading
+from minicolumn_cli.reports import MOST_LINES, UNKNOWN, show_excerpt, show_fields, show_heading
+from minicolumn_cli.running import Subcommand
+from minicolumn_cli.terminal import Record, format_table
+
+_MOST_COLUMNS = 12  # of a confusion matrix
+
+
+@click.command(cls=Subcommand)
+@options.database
+@click.argument("rows", metavar="[FILE]", required=False, type=options.File)
+@options.group
+@click.option("--sample", type=click.IntRange(1), metavar="N", help="Test only N of the stored rows.")
+@click.option(
+    "--plot", metavar="FILE", type=options.File, help="Draw the confusion matrix: .png, .svg, .pdf."
+)
+@click.option(
+    "--show",
+    type=click.Choice(["summary", "classes", "confusion"]),
+    help="One part, in full. Default: all on a terminal, else the summary.",
+)
+@voting
+@options.level
+@matching
+@options.where
+@options.output_format
+@reading
+def evaluate(
+    db: "minicolumn.Database",
+    name: str | None,
+    rows: str | None,
+    group: str | None,
+    sample: int | None,
+    plot: str | None,
+    show: str | None,
+    voting: Voting,
+    level: int,
+    matching: Matching,
+    where: tuple[str, ...],
+    style: str | None,
+    read: minicolumn.ReadOptions,
+) -> None:
+    """Measure accuracy on a labelled FILE, or on the stored rows.
+
+    Without FILE, each stored row is classified without itself.
+
+    Related rows, such as those of one subject, make that look too good. --group holds them out together.
+
+    \b
+    Examples:
+      minicolumn evaluate forest.db test.csv --plot confusion.png
+      minicolumn evaluate walks.db --group subject --sample 20000
+    """
+    options.refuse_reading_without(rows)
+    with Bar() as bar:
+        result = rows_index(db, name).evaluate(
+            rows,
+            group=group,
+            sample=sample,
+            level=level,
+            where=where,
+            read=None if rows is None else read,
+            progress=bar,
+            **voting,
+            **matching,
+        )
+    try:
+        if plot is not None:
+            result.plot(plot)
+    finally:  # a plot that fails must not cost the figures
+        _show_part(result, show, style)
+
+
+def _show_part(result: "minicolumn.Evaluation", show: str | None, style: str | None) -> None:
+    if show == "classes":
+        show_tables([result.class_table()], style)
+    elif show == "confusion":
+        show_tables([result.confusion_table()], style, {"predicted": UNKNOWN})
+    elif show is None and chosen_style(style) == "table":
+        _show_evaluation(result)
+    else:
+        show_records([result.summary()], style)
+
+
+def _show_evaluation(result: "minicolumn.Evaluation") -> None:
+    summary = result.summary()
+    show_fields(
+        {
+            "Protocol": result.protocol,
+            "Rows": f"{result.rows:,}"
+            + f", and {result.unlabelled:,} with no label" * bool(result.unlabelled),
+            "Accuracy": f"{result.accuracy:.2%} (always the commonest class: {summary['baseline']:.2%})",
+            "Unknown": f"{counted(result.unknown)}, which count as wrong" if result.unknown else "0",
+            "Duplicates": f"{result.duplicates:.2%} of the rows have an exact duplicate in the index",
+        }
+    )
+    classes = [_with_text(record, "label") for record in result.class_table().to_pylist()]
+    for record, name in product(classes, ("precision", "recall")):
+        record[name] = f"{'-' if record[name] is None else format(record[name], '.1%'):>{len(name)}}"
+    if len(classes) > MOST_LINES:
+        classes.sort(key=lambda record: -record["rows"])
+    click.echo()
+    show_excerpt(classes, "--show classes")
+    pairs = [_with_text(record, "label", "predicted") for record in result.confusion_table().to_pylist()]
+    if len(classes) <= _MOST_COLUMNS:
+        _matrix([record["label"] for record in classes], pairs, result.unknown > 0)
+    elif mistakes := [pair for pair in pairs if pair["label"] != pair["predicted"]]:
+        show_heading("The commonest mistakes")
+        show_excerpt(sorted(mistakes, key=lambda pair: -pair["rows"]), "--show confusion", most=10)
+
+
+def _matrix(labels: list[str], pairs: Sequence[Record], unknown: bool) -> None:
+    corner, answers = "true \\ predicted", labels + [UNKNOWN] * unknown
+    lines = {label: {corner: label} | dict.fromkeys(answers, 0) for label in labels}
+    for pair in pairs:
+        lines[pair["label"]][pair["predicted"]] = pair["rows"]
+    click.echo(f"\n{format_table(list(lines.values()), [corner, *answers])}")
+
+
+def _with_text(record: Record, *names: str) -> dict[str, Any]:
+    return {**record, **{name: UNKNOWN if record[name] is None else str(record[name]) for name in names}}

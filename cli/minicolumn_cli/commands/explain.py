@@ -1,0 +1,121 @@
+"""The command that shows why an answer came."""
+
+from typing import Any
+
+import click
+
+import minicolumn
+from minicolumn import ArgumentError, Option
+from minicolumn_cli import options
+from minicolumn_cli.indexes import rows_index
+from minicolumn_cli.matching import Matching, Voting, matching, voting
+from minicolumn_cli.output import chosen_style, show_tables
+from minicolumn_cli.reading import reading
+from minicolumn_cli.reports import MOST_LINES, UNKNOWN, show_excerpt, show_heading
+from minicolumn_cli.running import Subcommand
+
+_BAR = 20
+
+
+@click.command(cls=Subcommand)
+@options.database
+@click.argument("rows", metavar="[FILE]", required=False, type=options.File)
+@click.option("-k", type=click.IntRange(1), default=3, metavar="N", help="Rows for each query. Default: 3.")
+@click.option("--like", multiple=True, metavar="ID", help="Explain this stored row as if it were new.")
+@click.option(
+    "--show",
+    type=click.Choice(["details", "classes"]),
+    help="One part, in full. Default: both on a terminal, else details.",
+)
+@voting
+@matching
+@options.where
+@options.output_format
+@reading
+def explain(
+    db: "minicolumn.Database",
+    name: str | None,
+    rows: str | None,
+    k: int,
+    like: tuple[str, ...],
+    show: str | None,
+    voting: Voting,
+    matching: Matching,
+    where: tuple[str, ...],
+    style: str | None,
+    read: minicolumn.ReadOptions,
+) -> None:
+    """Show why each row of FILE gets its best rows and its class.
+
+    For each best row: which features voted, and by how much the others missed. For sets: which elements paired.
+
+    \b
+    Examples:
+      minicolumn explain forest.db one_row.csv
+      minicolumn explain forest.db --like 17 -k 1
+    """
+    options.require_file_or_like(rows, like)
+    if show == "details":
+        options.refuse(*voting, reason="with --show details, which leaves the classes out")
+    index = rows_index(db, name)
+    explanation = index.explain(
+        rows, k, like=like or None, where=where, read=None if like else read, **voting, **matching
+    )
+    if show == "classes":
+        if explanation.classes is None:
+            raise ArgumentError(
+                f"The index {index.name!r} has no labels. Ingest with ", Option("label", "COL"), "."
+            )
+        show_tables([explanation.classes.histograms()], style)
+    elif show is None and chosen_style(style) == "table":
+        _show_explanation(explanation)
+    else:
+        show_tables([explanation.to_arrow()], style)
+
+
+def _show_explanation(explanation: "minicolumn.Explanation") -> None:
+    hits, classes = iter(explanation.hits.to_arrow().to_pylist()), explanation.classes
+    for query, (name, found) in enumerate(zip(explanation.queries, explanation.hits.found, strict=True)):
+        verdict = "" if found else ": no stored row matches"
+        if classes is not None and found:
+            label = classes.labels[query]
+            verdict = f": {UNKNOWN if label is None else label}"
+        show_heading(f"Query {name}{verdict}", first=not query)
+        if classes is not None and found:
+            _histograms(classes, query)
+        for rank in range(1, found + 1):
+            fields = {field: value for field, value in next(hits).items() if field not in ("query", "rank")}
+            described = (f"{field} {_plain(value)}" for field, value in fields.items() if value is not None)
+            show_heading(f"Rank {rank}: {', '.join(described)}")
+            _details(explanation.details(query, rank))
+
+
+def _histograms(classes: "minicolumn.Classes", query: int) -> None:
+    records = [
+        {
+            "level": level.level,
+            "label": str(label),
+            "score": round(score, 3),
+            "share": "█" * round(_BAR * score),
+        }
+        for level in classes.levels
+        for label, score in level.histogram(query).items()
+    ]
+    show_excerpt(records, "--show classes", ["level", "label", "score", "share"][len(classes.levels) == 1 :])
+
+
+def _details(records: list[dict[str, Any]]) -> None:
+    if len(records) > MOST_LINES:
+        records.sort(key=lambda record: (record["voted"], -record.get("weight", 1)))
+    blanks = dict.fromkeys(["query_value", "stored_value"], "(missing)" if "feature" in records[0] else "")
+    dull = {"weight"} if all(record.get("weight") == 1 for record in records) else set()
+    names = [name for name in records[0] if name not in dull]
+    for record in records[:MOST_LINES]:
+        record["voted"] = "yes" if record["voted"] else "no"
+    show_excerpt(records, "--show details", names, blanks)
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list):
+        return " + ".join(map(str, value))
+    return str(round(value, 4) if isinstance(value, float) else value)[:60]

@@ -1,0 +1,59 @@
+"""The commands that give stored rows back."""
+
+import sys
+
+import click
+
+import minicolumn
+from minicolumn_cli import options
+from minicolumn_cli.indexes import rows_index
+from minicolumn_cli.output import counted, say, show_tables
+from minicolumn_cli.progress import Bar
+from minicolumn_cli.running import Subcommand
+
+
+@click.command(cls=Subcommand)
+@options.database
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@options.output_format
+def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style: str | None) -> None:
+    """Show stored rows by their ids.
+
+    These are row numbers if the index has no id column.
+
+    \b
+    Example:
+      minicolumn get forest.db 17 18
+    """
+    show_tables([rows_index(db, name).get(ids)], style)
+
+
+@click.command(cls=Subcommand)
+@options.database
+@click.argument("path", metavar="FILE", type=options.File)
+@options.where
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["parquet", "csv", "jsonl"]),
+    help="Default: by FILE's ending, or else Parquet.",
+)
+def export(
+    db: "minicolumn.Database", name: str | None, path: str, where: tuple[str, ...], file_format: str | None
+) -> None:
+    """Write the stored rows, or a mac's edges, to FILE. Parquet loses nothing.
+
+    FILE may be -. It may not be a database, or a file that the index was read from.
+
+    \b
+    Example:
+      minicolumn export forest.db forest.parquet
+    """
+    if path == "-" and sys.stdout.isatty():
+        raise click.UsageError("Export to a file or a pipe. To look at rows on a terminal, use get.")
+    with Bar(beside_results=path == "-") as bar:
+        if where:
+            count = rows_index(db, name).export(path, where=where, file_format=file_format, progress=bar)
+        else:
+            count = db.index(name).export(path, file_format=file_format, progress=bar)
+    say(f"Wrote {counted(count)} to {'standard output' if path == '-' else path}.")

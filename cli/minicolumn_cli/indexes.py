@@ -1,0 +1,39 @@
+"""Opening an index of the kind that a command works on.
+
+Kinds are told apart by their names, because naming a class would import its kernels.
+"""
+
+import minicolumn
+from minicolumn import ArgumentError, Call, Option
+
+
+def rows_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Vectors | minicolumn.Sets":
+    index = db.index(name)
+    if index.kind == "mac":
+        raise ArgumentError(
+            f"{index.name!r} is a mac, which holds no rows. Ask it with ",
+            Call("mac recall"),
+            " or ",
+            Call("mac score"),
+            ".",
+        )
+    return index
+
+
+def vectors_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Vectors":
+    index = db.index(name)
+    if index.kind != "vectors":
+        raise ArgumentError(
+            f"Only an index of vectors can be tuned, and {index.name!r} is of the kind {index.kind!r}. "
+            "Name another with ",
+            Option("name"),
+            ".",
+        )
+    return index
+
+
+def mac_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Mac":
+    index = db.index(name)
+    if index.kind != "mac":
+        raise ArgumentError(f"{index.name!r} holds {index.kind}. Name a mac with ", Option("name"), ".")
+    return index

@@ -1,0 +1,131 @@
+"""The flags that say which stored rows match a query, and how they vote on its class."""
+
+from collections.abc import Iterable
+from functools import wraps
+from typing import Any, Literal, TypedDict
+
+import click
+
+from minicolumn_cli.options import Command, refuse, stacked
+
+# Only the keywords that were given, since each kind of index refuses those of the other.
+Matching = dict[str, Any]
+
+
+class Voting(TypedDict):
+    """The keywords of `classify` that `explain` and `evaluate` share."""
+
+    voters: int | Literal["top"] | None
+    vote_by: Literal["rank", "distance"] | None
+    min_votes: float | None
+
+
+def matching(command: Command) -> Command:
+    """Add the flags that say what matches. The command gets `matching`."""
+
+    @wraps(command)
+    def run(within: tuple[str, ...], weights: tuple[str, ...], **others: Any) -> None:
+        values = {name: others.pop(name) for name in ("radius", "inhibition", "items")}
+        values |= {"within": _tolerances(within), "weights": _by_column(weights, "--weight") or None}
+        command(matching={name: value for name, value in values.items() if value is not None}, **others)
+
+    return stacked(
+        [
+            click.option(
+                "--radius",
+                type=float,
+                metavar="X",
+                help="A feature votes within X spreads. Default: 1, or as tuned.",
+            ),
+            click.option(
+                "--within",
+                multiple=True,
+                metavar="[COL=]X",
+                help="The same in the data's own units, for one feature or for all. Sets take several.",
+            ),
+            click.option(
+                "--weight",
+                "weights",
+                multiple=True,
+                metavar="COL=X",
+                help="A feature's weight; 0 switches it off.",
+            ),
+            click.option(
+                "--no-inhibition",
+                "inhibition",
+                flag_value=False,
+                default=None,
+                help="Sets: count all pairs, not one for each element.",
+            ),
+            click.option(
+                "--items", metavar="COL", help="Sets: the column of elements, if not the index's own."
+            ),
+        ],
+        run,
+    )
+
+
+def voting(command: Command) -> Command:
+    """Add the flags that say how the best rows vote. The command gets `voting`."""
+
+    @wraps(command)
+    def run(**others: Any) -> None:
+        command(voting={name: others.pop(name) for name in Voting.__annotations__}, **others)
+
+    return stacked(
+        [
+            click.option(
+                "--voters",
+                type=_voters,
+                metavar="N|top",
+                help='Best rows that vote, or "top" for those tied for most votes. Default: 15, or as tuned.',
+            ),
+            click.option(
+                "--vote-by",
+                type=click.Choice(["rank", "distance"]),
+                help="A voter's weight is 1/rank or 1/distance². Default: rank, or as tuned.",
+            ),
+            click.option(
+                "--min-votes",
+                type=float,
+                metavar="N",
+                help="Unknown if the best row has fewer votes (sets: a lower score).",
+            ),
+        ],
+        run,
+    )
+
+
+def _voters(text: str) -> int | str:
+    return text if text == "top" else int(click.IntRange(1)(text))
+
+
+def _tolerances(texts: tuple[str, ...]) -> dict[str, float] | list[float] | float | None:
+    if any("=" in text for text in texts):
+        return _by_column(texts, "--within")
+    if not texts:
+        return None
+    refuse("radius", reason="beside a --within for all features. Name its features, as in --within COL=X")
+    sizes = [_number(text, text, "--within") for text in texts]
+    return sizes if len(sizes) > 1 else sizes[0]
+
+
+def _by_column(pairs: Iterable[str], flag: str) -> dict[str, float]:
+    numbers: dict[str, float] = {}
+    for pair in pairs:
+        column, _, text = pair.rpartition("=")
+        if not column:
+            raise click.BadParameter("Write each as COL=NUMBER.", param_hint=flag)
+        number = _number(text, pair, flag)
+        if column in numbers and numbers[column] != number:
+            raise click.BadParameter(f"{column!r} is given two different numbers.", param_hint=flag)
+        numbers[column] = number
+    return numbers
+
+
+def _number(text: str, argument: str, flag: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        # The message has the whole argument, since a password can be told only within that.
+        raise click.BadParameter(f"{argument!r} does not give a number.", param_hint=flag) from None

@@ -1,0 +1,79 @@
+"""How a command line is checked and run, and how a failure reaches the user."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import click
+from minicolumn.passwords import hide_passwords
+
+import minicolumn
+from minicolumn_cli import hints
+from minicolumn_cli.output import say
+
+
+class Program(click.Group):
+    """The top command, whose usage errors show no password."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        with _hiding_passwords():
+            return super().parse_args(context, arguments)
+
+    def invoke(self, context: click.Context) -> object:
+        with _hiding_passwords():
+            return super().invoke(context)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)  # in the order that a newcomer needs them
+
+
+class Subcommand(click.Command):
+    """A command that drops no flag, and that ends a failure with one message."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        left = super().parse_args(context, list(arguments))
+        if not context.resilient_parsing:  # which is for completion
+            self._refuse_repeats(context, arguments)
+        return left
+
+    def invoke(self, context: click.Context) -> object:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except minicolumn.Error as error:
+            _fail(f"Error: {hints.worded(*error.parts)}", error, 1)
+        except OSError as error:
+            _fail(f"Error: {error}", error, 1)
+        except MemoryError as error:
+            _fail("Error: Out of memory. Try a smaller --memory or fewer --threads.", error, 1)
+        except KeyboardInterrupt as error:
+            _fail("Stopped.", error, 130)
+
+    def _refuse_repeats(self, context: click.Context, arguments: list[str]) -> None:
+        """Read the line again, keeping every value. Left to itself, click takes a flag's last one."""
+        flags = [copy.copy(flag) for flag in self.params if isinstance(flag, click.Option)]
+        single = [flag for flag in flags if not flag.multiple]
+        for flag in single:
+            flag.multiple = True
+        values, _, _ = click.Command(None, params=[*flags]).make_parser(context).parse_args(list(arguments))
+        for flag in single:
+            if len(set(values.get(flag.name or "", ()))) > 1:
+                wanted = "column" if flag.metavar == "COL" else "value"
+                names = "/".join(flag.opts + flag.secondary_opts)
+                raise click.UsageError(f"{names} takes one {wanted}, but was given several.", context)
+
+
+@contextmanager
+def _hiding_passwords() -> Iterator[None]:
+    try:
+        yield
+    except click.ClickException as error:
+        error.message = hide_passwords(error.message)  # type: ignore[misc]
+        raise
+
+
+def _fail(message: str, error: BaseException, status: int) -> NoReturn:
+    say("\n".join([message, *getattr(error, "__notes__", ())]))
+    raise click.exceptions.Exit(status)
