@@ -16,7 +16,7 @@ from minicolumn.record_text import NEEDS_QUOTES, csv_cell, csv_line, json_line
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _OTHER_ENDINGS = {".gz", ".zst", ".bz2", ".zip", ".tsv", ".txt", ".json", ".xlsx", ".npy", ".db", ".sqlite"}
-_BATCH_CELLS = 2**19
+_BATCH_CELLS = 2**21
 _FEWEST_BATCH_ROWS = 256
 _TEXT = pa.large_string()
 
