@@ -27,6 +27,7 @@ import references
         ("explain a.db --like a --show details --voters 1", "--voters would have no effect"),
         ("evaluate a.db --missing none", "--missing would have no effect"),
         ("classify a.db t.csv --histograms --level 1", "--level would have no effect"),
+        ("classify a.db t.csv --histograms --min-votes 1", "--min-votes would have no effect"),
         ("link a.db --encoding utf-16", "--encoding would have no effect"),
         ("link a.db cat=pet --skip 1", "--skip would have no effect"),
         ("link a.db cat=pet --format csv", "--format would have no effect"),

@@ -48,7 +48,7 @@ def classify(
       minicolumn classify forest.db test.csv > classes.csv
     """
     if histograms:
-        options.refuse("level", reason="with --histograms, which lists every level")
+        options.refuse("level", "min_votes", reason="with --histograms, which lists all scores of all levels")
     with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar:
         batches = rows_index(db, name).classify_batches(
             rows, level=level, where=where, read=read, progress=bar, client=workers, **voting, **matching
