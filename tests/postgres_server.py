@@ -1,4 +1,4 @@
-"""A throw-away PostgreSQL server, started from the installed binaries."""
+"""A throw-away PostgreSQL server and its pooler, started from the installed binaries."""
 
 import itertools
 import os
@@ -6,6 +6,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -13,6 +15,10 @@ def find_binaries():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
     found = debian[-1] if debian else shutil.which("initdb")
     return Path(found).parent if found else None
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 def free_port():
@@ -68,3 +74,30 @@ class PostgresServer:
         """Each has hundreds of files, which are quick to remove only until they reach the disk."""
         for (name,) in self.execute("SELECT datname FROM pg_database WHERE datname LIKE 'test%'"):
             self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    @contextmanager
+    def pooled(self, url, size):
+        """Give the URL of the same database through a PgBouncer in transaction mode with `size` connections."""
+        port = free_port()
+        (self.folder / "users").write_text(f'"postgres" "{self.password}"\n')
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = md5\nauth_file = users\n"
+            f"pool_mode = transaction\ndefault_pool_size = {size}\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen(
+            [find_pgbouncer(), "-q", "pooler.ini"], cwd=self.folder, user=self.user
+        ) as pooler:
+            try:
+                while not _listens(port):
+                    assert pooler.poll() is None, "PgBouncer did not start"
+                    time.sleep(0.01)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

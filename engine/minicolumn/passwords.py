@@ -19,7 +19,7 @@ _IN_USERINFO = [re.compile(pattern, _FLAGS) for pattern in (_WHOLE_URL, _LOST_SL
 _IN_QUERY = rf"(?<=[?&])(?P<all>[\w%]*?{_KEY}=(?P<secret>.*?))(?=&[\w%]+=|\Z{{}})"
 _IN_ADDRESS = [*_IN_USERINFO, re.compile(_IN_QUERY.format(""), _FLAGS)]
 _IN_PROSE = [*_IN_USERINFO, re.compile(_IN_QUERY.format(rf"|{_CLOSING_QUOTE}|[.:]\s|\n"), _FLAGS)]
-_MASKED = r"\*\*\*(?=[.,:;)\]}]*(?:\s|\Z))"
+_MASKED = r"""\*\*\*(?=['".,:;)\]}]*(?:\s|\Z))"""
 _VALUE = rf"{_MASKED}|{_QUOTED}|(?:\\+.|(?!{_CLOSING_QUOTE})\S)+"
 _IN_KEYWORDS = re.compile(rf"(?P<all>(?<![?&\w%])\w*?{_KEY}(?:\s*=\s*|['\"]: )(?P<secret>{_VALUE}))", _FLAGS)
 

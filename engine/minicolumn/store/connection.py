@@ -1,53 +1,48 @@
 """Transactions on one database, its format version, and its errors as ours."""
 
+import os
 import threading
-import time
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
+from numbers import Real
 
 import sqlalchemy as sa
 
-from minicolumn.errors import ArgumentError, DamageError, NewerFormatError, NotFoundError, StorageError
+from minicolumn.errors import ArgumentError, Call, NewerFormatError, NotFoundError, Option, StorageError
 from minicolumn.store import forks
 from minicolumn.store.addresses import backend_for
 from minicolumn.store.segments import remove_staged
-from minicolumn.store.sqlite import not_ours
 from minicolumn.store.tables import REVISIONS, VERSION_TABLE
+from minicolumn.store.watchers import Watchers
 
 VACUUM_PATIENCE = 60  # seconds that `compact` waits for a reader to finish
-_FIXES = {
-    "password": "Check the user and the password; PGPASSWORD or ~/.pgpass can give it.",
-    "does not exist": "Check the URL; `createdb` makes a new database.",
-    "connection": "Check that the server is running at that host and port.",
-    "disk": "Free some space, and run the command again.",
-    "readonly": "This needs write access to the file and its folder.",
-    "permission denied": "This needs a role with more rights.",
-}
+
+_writers: set[tuple[int, int, str, str]] = set()  # the process, thread, database and lock of each open write
 
 
 class Store:
-    def __init__(self, target: str) -> None:
-        self.backend = backend_for(target)
+    """This gives transactions on one database. A call waits `lock_timeout` seconds for a lock, or for ever."""
+
+    def __init__(self, target: str, lock_timeout: float | None = None) -> None:
+        self.backend = backend_for(target, None if lock_timeout is None else _seconds(lock_timeout))
         self.label = self.backend.label
         # A database in memory has one connection, so its transactions take turns.
         self._turn = threading.RLock()
         self._current: sa.Connection | None = None
         self._revision: str | None = None
         self._prepared = False
-        self._watchers: list[Any] = []
-        self._stamp_query = f"SELECT stamp FROM minicolumn_indexes WHERE name = {self.backend.placeholder}"
-        self._watchable = self.backend.keeps_connections() and not self.backend.in_memory
-        if not self.backend.in_memory:
-            forks.holders.add(self)
-
-    def __del__(self) -> None:
+        self._watchers = Watchers(self.backend)
         # The pool would outlive a forgotten database until the next collection, and hold up a fork.
-        with suppress(Exception):
-            self.close()
+        closer = weakref.finalize(self, self._watchers.release, inherited=False)
+        closer.atexit = (
+            not self.backend.in_memory
+        )  # the program's own exit handlers may still need those rows
+        if not self.backend.in_memory:
+            forks.holders.add(self._watchers)
 
     def revision(self) -> str | None:
-        """The stored format, or None where the database has none of our tables."""
+        """Give the stored format, or None where the database has none of our tables."""
         if not self.backend.exists():
             return None
         with self._transaction(None) as connection:
@@ -55,9 +50,9 @@ class Store:
 
     @contextmanager
     def reading(self, shared: str | None = None) -> Iterator[sa.Connection]:
-        """One committed state: the latest, or another reader's `shared` one. Nothing is created."""
+        """Open one committed state: the latest, or another reader's `shared` one. Nothing is created."""
         if not self.backend.exists():
-            raise NotFoundError(f"There is no database at {self.label}. `minicolumn ingest` creates one.")
+            raise NotFoundError(f"There is no database at {self.label}. ", Call("ingest"), " creates one.")
         with self._transaction(None) as connection:
             if shared is not None:
                 self.backend.import_snapshot(connection, shared)
@@ -67,89 +62,87 @@ class Store:
 
     @contextmanager
     def writing(self, index: str) -> Iterator[sa.Connection]:
-        """The right to change one index, after any other writer of it. All is committed, or nothing."""
+        """Take the right to change one index, after any other writer of it. All is committed, or nothing."""
         if not self._prepared:
             with self._translated():
                 self.backend.prepare()
             self._prepared = True
-        with self._transaction(index) as connection:
-            if self._read_revision(connection) != REVISIONS[-1]:
+        with self._not_nested(index), self._transaction(index) as connection:
+            if (revision := self._read_revision(connection)) != REVISIONS[-1]:
                 self.backend.lock_schema(connection)
+                is_new = revision is None and self._read_revision(connection) is None  # after the wait, too
                 _migrate(connection)
+                if is_new:
+                    self.backend.prepare_tables(connection)
             yield connection
 
     def stamp(self, index: str) -> int | None:
-        """A number that changes with each commit to the index, or None if there is no quick answer.
-
-        Every query asks, so this goes straight to the driver: SQLAlchemy would take longer than the search.
-        """
-        if not self._watchable or forks.under_way.locked():
-            return None
+        """Give a number that changes with each commit to the index, or None if there is no quick answer."""
         try:
-            watcher, cursor = self._watchers.pop()
-        except IndexError:
-            if not self.backend.exists():
-                return None
-            with self._translated():
-                watcher = self.backend.engine.raw_connection()
-                cursor = watcher.cursor()
-        try:
-            found = cursor.execute(self._stamp_query, (index,)).fetchall()
-        except self.backend.driver_error:
-            watcher.invalidate()
-            return None
-        self._watchers.append((watcher, cursor))
-        return int(found[0][0]) if found else None
+            return self._watchers.stamp(index)
+        except (sa.exc.DBAPIError, self.backend.driver_error) as error:
+            raise self.backend.explain(getattr(error, "orig", error)) from error
 
     def vacuum(self) -> None:
+        """Erase deleted values from the disk, and give free space back."""
         with self.writing("") as connection:
             remove_staged(connection)
         with self._turn, self._translated():
-            if not self.backend.vacuum(time.monotonic() + VACUUM_PATIENCE):
+            if not self.backend.vacuum(VACUUM_PATIENCE):
+                others = (
+                    "" if self.backend.is_local else " Any old transaction or replication slot counts as one."
+                )
                 raise StorageError(
-                    f"A long query is reading {self.label}, so deleted rows are still on the disk. "
+                    f"A long query is reading {self.label}, so deleted rows are still on the disk.{others} "
                     "Run compact again when it has finished."
                 )
 
     def close(self) -> None:
         """Close idle connections. Later calls open new ones."""
-        self.release(inherited=False)
+        self._watchers.release(inherited=False)
 
-    def release(self, inherited: bool) -> None:
-        with suppress(IndexError):
-            while True:
-                watcher, cursor = self._watchers.pop()
-                if not inherited:
-                    cursor.close()
-                    watcher.close()
-        if inherited:
-            self.backend.engine.dispose(close=False)
-        else:
-            self.backend.engine.pool.dispose()  # in place, so that busy connections come back to it
+    @contextmanager
+    def _not_nested(self, index: str) -> Iterator[None]:
+        """Refuse a write that would wait for ever for one that this thread has open."""
+        database = str(id(self)) if self.backend.in_memory else self.backend.address
+        writer = (os.getpid(), threading.get_ident(), database, "" if self.backend.is_local else index)
+        if writer in _writers:
+            raise ArgumentError(
+                f"Cannot change {self.label} from within another change to it. Finish that first."
+            )
+        try:
+            _writers.add(writer)
+            yield
+        finally:
+            _writers.discard(writer)
 
     @contextmanager
     def _transaction(self, lock: str | None) -> Iterator[sa.Connection]:
-        with forks.under_way:
-            pass
         begin = self._in_turn if self.backend.in_memory else self.backend.transaction
         with self._translated(), begin(lock) as connection:
             yield connection
 
     @contextmanager
     def _in_turn(self, lock: str | None) -> Iterator[sa.Connection]:
-        with self._turn:
-            if self._current is None:
-                try:
-                    with self.backend.transaction(lock) as self._current:
-                        yield self._current
-                finally:
-                    self._current = None
-            elif lock is None:
-                yield self._current  # such as `len(index)` in a loop over batches
-            else:
-                raise ArgumentError(
-                    "A database in memory cannot change while it is being read. Finish the batches first."
-                )
+        timeout = self.backend.lock_timeout
+        with forks.postponed():
+            if not self._turn.acquire(timeout=-1 if timeout is None else min(timeout, threading.TIMEOUT_MAX)):
+                raise self.backend.timed_out()
+            try:
+                if self._current is None:
+                    try:
+                        with self.backend.transaction(lock) as self._current:
+                            yield self._current
+                    finally:
+                        self._current = None
+                elif lock is None:
+                    yield self._current  # such as `len(index)` in a loop over batches
+                else:
+                    raise ArgumentError(
+                        "A database in memory cannot change while it is being read. Finish the batches first."
+                    )
+            finally:
+                self._turn.release()
 
     def _read_revision(self, connection: sa.Connection) -> str | None:
         if self._revision is None and not sa.inspect(connection).has_table(VERSION_TABLE):
@@ -168,15 +161,13 @@ class Store:
         try:
             yield
         except (sa.exc.DBAPIError, self.backend.driver_error) as error:
-            cause = getattr(error, "orig", error)
-            reason = str(cause).strip().split("\n")[0]
-            code = getattr(cause, "sqlite_errorname", "")
-            if code == "SQLITE_NOTADB":
-                raise not_ours(self.label) from error
-            if code.startswith("SQLITE_CORRUPT") or reason.startswith("Could not decode"):
-                raise DamageError(f"SQLite cannot read {self.label} ({reason[:80]})") from error
-            fix = next((f" {fix}" for words, fix in _FIXES.items() if words in reason.lower()), "")
-            raise StorageError(f"Cannot use the database {self.label}: {reason.rstrip('.')}.{fix}") from error
+            raise self.backend.explain(getattr(error, "orig", error)) from error
+
+
+def _seconds(given: object) -> float:
+    if isinstance(given, bool) or not isinstance(given, Real) or not float(given) >= 0:
+        raise ArgumentError(Option("lock_timeout"), f" takes a number of seconds from 0 up, not {given!r}.")
+    return float(given)
 
 
 def _migrate(connection: sa.Connection) -> None:
@@ -184,8 +175,5 @@ def _migrate(connection: sa.Connection) -> None:
 
     options = config.Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     options.set_main_option("script_location", "minicolumn_migrations:")
-    with _migration:  # Alembic keeps the running migration in a global
+    with forks.migration:
         command.upgrade(options, REVISIONS[-1])
-
-
-_migration = threading.Lock()

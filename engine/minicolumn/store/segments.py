@@ -106,8 +106,9 @@ def claim(connection: sa.Connection, index_id: int, record: SegmentRecord) -> bo
 def remove_staged(connection: sa.Connection, owner: int | None = None) -> None:
     """Remove the unclaimed segments of one owner, or of all."""
     staged = segments.c.index_id < 0 if owner is None else segments.c.index_id == owner
-    # Their rows go first, so that a claim at the same moment either wins or fails.
-    for segment_id in connection.scalars(segments.delete().where(staged).returning(segments.c.id)).all():
+    # The rows are locked, so that a claim at the same moment either wins or fails. SQLite has one writer anyway.
+    found = sa.select(segments.c.id).where(staged).order_by(segments.c.id).with_for_update()
+    for segment_id in connection.scalars(found).all():
         remove(connection, segment_id)
 
 
