@@ -104,7 +104,7 @@ def test_queries_match_by_name_case_or_position(index, file):
         ("a,kind 1,p", {}, "lacks the index's column 'b'"),
         ("a,b 1,2", {}, "lacks the index's column 'kind'"),
         ("a,c,kind 1,2,p", {}, "lacks the index's column 'b'"),
-        ("a,b,c,kind 1,2,3,p", {}, "no column 'c'.*--ignore or --keep"),
+        ("a,b,c,kind 1,2,3,p", {}, "no column 'c'.*ignore='c' or keep='c'"),
         ("1,2,3,p", {}, "4 columns, but the index has 2 features"),
         ("a,b,kind 3,4,p", {"label": "a"}, "label column is 'kind'"),
         ("a,b,kind,n 3,4,p,1", {"id": "n"}, "no id column"),

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from minicolumn.index import cells
 from minicolumn.index.schema import Schema
+from minicolumn.index.widths import integer_type
 
+_ARROW_TYPES = {"float": pa.float64(), "bool": pa.bool_()}
 _FEW = 32  # cells, for which finding the distinct ones would take longer than it saves
 
 
@@ -31,7 +33,12 @@ def python_values(texts: pa.Array, schema: Schema, name: str | None, single: boo
 
 def arrow_values(texts: pa.Array, schema: Schema, name: str | None, single: bool = False) -> pa.Array:
     """Give a column's cells as an Arrow array, whose type depends on the index alone."""
-    kind = cells.TEXT if name in schema.mixed else cells.ARROW_TYPES[schema.types.get(name or "", "text")]
+    kind = _arrow_type(schema, name or "")
     if schema.several_labels and name == schema.roles.label and not single:
         return pc.split_pattern(texts, cells.SEPARATOR).cast(pa.list_(kind))
     return texts.cast(kind)
+
+
+def _arrow_type(schema: Schema, name: str) -> pa.DataType:
+    kind = "text" if name in schema.mixed else schema.types.get(name, "text")
+    return integer_type(schema.widths.get(name)) if kind == "int" else _ARROW_TYPES.get(kind, cells.TEXT)

@@ -1,7 +1,10 @@
 """Cells in the forms that segments hold them: features as float64, and ids, labels and kept cells as text."""
 
+import datetime
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from decimal import Decimal
+from typing import Any, TypeAlias
 from uuid import UUID
 
 import numpy as np
@@ -10,17 +13,22 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from minicolumn.errors import InputError
-from minicolumn.formats.arrays import is_list, spell, whole
+from minicolumn.arrays import Codes, Reals
+from minicolumn.errors import InputError, Option
+from minicolumn.formats.arrays import is_list, whole
+from minicolumn.formats.value_text import TEXT as TEXT
+from minicolumn.formats.value_text import array_text, is_missing, value_text
 
-TEXT = pa.large_string()
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
+
 SEPARATOR = "\x1f"  # between the labels of one row
-ARROW_TYPES = {"text": TEXT, "int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
+WIDE_INTEGER = pa.decimal256(76, 0)  # for integers that neither int64 nor uint64 holds
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SCALARS = (int, float, bytes, np.generic, Decimal, UUID, datetime.date, datetime.time, datetime.timedelta)
 
 
-def kind_of(kind: Any) -> str | None:
-    """What a feature is, given the Arrow type that a reader gave it."""
+def kind_of(kind: pa.DataType) -> str | None:
+    """Tell whether a feature is a "number" or "text", given the Arrow type that a reader gave it."""
     if is_list(kind):
         return kind_of(kind.value_type)
     if pa.types.is_null(kind):
@@ -28,11 +36,11 @@ def kind_of(kind: Any) -> str | None:
     return "number" if pa.types.is_floating(kind) or pa.types.is_timestamp(kind) else "text"
 
 
-def to_numbers(column: Any) -> NDArray[np.float64]:
-    """A feature as float64: missing cells as NaN, dates as UTC seconds, and text as its hash."""
+def to_numbers(column: Cells) -> Reals:
+    """Give a feature as float64: missing cells as NaN, dates as UTC seconds, and text as its hash."""
     kind = column.type
-    if kind == ARROW_TYPES["float"]:
-        return np.asarray(column.to_numpy(zero_copy_only=False))
+    if pa.types.is_floating(kind):
+        return np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
     if pa.types.is_null(kind):
         return np.full(len(column), np.nan)
     if pa.types.is_timestamp(kind):
@@ -42,14 +50,14 @@ def to_numbers(column: Any) -> NDArray[np.float64]:
     return np.append(hash_texts(texts.cast(pa.large_binary()).to_pylist()), np.nan)[codes]
 
 
-def hash_texts(texts: list[bytes]) -> NDArray[np.float64]:
-    """62 bits of hash, as ordinary finite numbers, so that the kernels need no case for text."""
+def hash_texts(texts: list[bytes]) -> Reals:
+    """Give 62 bits of each text's hash as an ordinary finite number, so that kernels need no case for text."""
     bits = np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
     return (bits & ~np.uint64(1 << 62) | np.uint64(1 << 61)).view(np.float64)
 
 
-def to_codes(column: Any) -> tuple[NDArray[np.int32], Any]:
-    """Each cell's place among the distinct texts, -1 where it is missing, and those texts."""
+def to_codes(column: Cells) -> tuple[Codes, pa.Array]:
+    """Give each cell's place among the distinct texts, -1 where it is missing, and those texts."""
     encoded = whole(column)
     if not pa.types.is_dictionary(encoded.type):
         encoded = encoded.cast(TEXT).dictionary_encode()
@@ -57,84 +65,59 @@ def to_codes(column: Any) -> tuple[NDArray[np.int32], Any]:
     return (indices.fill_null(-1) if indices.null_count else indices).to_numpy(), encoded.dictionary
 
 
-def to_text(column: Any, name: str) -> tuple[Any, str | None]:
-    """A column as text in which equal values look alike, and the type that gives the values back."""
+def to_text(column: Cells, name: str) -> tuple[pa.Array, str | None]:
+    """Give a column as it is stored, and the type that gives its values back: int, float, bool or text."""
     column = whole(column)
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    kind = column.type
-    if pa.types.is_floating(kind):
-        numbers = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        integral = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2.0**63)
-        integers = pa.array(np.where(integral, numbers, 0).astype(np.int64)).cast(TEXT)
-        return pc.if_else(integral, integers, pa.array(numbers, mask=np.isnan(numbers)).cast(TEXT)), "float"
-    try:
-        texts = column.cast(TEXT)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_nested(kind):
         raise InputError(
-            f"The column {name!r} holds {kind} values, not numbers or text. Use --ignore."
-        ) from error
+            f"The column {name!r} holds {kind} values, not numbers or text. Leave it out with ",
+            Option("ignore", name),
+            ".",
+        )
+    texts = array_text(column)
     if texts.null_count == len(texts):
         return texts, None
-    if pa.types.is_integer(kind):
+    if pa.types.is_integer(kind) or kind == WIDE_INTEGER:
         return texts, "int"
-    if pa.types.is_timestamp(kind):
-        # One spelling for a moment, whether it came in seconds or nanoseconds.
-        texts = pc.replace_substring_regex(texts, r"(?:(\.\d*[1-9])|\.)0*([-+Z]|$)", r"\1\2")
-    return texts, "bool" if pa.types.is_boolean(kind) else "text"
+    return texts, "float" if pa.types.is_floating(kind) else "bool" if pa.types.is_boolean(kind) else "text"
 
 
-def exceeds_int64(column: Any) -> bool:
-    values = whole(column).flatten() if is_list(column.type) else column
-    return bool(pa.types.is_uint64(values.type) and (pc.max(values).as_py() or 0) >= 2**63)
-
-
-def labels_to_text(column: Any, name: str) -> tuple[Any, str | None]:
-    """Like `to_text`, with a row's several labels joined."""
+def labels_to_text(column: Cells, name: str) -> tuple[pa.Array, str | None]:
+    """Do what `to_text` does, and join a row's several labels."""
     column = whole(column)
     several = is_list(column.type)
     texts, kind = to_text(column.flatten() if several else column, name)
     if pc.any(pc.match_substring(texts, SEPARATOR)).as_py():
         raise InputError(f"A label in {name!r} contains the control character U+001F. Remove it.")
-    if not several:
-        return texts, kind
-    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    rows = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), texts).to_pylist()
-    joined = [SEPARATOR.join(dict.fromkeys(filter(None, row))) or None for row in rows]
-    return pa.array(joined, TEXT), kind
+    return join_labels(column, texts) if several else texts, kind
 
 
-def text_of(value: Any) -> str:
-    """One value as `to_text` writes it."""
+def join_labels(lists: pa.Array, labels: pa.Array) -> pa.Array:
+    """Deal labels out to rows as `lists` has them, and give each row's distinct ones as one text."""
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    rows = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), labels).to_pylist()
+    return pa.array([SEPARATOR.join(dict.fromkeys(filter(None, row))) or None for row in rows], TEXT)
+
+
+def text_of(value: object) -> str:
+    """Give an id, a label or a condition's value as it is stored, and refuse what could be none of them."""
     if isinstance(value, str):
         return value
-    if isinstance(value, int | np.integer | bytes | UUID):
-        return str(spell(value))
-    if isinstance(value, float) and (
-        1e-4 <= abs(value) < 1e9 or value == 0
-    ):  # where Python spells as Arrow does
-        return str(spell(float(value)))
-    if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] not in _TICKS:
-        value = value.astype("datetime64[s]")
-    try:
-        return str(to_text(pa.array([value]), "")[0][0].as_py())
-    except (pa.ArrowException, InputError) as error:
-        raise InputError(f"{value!r:.60} is neither a number nor text.") from error
+    if isinstance(value, pa.Scalar):
+        return text_of(value.as_py())
+    if not isinstance(value, _SCALARS) or (text := value_text(value)) is None:
+        raise InputError(f"{value!r:.60} is neither a number nor text.")
+    return text
 
 
-def is_missing(value: Any) -> bool:
-    if isinstance(value, float | np.floating | np.datetime64):
-        return bool(value != value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def id_key(value: Any) -> bytes:
-    """An id as the table of ids holds it. A missing one gives bytes that are no text, and so finds nothing."""
+def id_key(value: object) -> bytes:
+    """Give an id as the table of ids holds it. A missing one gives bytes that are no text, so it finds nothing."""
     return b"\xff" if is_missing(value) else text_of(value).encode(errors="surrogatepass")
 
 
-def from_text(text: str | None, kind: str | None) -> Any:
-    """The value that went in. Text that was never such a value stays text."""
+def from_text(text: str | None, kind: str | None) -> str | float | None:
+    """Give back the value that went in. Text that was never such a value stays text."""
     if text is None or kind in (None, "text"):
         return text
     if kind == "bool":
@@ -146,8 +129,8 @@ def from_text(text: str | None, kind: str | None) -> Any:
     return value if text in (str(value), str(value).removesuffix(".0")) or text_of(value) == text else text
 
 
-def to_array(values: list[Any]) -> NDArray[Any]:
-    """Values in their own NumPy type if they share one, else as objects."""
+def to_array(values: Sequence[object]) -> NDArray[Any]:
+    """Give values in their own NumPy type if they share one, and otherwise as objects."""
     if len(types := set(map(type, values))) == 1 and (kind := types.pop()) in (int, float, bool):
         with suppress(OverflowError):
             return np.array(values, np.int64 if kind is int else kind)

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 import pyarrow as pa
 
-from minicolumn.errors import ArgumentError, InputError
+from minicolumn.errors import ArgumentError, Call, InputError, Option
 from minicolumn.formats import Source, Want, match_columns
 from minicolumn.formats.arrays import is_list
-from minicolumn.index import cells
+from minicolumn.index import cells, labels
 from minicolumn.index.schema import Schema, listed, require_column
+from minicolumn.index.spellings import Spellings
+from minicolumn.index.widths import width_of
 from minicolumn.roles import Roles
 
 
@@ -23,32 +25,40 @@ class Binding:
 
     @property
     def id_column(self) -> str | None:
+        """Give the source's name for the id column."""
         return self.columns.get(self.schema.roles.id or "")
 
     def wants(self, undecided: Want = "infer") -> dict[str, Want]:
-        kinds: Mapping[str, Any] = self.schema.kinds
+        """Tell how each column of the source is to be read."""
+        kinds = cast(Mapping[str, Want], self.schema.kinds)
         carried = set(self.schema.carried)
         return {
             column: "verbatim" if name in carried else kinds.get(name, undecided)
             for name, column in self.columns.items()
         }
 
-    def rows(self, table: Any, supplied: Mapping[str, Any] | None = None) -> tuple[Any, Schema]:
-        """What was read, under the index's names and with carried columns as text; and what that taught."""
-        schema = self.schema
+    def rows(
+        self, table: pa.Table, supplied: Mapping[str, cells.Cells] | None = None
+    ) -> tuple[pa.Table, Schema]:
+        """Give what was read under the index's names, with carried columns as text, and what that taught."""
+        schema, label = self.schema, self.schema.roles.label
         columns = dict(zip(self.columns, table.columns, strict=True)) | dict(supplied or {})
         kinds = {name: kind for name in schema.features if (kind := cells.kind_of(columns[name].type))}
-        label = schema.roles.label
-        several = label in columns and is_list(columns[label or ""].type)
-        types, mixed = {}, []
+        widths = {name: width for name, column in columns.items() if (width := width_of(column))}
+        several = label is not None and label in columns and is_list(columns[label].type)
+        types: dict[str, str] = {}
+        spellings: Spellings = {}
         for name in filter(columns.__contains__, schema.carried):
-            if cells.exceeds_int64(columns[name]):
-                mixed.append(name)
-            to_text = cells.labels_to_text if name == label else cells.to_text
-            columns[name], kind = to_text(columns[name], name)
+            if name == label:
+                texts, kind = cells.labels_to_text(columns[name], name)
+                columns[name], spellings = labels.unified(texts, schema)
+            else:
+                columns[name], kind = cells.to_text(columns[name], name)
             if kind:
                 types[name] = kind
-        learnt = Schema(schema.roles, kinds=kinds, types=types, mixed=mixed, several_labels=several)
+        learnt = Schema(
+            schema.roles, kinds=kinds, types=types, several_labels=several, widths=widths, spellings=spellings
+        )
         return pa.Table.from_arrays(list(columns.values()), list(columns)), learnt
 
 
@@ -74,7 +84,14 @@ def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[s
         column = require_column(source.columns, name, source.name)
         return names.get(column, column)
 
-    roles = schema.roles.extended(asked.renamed(resolve), fresh=not schema.features)
+    asked = asked.renamed(resolve)
+    roles = schema.roles.extended(asked, fresh=not schema.features)
+    if both := [name for name in asked.ignore if name in (roles.id, roles.label, *roles.keep)]:
+        raise ArgumentError(
+            f"The column {both[0]!r} is the id, the label or a kept column, so it cannot be ignored. Leave out ",
+            Option("ignore", both[0]),
+            ", or its other role.",
+        )
     schema = _with_roles(schema, roles, source)
     stored = [*schema.features, *schema.carried]
     # Rows from memory may come without their labels and kept cells. A file without them is more likely a mistake.
@@ -87,13 +104,17 @@ def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[s
     known = {*stored, *roles.ignore}
     if not source.items and (new := [name for name in feeds if name not in known]):
         raise InputError(
-            f"The index has no column {listed(new)}, which {source.name} has. Use --ignore or --keep."
+            f"The index has no column {listed(new)}, which {source.name} has. Use ",
+            Option("ignore", new[0]),
+            " or ",
+            Option("keep", new[0]),
+            ".",
         )
     return Binding(schema, {name: feeds[name] for name in stored if name in feeds and name not in apart})
 
 
 def _with_roles(schema: Schema, roles: Roles, source: Source) -> Schema:
-    """The first source's other columns become the features."""
+    """Give the schema these roles. The first source's other columns become the features."""
     others = {roles.id, roles.label, *roles.keep, *roles.ignore}
     fresh = [source.items] if source.items else [name for name in source.columns if name not in others]
     features = schema.features or fresh
@@ -102,11 +123,13 @@ def _with_roles(schema: Schema, roles: Roles, source: Source) -> Schema:
     if twice := [name for name in features if name in others]:
         raise ArgumentError(
             f"{listed(twice)} is a feature of the index, so it cannot take another role. "
-            "Drop the index and ingest again, or use a new --index."
+            "Remove the index with ",
+            Call("drop"),
+            " and ingest again, or ingest into a new index.",
         )
     if numbers := [name for name in roles.text if schema.kinds.get(name) == "number"]:
         raise ArgumentError(
-            f"{listed(numbers)} holds numbers already. To make it text, ingest into a new --index."
+            f"{listed(numbers)} holds numbers already. To make it text, ingest into a new index."
         )
     texts = {name: "text" for name in roles.text if name not in others}
     return replace(schema, roles=roles, features=features, kinds={**schema.kinds, **texts})
@@ -128,7 +151,7 @@ def bind_queries(schema: Schema, source: Source, carried: Iterable[str | None], 
 
 
 def _match(schema: Schema, source: Source, by_position: bool) -> dict[str, str]:
-    """Columns go by name, or by their order where either side has no names."""
+    """Match columns by name, or by their order where either side has no names."""
     named = match_columns(source.columns, schema.known) if source.named else {}
     if items := source.items:
         return {**match_columns(source.columns, schema.known), schema.features[0]: items}

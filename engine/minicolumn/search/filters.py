@@ -20,6 +20,7 @@ from minicolumn.arrays import Flags
 from minicolumn.errors import ArgumentError
 from minicolumn.formats import find_column
 from minicolumn.formats.arrays import is_list
+from minicolumn.formats.value_text import is_missing
 from minicolumn.index import cells
 from minicolumn.index.reader import View, live_positions
 from minicolumn.index.schema import Schema, require_column
@@ -105,7 +106,7 @@ def _column(name: str, schema: Schema) -> str | None:
 
 
 def _spelled(value: Any, name: str) -> str:
-    if cells.is_missing(value):
+    if is_missing(value):
         raise ArgumentError(f"The condition on {name!r} has no value. A missing cell meets no condition.")
     return cells.text_of(value)
 

@@ -6,38 +6,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from minicolumn.index import cells
-from minicolumn.index.schema import Schema
+from minicolumn.index.carried import arrow_values as arrow_values
+from minicolumn.index.carried import python_values as python_values
 from minicolumn.native import top_k
 from minicolumn.search.matches import Matches
-
-
-def python_values(texts: Any, schema: Schema, name: str | None, single: bool = False) -> NDArray[Any]:
-    """A carried column's cells as they went in. A row's several labels are a list, unless they are `single`."""
-    kind = schema.types.get(name or "")
-    several = schema.several_labels and name == schema.roles.label and not single
-
-    def value(text: str | None) -> Any:
-        if several and text is not None:
-            return [cells.from_text(label, kind) for label in text.split(cells.SEPARATOR)]
-        return cells.from_text(text, kind)
-
-    if len(texts) <= 32:
-        return cells.to_array([value(text) for text in texts.to_pylist()])
-    codes, distinct = cells.to_codes(texts)
-    missing = [None] if texts.null_count else []  # last, where the code -1 leads
-    return cells.to_array([*map(value, distinct.to_pylist()), *missing])[codes]
-
-
-def arrow_values(texts: Any, schema: Schema, name: str | None, single: bool = False) -> Any:
-    """The same as an Arrow array, whose type depends on the index alone."""
-    kind = cells.TEXT if name in schema.mixed else cells.ARROW_TYPES[schema.types.get(name or "", "text")]
-    if schema.several_labels and name == schema.roles.label and not single:
-        return pc.split_pattern(texts, cells.SEPARATOR).cast(pa.list_(kind))
-    return texts.cast(kind)
 
 
 def query_names(names: Any, count: int) -> Any:
