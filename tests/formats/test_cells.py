@@ -50,16 +50,16 @@ def test_inferred_values(column, cells, values):
 @pytest.mark.parametrize(
     ("cells", "want", "message"),
     [
-        (["1", "2", "two"], "infer", "'two' is not a number.*--text c.*--missing.*--rejects"),
+        (["1", "2", "two"], "infer", "'two' is not a number.*text='c'.*missing='two'.*rejects="),
         ([*map(str, range(12)), *["unknown"] * 50], "infer", "'unknown' is not a number"),
         (["two"], "number", "'two' is not a number"),
         (["12", "007"], "number", "'007' is a code"),
         (["1", "9007199254740993"], "infer", "'9007199254740993' has more digits"),
         (["1", "-inf"], "number", "'-inf' is not a finite"),
         (["1", "1e999"], "infer", "'1e999' is not a finite"),
-        (["1,234", "12"], "infer", "'1,234' is ambiguous.*--decimal"),
+        (["1,234", "12"], "infer", "'1,234' is ambiguous.*decimal="),
         (["1.5", "2.5", "3,5"], "infer", "'3,5' is not a number where the decimal mark is"),
-        (["03/04/2026"], "infer", "'03/04/2026' is ambiguous.*--dates"),
+        (["03/04/2026"], "infer", "'03/04/2026' is ambiguous.*dates="),
         (["2026-01-01", "2026-01-02", "2026-02-30"], "infer", "'2026-02-30' is not a date"),
         (["1 kg", "2.5 kg", "3 kg", "4 kg"], "infer", "'1 kg' is a number with a unit"),
     ],
@@ -105,7 +105,7 @@ def test_a_word_among_numbers_carries_its_column_to_another_process(file):
     with pytest.raises(NotANumberError) as caught:
         read(file('a,my col\n"x\ny",1\n\nz,oops\n'), {"my col": "number"})
     assert "line 5" in str(caught.value)
-    assert "--text 'my col'" in str(caught.value)
+    assert "text='my col'" in str(caught.value)
     assert pickle.loads(pickle.dumps(caught.value)).column == "my col"
 
 

@@ -47,7 +47,7 @@ def test_any_cut_gives_what_the_csv_module_wrote(tmp_path_factory, rows, size, p
 
     path = tmp_path_factory.getbasetemp() / "cut.csv"
     path.write_bytes((ending.join(map(line, [("t", "x"), *rows])) + ending * (not is_open)).encode())
-    source = open_source(path, ReadOptions(delimiter=",", header=True, skip=0))
+    source = open_source(path, ReadOptions(delimiter=",", quote='"', header=True, skip=0))
     source._parser.piece_bytes = piece_bytes
     wanted = {"t": [text.strip() or None for text, _ in rows], "x": [number for _, number in rows]}
     assert read(source, {"t": "verbatim", "x": "number"}, rows=size) == wanted
@@ -169,7 +169,7 @@ from minicolumn.formats import open_lists, open_source
 for source in (open_source("-"), open_source({"a": 1, "b": "x"}), open_source(numpy.eye(2)), open_lists([["a"]])):
     for chunk in source.chunks(10):
         print(len(chunk.read(dict.fromkeys(source.columns, "infer"), {}).table))
-print(*{"pandas", "polars", "charset_normalizer"} & set(sys.modules))
+print(*{"polars", "charset_normalizer", "arff", "pyarrow.parquet"} & set(sys.modules))
 """
     text = "a,b,c,d\n1.5,é,2026-01-01,007\nNA,?,,1\n"
     done = subprocess.run(

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from formats.reading import read
-from minicolumn import InputError, escape_formula
-from minicolumn.formats import escape_formulas, expand_paths
-from minicolumn.formats.arrays import from_strings
+from minicolumn import InputError
+from minicolumn.formats import expand_paths
 
 TABLE = {"kind": ["oak", "fir", "oak", "elm"], "site": ["a", "b", "b", "a"], "height": [1.5, 2.25, 8, 4]}
 FRAME = pd.DataFrame(TABLE, index=[3, 9, 4, 0])
@@ -100,9 +99,3 @@ def test_a_database_null_is_no_label(file):
 def test_a_file_that_is_no_table_is_named(file, content, kind):
     with pytest.raises(InputError, match=kind):
         read(file(content))
-
-
-def test_a_cell_and_a_column_are_escaped_alike():
-    texts = ["=1", " @a", "\tx", "\uff1d1", "-1.2.3", "-1\n", "-1e3", "+1,5", "a=b", ""]
-    wanted = [f"'{text}" for text in texts[:6]] + texts[6:]
-    assert list(map(escape_formula, texts)) == escape_formulas(from_strings(texts)).to_pylist() == wanted

@@ -2,14 +2,12 @@
 
 import csv
 
-import pyarrow as pa
 import pytest
 import xxhash
 
 from minicolumn.errors import ArgumentError, NotFoundError
 from minicolumn.formats import (
     Reject,
-    escape_formulas,
     expand_paths,
     find_column,
     fingerprint,
@@ -74,16 +72,6 @@ def test_finding_a_column(name, column):
 
 def test_no_column_is_matched_twice_or_by_a_guess():
     assert match_columns(["a", "B", "cc", "CC", "d"], ["a", "A", "b", "Cc", "2"]) == {"a": "a", "b": "B"}
-
-
-def test_formulas_are_escaped_and_numbers_are_not():
-    risky = ["=1+1", "@SUM(A1)", "-1+2", "+cmd", "\tx", " =1"]
-    safe = ["-1", "+2.5", "-1e-3", "a=b", "", None]
-    wanted = ["'" + text for text in risky] + safe
-    array = pa.array(risky + safe)
-    for form in (array, array.dictionary_encode(), array.cast(pa.large_string()), pa.chunked_array([array])):
-        assert escape_formulas(form).to_pylist() == wanted
-    assert escape_formulas(pa.array([-1])).to_pylist() == [-1]
 
 
 def test_rejects_are_appended_as_safe_csv(tmp_path):

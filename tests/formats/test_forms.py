@@ -84,7 +84,12 @@ FORMS = {
     "sep line": "sep=;\n" + written(delimiter=";"),
     "units row": CLEAN.replace("zip\n", "zip\n,m,EUR,,\n"),
     "pandas index": written([["", *ROWS[0]], *([n, *row] for n, row in enumerate(ROWS[1:]))]),
-    "R row names": written([ROWS[0], *([n, *row] for n, row in enumerate(ROWS[1:], 1))]),
+    "R row names": """"name" "height" "income" "joined" "zip"
+"1" "Zoë" 1.75 52000.5 2024-01-15 "01234"
+"2" "Ann" NA -61000 2024-02-03 "99501"
+"3" "Bo" 1.8 1234567 2024-03-27 "00501"
+"4" "Zoë" 1.625 48000 2024-04-04 "10001"
+""",
     "day first": dated("%d/%m/%Y"),
     "month first": dated("%m/%d/%Y"),
     "dotted dates": dated("%d.%m.%Y"),
@@ -160,7 +165,7 @@ def test_a_workbook_gives_the_clean_table_of_its_one_sheet_with_a_table(tmp_path
 
 def test_several_sheets_with_tables_need_a_choice(tmp_path):
     path = workbook(tmp_path / "a.xlsx", one=[["a", "b"], [1, 2]], two=[["a", "b"], [3, 4], [5, 6], ["x", 7]])
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="sheet="):
         open_source(path)
     with pytest.raises(NotFoundError, match="three"):
         open_source(path, ReadOptions(sheet="three"))
@@ -177,7 +182,7 @@ def test_windows_text_whose_first_accent_comes_late(file):
 @pytest.mark.parametrize("text", ["город,x\n", "city,x\n"])
 def test_another_code_page_is_asked_for_and_not_garbled(file, text):
     path = file((text + "Москва и Нижний Новгород" + ",1\n").encode("cp1251"))
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding="):
         read(path)
     assert next(iter(read(path, encoding="cp1251").values()))[0].startswith("Москва")
 

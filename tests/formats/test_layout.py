@@ -71,10 +71,7 @@ def test_a_first_row_of_another_width_is_not_taken_for_a_title(file, text):
 
 
 def test_many_blank_lines_at_the_start_are_not_an_empty_table(file):
-    path = file("\n" * 500 + "a,b\n1,2\n")
-    with pytest.raises(InputError, match="--skip"):
-        open_source(path)
-    assert read(path, skip=500) == {"a": [1], "b": [2]}
+    assert read(file("\n" * 500 + "a,b\n1,2\n")) == {"a": [1], "b": [2]}
 
 
 @pytest.mark.parametrize(
@@ -89,5 +86,5 @@ def test_many_blank_lines_at_the_start_are_not_an_empty_table(file):
     ],
 )
 def test_an_unusable_flag_is_refused(flags):
-    with pytest.raises(ArgumentError, match="--"):
+    with pytest.raises(ArgumentError, match=next(iter(flags))):
         ReadOptions(**flags)

@@ -130,7 +130,7 @@ def test_a_pandas_index_is_a_column_when_asked_for():
         ({"x": [0.5, 2**53 + 1]}, "row 2, column 'x'.* has more digits"),
         ({"x": [1, 2**70 + 1]}, "row 2, column 'x'.* has more digits"),
         ({"x": [1, 2, "three"]}, "row 3, column 'x': 'three' is not a number"),
-        ({"x": [[1], [2]]}, "a list cannot be a feature"),
+        ({"x": [[1], [2, 3]]}, "only lists of numbers that all have one length"),
         ({"x": [1], "y": [1, 2]}, "same length"),
         ([[1, 2], [3]], "row 2"),
         (np.zeros((2, 2, 2)), "shape"),

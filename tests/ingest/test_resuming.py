@@ -203,7 +203,7 @@ def test_folders_and_many_files(index, tmp_path):
 
 def test_a_bad_row_stops_after_what_was_committed_and_can_be_mended(index, path):
     append(path, "r25,oops,2,red,c\n" + lines([26]))
-    with pytest.raises(minicolumn.InputError, match=r"a\.csv, line 27, column 'x'.*--rejects"):
+    with pytest.raises(minicolumn.InputError, match=r"a\.csv, line 27, column 'x'.*rejects="):
         index.ingest(path)
     assert len(index) == 20
     assert added(index, write(path, range(27))) == 7
@@ -220,7 +220,7 @@ def test_rejects_carry_on_and_are_written_once(keyed, path):
     assert ids_of(keyed) == named([*range(25), 28])
     records = list(csv.DictReader(rejects.read_text().splitlines()))
     assert [record["line"] for record in records] == ["27", "28", "29"]
-    assert records[1]["record"] == ",1,2,red,c" and "id is missing" in records[1]["reason"]
+    assert records[1]["record"] == ",1,2,red,c" and "is empty" in records[1]["reason"]
     for taken in (path, keyed._store.label):
         with pytest.raises(minicolumn.ArgumentError, match="a file of its own"):
             keyed.ingest(path, rejects=taken)

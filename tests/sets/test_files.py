@@ -69,7 +69,7 @@ def test_a_grown_file_is_resumed(db, tmp_path):
 
 def test_an_unclear_or_absent_column_is_named(lite, tmp_path):
     path, index = write(tmp_path, "lists.jsonl"), lite.create_sets("s")
-    with pytest.raises(minicolumn.InputError, match="--items"):
+    with pytest.raises(minicolumn.InputError, match="items="):
         index.ingest(path)
     with pytest.raises(minicolumn.NotFoundError, match="'peaks'"):
         index.ingest(path, items="peaks")

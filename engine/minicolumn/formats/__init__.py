@@ -2,7 +2,6 @@
 
 from minicolumn.formats.arrays import is_list, whole
 from minicolumn.formats.base import Batch, Chunk, NotANumberError, Position, Reject, SkippedLine, Source, Want
-from minicolumn.formats.escaping import escape_formulas
 from minicolumn.formats.list_lines import ITEMS
 from minicolumn.formats.lists import open_lists
 from minicolumn.formats.memory import is_column
@@ -24,7 +23,6 @@ __all__ = [
     "Source",
     "Want",
     "check_options",
-    "escape_formulas",
     "expand_paths",
     "find_column",
     "fingerprint",

@@ -1,182 +1,179 @@
-"""Arrow arrays to and from NumPy and Python values.
+"""Python values and NumPy columns as Arrow arrays, with no value changed on the way."""
 
-pa.array, pa.scalar and to_numpy import pandas where it is installed, which would triple the cost of
-a small query. These go through the buffers.
-"""
-
+import contextlib
 import datetime
-import json
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
 
 from minicolumn.errors import LimitError
+from minicolumn.formats.value_text import is_missing, value_text
 from minicolumn.limits import MOST_NESTING
 
 Mask = NDArray[np.bool_]
+Reals = NDArray[np.floating[Any]]
 LIST_VALUES = (list, tuple, set, frozenset, range, np.ndarray)
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
+_INTEGER_TYPES = (pa.int64(), pa.uint64(), pa.decimal256(76, 0))
+# Arrow would bend values of one family to fit another: a time to a date, or a number to a time.
+_FAMILIES = (
+    (datetime.timedelta, np.timedelta64),
+    np.datetime64,
+    datetime.datetime,
+    datetime.date,
+    datetime.time,
+    Decimal,
+    (int, float, np.integer, np.floating, np.bool_),
+    str,
+)
 
 
-def _bits(mask: Mask) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+class Column(NamedTuple):
+    """The cells of one column, as a format gives them."""
 
-
-def from_numpy(values: NDArray[Any], present: Mask | None = None) -> pa.Array:
-    """An array of numbers or booleans, null where not `present`."""
-    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    data = _bits(values) if values.dtype == bool else pa.py_buffer(values)
-    validity = None if present is None or present.all() else _bits(present)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
-
-
-def from_matrix(names: Sequence[str], values: NDArray[np.float64], chosen: Mask) -> dict[str, pa.Array]:
-    """The chosen rows of a matrix as named arrays, without a copy."""
-    kind, length = pa.float64(), values.shape[1]
-    return {
-        names[row]: pa.Array.from_buffers(kind, length, [None, pa.py_buffer(values[row])])
-        for row in np.flatnonzero(chosen).tolist()
-    }
-
-
-def to_numpy(array: pa.Array, dtype: type[np.generic]) -> NDArray[Any]:
-    """A view of a fixed-width array. What it shows for a null is arbitrary."""
-    if not len(array):
-        return np.empty(0, dtype)
-    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
-
-
-def to_mask(flags: pa.Array) -> Mask:
-    """Where a boolean array is true. A null is not."""
-    mask: Mask = to_numpy(flags.cast(pa.uint8()), np.uint8) == 1
-    return mask & to_mask(flags.is_valid()) if flags.null_count else mask
-
-
-def blank_out(array: pa.Array, where: Mask) -> pa.Array:
-    """The array with nulls at `where`."""
-    return array.take(from_numpy(np.arange(len(array)), ~where)) if where.any() else array
+    array: pa.Array
+    untyped: bool = False  # it is text that may stand for numbers or dates, as in a CSV file
+    checked: bool = False  # it is numbers that need no further look
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Give a column in one piece."""
     if not isinstance(column, pa.ChunkedArray):
         return column
-    if not column.num_chunks:
-        return pa.nulls(0, column.type)
-    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
-
-
-def _offsets(lengths: Sequence[int] | NDArray[Any]) -> NDArray[np.int32]:
-    offsets = np.zeros(len(lengths) + 1, np.int32)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
-
-
-def from_strings(texts: Sequence[str | None]) -> pa.Array:
-    encoded = [text.encode(errors="backslashreplace") if text else b"" for text in texts]
-    buffers = [
-        _bits(np.array([text is not None for text in texts], bool)),
-        pa.py_buffer(_offsets(list(map(len, encoded)))),
-        pa.py_buffer(b"".join(encoded)),
-    ]
-    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
-
-
-def from_lengths(lengths: Sequence[int] | NDArray[Any], elements: pa.Array) -> pa.Array:
-    """Lists that take these numbers of elements in turn."""
-    return pa.ListArray.from_arrays(from_numpy(_offsets(lengths)), elements)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def spell(value: Any) -> str | None:
-    """A Python value as a text file would hold it."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        if value != value:
-            return None
-        return str(int(value)) if value.is_integer() and abs(value) <= EXACT_INTEGERS else repr(value)
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value)
+def to_numpy(array: pa.Array) -> NDArray[Any]:
+    """Give an array's values, with NaN for a null among numbers."""
+    values: NDArray[Any] = array.to_numpy(zero_copy_only=False)
+    return values
 
 
-def _plain(value: Any) -> Any:
-    """A NumPy scalar as a Python one, and the missing values of NumPy and pandas as None."""
-    if isinstance(value, np.datetime64):
-        return value.astype("datetime64[us]").item()
-    if isinstance(value, np.generic):
-        return float(value) if isinstance(value, np.floating) else value.item()
-    return None if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant") else value
+def to_mask(flags: pa.Array) -> Mask:
+    """Tell where a boolean array is true. A null is not."""
+    return to_numpy(flags.fill_null(False) if flags.null_count else flags)
 
 
-def _lists_from_values(values: Sequence[Any], depth: int) -> tuple[pa.Array, bool]:
+def matching(texts: pa.Array, pattern: str | bytes) -> Mask:
+    return to_mask(pc.match_substring_regex(texts, pattern))
+
+
+def blank_out(array: pa.Array, where: Mask) -> pa.Array:
+    """Give the array with nulls at `where`."""
+    return array.take(pa.array(np.arange(len(array)), mask=where)) if where.any() else array
+
+
+def from_lengths(lengths: ArrayLike, elements: pa.Array) -> pa.Array:
+    """Make lists that take these numbers of elements in turn."""
+    return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), elements)
+
+
+def magnitude(values: Reals) -> Reals:
+    """Give the greatest absolute value along the last axis, or NaN where every value is NaN."""
+    highest, lowest = np.fmax.reduce(values, -1, initial=np.nan), np.fmin.reduce(values, -1, initial=np.nan)
+    largest: Reals = np.maximum(highest, -lowest)
+    return largest
+
+
+def has_fractions(values: Reals) -> Mask:
+    """Tell whether any value along the last axis is not whole."""
+    return np.asarray((values > np.floor(values)).any(axis=-1))
+
+
+def from_matrix(matrix: NDArray[Any], places: Sequence[int]) -> list[Column]:
+    """Give some columns of a two-dimensional array."""
+    if matrix.dtype.kind not in "biuf" or np.ma.is_masked(matrix) or not places:
+        return [from_numpy(matrix[:, place]) for place in places]
+    chosen = slice(None) if list(places) == list(range(matrix.shape[1])) else places
+    values = np.empty((len(places), len(matrix)), np.float32 if matrix.dtype.char == "f" else np.float64)
+    step = max(16, 2**16 // len(places))  # transposing is fast only within the cache
+    for start in range(0, len(matrix), step):
+        values[:, start : start + step] = matrix[start : start + step, chosen].T
+    return [
+        Column(pa.array(row), checked=True) if is_exact else from_numpy(matrix[:, place])
+        for row, place, is_exact in zip(values, places, magnitude(values) < EXACT_INTEGERS, strict=True)
+    ]
+
+
+def from_numpy(values: NDArray[Any]) -> Column:
+    """Give a NumPy column. Further dimensions make its cells lists."""
+    if values.ndim > 1:
+        inner = from_numpy(values.reshape(len(values) * values.shape[1], *values.shape[2:]))
+        return inner._replace(array=from_lengths(np.full(len(values), values.shape[1]), inner.array))
+    data, kind = np.ma.getdata(values), values.dtype.kind
+    if kind not in "biufMm":
+        column = from_values(values.tolist())
+        # NumPy turns every cell to text when one is, so these may well be numbers.
+        return Column(column.array, column.untyped or kind in "US")
+    data = data.astype(np.float64 if data.dtype.char in "eg" else data.dtype.newbyteorder("="), copy=False)
+    if kind in "Mm":
+        coarse = data.astype(f"{kind}8[us]")
+        is_fine = np.datetime_data(data.dtype)[0] == "ns"
+        data = data if is_fine and (kind == "M" or (coarse < data).any()) else coarse
+    absent = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+    return Column(pa.array(data, mask=absent))
+
+
+def from_values(values: Sequence[Any], depth: int = 0) -> Column:
+    """Give Python values as a column. Values with no common type become untyped text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) > 1 and kinds != {int, float}:
+        values = [None if is_missing(value) else _without_numpy(value) for value in values]
+        kinds = set(map(type, values)) - {type(None)}
+    if not kinds or (len(kinds) == 1 and all(map(is_missing, values))):
+        return Column(pa.nulls(len(values)))
+    if any(issubclass(kind, LIST_VALUES) for kind in kinds):
+        return _from_lists(values, depth)
+    families = {next((family for family in _FAMILIES if issubclass(kind, family)), None) for kind in kinds}
+    if families == {_FAMILIES[0]}:
+        exact = [value.to_timedelta64() if hasattr(value, "to_timedelta64") else value for value in values]
+        return from_numpy(np.array(exact, "m8"))
+    if families == {np.datetime64}:
+        return from_numpy(np.array(values, "M8"))
+    if len(families) == 1 and None not in families:
+        for kind in _INTEGER_TYPES if kinds == {int} else [None]:
+            with contextlib.suppress(
+                pa.ArrowInvalid, TypeError, NotImplementedError, OverflowError, UnicodeError
+            ):
+                array = pa.array(values, kind)
+                if families == {datetime.datetime} and any(getattr(time, "nanosecond", 0) for time in values):
+                    array = pa.array(values, pa.timestamp("ns", array.type.tz))
+                return Column(array)
+    texts = (text and text.encode(errors="backslashreplace") for text in map(value_text, values))
+    return Column(pa.array(texts, pa.string()), untyped=families != {str})
+
+
+def _without_numpy(value: object) -> object:
+    if isinstance(value, np.floating):
+        return float(value)
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind not in "Mm" else value
+
+
+def _from_lists(values: Sequence[Any], depth: int) -> Column:
     def elements_of(value: Any) -> Any:
         if isinstance(value, set | frozenset):
             return sorted(value, key=str)  # a set's own order changes from run to run
         if isinstance(value, np.ndarray):
-            return np.atleast_1d(value).tolist()
+            return np.atleast_1d(value)
         return value if isinstance(value, LIST_VALUES) else () if value is None else (value,)
 
-    if all(type(v) is np.ndarray and v.ndim == 1 and v.dtype == values[0].dtype for v in values):
-        elements, spelled = from_vector(np.concatenate(values))
+    if depth >= MOST_NESTING:
+        raise LimitError(
+            f"A cell holds lists nested more than {MOST_NESTING} deep, which is the limit. Flatten them."
+        )
+    lists = [elements_of(value) for value in values]
+    if all(type(each) is np.ndarray and each.ndim == 1 and each.dtype == lists[0].dtype for each in lists):
+        elements = from_numpy(np.concatenate(lists))
     else:
-        values = [elements_of(value) for value in values]
-        elements, spelled = from_values(list(chain.from_iterable(values)), depth + 1)
-    return from_lengths(list(map(len, values)), elements), spelled
-
-
-def from_values(values: Sequence[Any], depth: int = 0) -> tuple[pa.Array, bool]:
-    """Python values as an array, and whether they had no common type and were spelled out as text."""
-    kinds = set(map(type, values))
-    if not kinds <= {int, float, bool, str, list, type(None)}:
-        values = [_plain(value) for value in values]
-        kinds = set(map(type, values))
-    if float in kinds and not kinds <= {int, float, type(None)}:
-        values = [None if type(value) is float and value != value else value for value in values]
-        kinds = set(map(type, values))
-    has_nulls = type(None) in kinds
-    kinds.discard(type(None))
-    if not kinds:
-        return pa.nulls(len(values)), False
-    if any(issubclass(kind, LIST_VALUES) for kind in kinds):
-        if depth >= MOST_NESTING:
-            raise LimitError(
-                f"A cell holds lists nested more than {MOST_NESTING} deep, which is the limit. Flatten them."
-            )
-        return _lists_from_values(values, depth)
-    if kinds <= {int, float, bool}:
-        present = np.array([value is not None for value in values]) if has_nulls else None
-        filled = [False if value is None else value for value in values] if has_nulls else values
-        numbers = np.array(filled)
-        is_rounded = int in kinds and numbers.dtype.kind == "f" and (abs(numbers) >= EXACT_INTEGERS).any()
-        if numbers.dtype != object and not is_rounded:
-            return from_numpy(numbers, present), False
-    elif kinds in ({datetime.datetime}, {datetime.date}, {datetime.timedelta}):
-        return pa.array(values), False
-    return from_strings([spell(value) for value in values]), not all(issubclass(k, str) for k in kinds)
-
-
-def from_vector(values: NDArray[Any]) -> tuple[pa.Array, bool]:
-    """Any NumPy column as an array, and whether it is spelled out as text."""
-    data, absent = np.ma.getdata(values), np.ma.getmaskarray(values)
-    kind = data.dtype.kind
-    if data.ndim == 1 and kind in "biuf":
-        return from_numpy(data.astype(np.float64) if data.dtype.char in "eg" else data, ~absent), False
-    if data.ndim == 1 and kind in "Mm":
-        ticks = from_numpy(data.astype(f"{kind}8[us]").view(np.int64), ~absent & ~np.isnat(data))
-        return ticks.view(pa.timestamp("us") if kind == "M" else pa.duration("us")), False
-    array, spelled = from_values(values.tolist())
-    # NumPy turns every cell to text when one is, so these may well be numbers.
-    return array, spelled or kind in "US"
+        elements = from_values(list(chain.from_iterable(lists)), depth + 1)
+    return elements._replace(array=from_lengths(list(map(len, lists)), whole(elements.array)))

@@ -7,29 +7,30 @@ cluster workers can do it in any order while commits keep the order of the input
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import pyarrow as pa
 
-from minicolumn.errors import InputError
+from minicolumn.errors import InputError, Part
 from minicolumn.read_options import ReadOptions
 
 # How a column is to be read:
-#   number    float64, or a UTC timestamp where the cells are dates; missing cells are null or NaN
+#   number    float64, float32 if the source has that, or a UTC timestamp; missing cells are null or NaN
 #   text      string (perhaps dictionary-encoded); NA spellings are null
 #   infer     number or text, whichever the cells are; the null type if no cell is present
 #   verbatim  an id, label or kept column: NA spellings stay text, and a typed source keeps its type
 #   id        verbatim, and an empty cell is a bad one
 Want = Literal["number", "text", "infer", "verbatim", "id"]
 
+Choices = Mapping[str, str]  # what cells have settled, such as that the day comes before the month
 CHUNK_BYTES = 2**27
 
 
 class NotANumberError(InputError):
     """A cell of a number column is not a number."""
 
-    def __init__(self, message: str, column: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, *parts: Part, column: str = "") -> None:
+        super().__init__(*parts)
         self.column = column
 
 
@@ -64,8 +65,7 @@ class SkippedLine:
 class Batch:
     table: pa.Table  # the wanted columns, in the order they were asked for
     rejects: list[Reject] = field(default_factory=list)
-    # What these cells settled (say, day before month). JSON values, handed to later reads of the source.
-    choices: dict[str, Any] = field(default_factory=dict)
+    choices: dict[str, str] = field(default_factory=dict)  # to be handed to later reads of the source
     open_row: bool = False  # the table's last row is the chunk's open-ended record
     skipped: list[SkippedLine] = field(default_factory=list)
 
@@ -80,7 +80,7 @@ class Chunk(ABC):
     open_ended: bool = False
 
     @abstractmethod
-    def read(self, wants: Mapping[str, Want], choices: Mapping[str, Any], *, reject: bool = False) -> Batch:
+    def read(self, wants: Mapping[str, Want], choices: Choices, *, reject: bool = False) -> Batch:
         """Parse the wanted columns. A bad record raises InputError, or with `reject` is set aside."""
 
 
@@ -107,5 +107,5 @@ class Source(ABC):
         """
 
     def continues(self, position: Position) -> bool:
-        """Whether this source begins with exactly what was read up to `position`."""
+        """Tell whether this source begins with exactly what was read up to `position`."""
         return False

@@ -1,26 +1,23 @@
 """From the cells of a chunk to the batch that was asked for. Every format goes through here."""
 
-import shlex
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from minicolumn.errors import InputError, LimitError
-from minicolumn.formats import spelled, spelling, typed
-from minicolumn.formats.arrays import blank_out, from_lengths, from_numpy, is_list, to_mask, to_numpy
-from minicolumn.formats.base import Batch, Chunk, NotANumberError, Reject, Source, Want
-from minicolumn.formats.columns import Conventions, Converted, Flaw, matching, may_contain, shown, without
-from minicolumn.formats.names import check_width
-from minicolumn.limits import MOST_CELL_BYTES
+from minicolumn.errors import InputError, Option, Part
+from minicolumn.formats import embeddings, notation
+from minicolumn.formats.arrays import Column, is_list
+from minicolumn.formats.base import Batch, Choices, Chunk, NotANumberError, Reject, SkippedLine, Source, Want
+from minicolumn.formats.conventions import Advice, Conventions, Converted, Flaw, shown
+from minicolumn.formats.conversion import convert, convert_lists
+from minicolumn.formats.names import check_width, find_column, folded, match_columns
+from minicolumn.formats.text_columns import marked_cells
 from minicolumn.read_options import ReadOptions
 
-_SHORTEN = "Shorten it, or pass --ignore {column}"
-_OR_REJECT = "With ingest, --rejects FILE sets such rows aside and carries on."
+_OR_REJECT = (" To set such rows aside and carry on, ingest with ", Option("rejects", "rejects.csv"), ".")
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,7 @@ class Origin:
     options: ReadOptions
     unit: str = "line"  # what its records are counted in
     items: str | None = None  # the column whose lists are read element by element
+    lengths: Mapping[str, int] = field(default_factory=dict)  # of the lists that stand for several columns
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,15 @@ class BadRecord:
     """A record that has no cells to speak of."""
 
     reject: Reject
-    fix: str
+    advice: Advice
+
+
+@dataclass
+class LeftOut:
+    """The records of a chunk that have content and give no row."""
+
+    bad: list[BadRecord] = field(default_factory=list)
+    skipped: list[SkippedLine] = field(default_factory=list)
 
 
 @dataclass
@@ -46,11 +52,9 @@ class Cells:
     """The wanted columns of a chunk as the format gives them."""
 
     rows: int
-    columns: dict[str, pa.Array]
-    place: Callable[[int], tuple[int, str]]  # the line and the text of a row
-    spelled: set[str] = field(default_factory=set)  # columns of text that is yet to be interpreted
-    ready: set[str] = field(default_factory=set)  # columns that are as wanted already
-    bad: list[BadRecord] = field(default_factory=list)
+    columns: dict[str, Column]
+    place: Callable[[int], tuple[int, str]]  # gives the line and the text of a row
+    left_out: LeftOut
 
 
 class CellChunk(Chunk):
@@ -61,82 +65,114 @@ class CellChunk(Chunk):
     @abstractmethod
     def load(self, wants: Mapping[str, Want], conventions: Conventions) -> Cells: ...
 
-    def read(self, wants: Mapping[str, Want], choices: Mapping[str, Any], *, reject: bool = False) -> Batch:
+    def read(self, wants: Mapping[str, Want], choices: Choices, *, reject: bool = False) -> Batch:
         conventions = Conventions(self.origin.options, choices)
-        cells = self.load(wants, conventions)
+        cells, flaws = self._load_spread(wants, conventions)
         columns = self._convert(cells, wants, conventions)
-        flaws = [(name, flaw) for name, column in columns.items() for flaw in column.flaws]
-        self._raise_first(cells, [pair for pair in flaws if not (reject and pair[1].rejectable)], reject)
-        reasons: dict[int, str] = {}
-        for name, flaw in flaws:
-            for row in flaw.rows.tolist():
-                reasons.setdefault(row, f"column {shown(name)}: {flaw.reason(row)}")
-        table = pa.Table.from_arrays([column.array for column in columns.values()], names=list(columns))
-        if not columns:
-            table = pa.Table.from_arrays([pa.nulls(cells.rows)], names=[""])
-        rejects = [record.reject for record in cells.bad]
-        if reasons:
-            kept = np.ones(cells.rows, bool)
-            kept[list(reasons)] = False
-            table = table.filter(from_numpy(kept))
-            for row in sorted(reasons):
+        flaws += [(name, flaw) for name, column in columns.items() for flaw in column.flaws]
+        rejects = [record.reject for record in cells.left_out.bad]
+        if (rejects and not reject) or any(not (reject and flaw.rejectable) for _, flaw in flaws):
+            raise self._first_error(cells, flaws, reject)
+        arrays = [column.array for column in columns.values()]
+        table = pa.Table.from_arrays(arrays or [pa.nulls(cells.rows)], list(columns) or [""])
+        if flaws:
+            faults = {
+                row: (name, flaw, n) for name, flaw in flaws[::-1] for n, row in enumerate(flaw.rows.tolist())
+            }
+            table = table.filter(~np.isin(np.arange(cells.rows), list(faults)))
+            for row, (name, flaw, number) in sorted(faults.items()):
                 line, text = cells.place(row)
-                rejects.append(Reject(line, reasons[row], text))
+                rejects.append(Reject(line, f"column {shown(name)}: {flaw.reason(number)}", text))
         rejects.sort(key=lambda record: record.line)
-        is_last_rejected = bool(rejects) and rejects[-1].line > self.end.line
-        open_row = self.open_ended and table.num_rows > 0 and not is_last_rejected
-        return Batch(table if columns else table.select([]), rejects, conventions.choices, open_row)
+        skipped = cells.left_out.skipped
+        is_last_left_out = any(lines and lines[-1].line > self.end.line for lines in (rejects, skipped))
+        open_row = self.open_ended and table.num_rows > 0 and not is_last_left_out
+        return Batch(table if columns else table.select([]), rejects, conventions.choices, open_row, skipped)
+
+    def _load_spread(
+        self, wants: Mapping[str, Want], conventions: Conventions
+    ) -> tuple[Cells, list[tuple[str, Flaw]]]:
+        """Load the cells, and take the columns that are elements of lists out of those."""
+        if not self.origin.lengths:
+            return self.load(wants, conventions), []
+        places: dict[str, dict[str, int]] = {}
+        for name, length in self.origin.lengths.items():
+            if chosen := {
+                each: n for n, each in enumerate(embeddings.element_names(name, length)) if each in wants
+            }:
+                places[name] = chosen
+        elements = {each for chosen in places.values() for each in chosen}
+        stored: dict[str, Want] = dict.fromkeys(places, "verbatim")
+        cells = self.load(
+            stored | {name: want for name, want in wants.items() if name not in elements}, conventions
+        )
+        flaws = []
+        for name, chosen in places.items():
+            columns, found = embeddings.spread(
+                cells.columns[name], self.origin.lengths[name], list(chosen.values())
+            )
+            for each, column in zip(chosen, columns, strict=True):
+                cells.columns[each] = column._replace(
+                    checked=column.checked and wants[each] in ("number", "infer")
+                )
+            flaws += [(name, flaw) for flaw in found]
+        return cells, flaws
 
     def _convert(
         self, cells: Cells, wants: Mapping[str, Want], conventions: Conventions
     ) -> dict[str, Converted]:
         if conventions.decimal is None:
-            numeric = (name for name in cells.spelled if wants[name] in ("number", "infer"))
-            if mark := spelling.decimal_mark(_marked_cells(cells.columns[name]) for name in numeric):
+            numeric = (cells.columns[name] for name, want in wants.items() if want in ("number", "infer"))
+            texts = (column.array for column in numeric if column.untyped)
+            samples = (
+                marked_cells(array.flatten(recursive=True) if is_list(array.type) else array)
+                for array in texts
+            )
+            if mark := notation.decimal_mark(samples):
                 conventions.choices["decimal"] = mark
 
-        def convert(name: str) -> Converted:
-            array = cells.columns[name]
-            if name in cells.ready:
-                return Converted(array)
-            is_spelled = name in cells.spelled
-            if wants[name] == "id":
-                return _convert_ids(array, conventions, is_spelled)
-            if name == self.origin.items:
-                return _convert_lists(array, wants[name], conventions, is_spelled)
-            return _convert_cells(array, wants[name], conventions, is_spelled, spelling.MISSING)
+        def converted(name: str) -> Converted:
+            method = convert_lists if name == self.origin.items else convert
+            return method(cells.columns[name], wants[name], conventions)
 
-        columns = {name: convert(name) for name in wants}
+        columns = {name: converted(name) for name in wants}
         # A later column may have settled what an earlier one left open.
-        doubted = [name for name in wants if any(not flaw.rejectable for flaw in columns[name].flaws)]
-        return columns | {name: convert(name) for name in doubted}
+        doubted = [
+            name for name, column in columns.items() if not all(flaw.rejectable for flaw in column.flaws)
+        ]
+        return columns | {name: converted(name) for name in doubted}
 
-    def _raise_first(self, cells: Cells, flaws: list[tuple[str, Flaw]], reject: bool) -> None:
-        """Report the problem that comes first in the input, if there is any."""
-        where = f"{self.origin.name}, {self.origin.unit}"
-        record = cells.bad[0] if cells.bad and not reject else None
-        if flaws:
-            name, flaw = min(flaws, key=lambda pair: pair[1].rows[0])
-            row = int(flaw.rows[0])
-            line = cells.place(row)[0]
+    def _first_error(self, cells: Cells, flaws: list[tuple[str, Flaw]], reject: bool) -> InputError:
+        """Describe the problem that comes first in the input."""
+        records = cells.left_out.bad
+        bad_rows = len(records) + len({row for _, flaw in flaws for row in flaw.rows.tolist()})
+        is_file = self.origin.options.file_format is not None
+        # Setting rows aside is no answer where it would take most of them.
+        is_rare = 2 * bad_rows <= max(cells.rows + len(records), self.end.line * self.open_ended)
+        or_reject: Sequence[Part] = _OR_REJECT if is_file and is_rare else ()
+        record = None if reject else min(records, key=lambda record: record.reject.line, default=None)
+        if stopping := [pair for pair in flaws if not (reject and pair[1].rejectable)]:
+            name, flaw = min(stopping, key=lambda pair: pair[1].rows[0])
+            line = cells.place(int(flaw.rows[0]))[0]
             if record is None or line < record.reject.line:
-                fix = flaw.fix.format(column=shlex.quote(name) if name.isprintable() else shown(name))
-                message = f"{where} {line}, column {shown(name)}: {flaw.reason(row)}. {fix}."
-                if flaw.rejectable:
-                    message += f" {_OR_REJECT}"
-                if flaw.not_a_number:
-                    raise NotANumberError(message, name)
-                raise LimitError(message) if flaw.fix == _SHORTEN else InputError(message)
-        if record is not None:
-            raise InputError(
-                f"{self.origin.name}, line {record.reject.line}: {record.reject.reason}. {record.fix}. {_OR_REJECT}"
-            )
+                cause = (
+                    f"{self.origin.name}, {self.origin.unit} {line}, column {shown(name)}: {flaw.reason(0)}. "
+                )
+                parts = (cause, *flaw.advice_for(name), ".", *(or_reject if flaw.rejectable else ()))
+                return (
+                    NotANumberError(*parts, column=name)
+                    if flaw.error is NotANumberError
+                    else flaw.error(*parts)
+                )
+        assert record is not None
+        cause = f"{self.origin.name}, line {record.reject.line}: {record.reject.reason}. "
+        return InputError(cause, *record.advice, ".", *or_reject)
 
 
 class CellSource(Source):
     """A source of CellChunks."""
 
-    spelled = False  # every cell is text that has yet to be interpreted, as in a CSV file
+    untyped = False  # every cell is text that may stand for a number or a date, as in a CSV file
     list_columns: Sequence[str] = ()
 
     def __init__(
@@ -146,100 +182,34 @@ class CellSource(Source):
         self.name, self.options, self.items, self.origin = origin.name, origin.options, origin.items, origin
         self.columns, self.rows, self.named, self.path = columns, rows, named, path
 
+    def first_cells(self, name: str) -> pa.Array:
+        """Give some of the first cells of one of the `list_columns`."""
+        raise NotImplementedError
 
-def _marked_cells(array: pa.Array) -> list[str]:
-    """Enough of the cells with a point or a comma to tell which is the decimal mark."""
-    while is_list(array.type):
-        array = array.flatten()
-    if not pa.types.is_string(array.type) or not any(may_contain(array, mark) for mark in ".,"):
-        return []
-    marked = array.filter(from_numpy(matching(array, "[.,]")))
-    # 1,234 settles nothing, so the other cells go first.
-    telling = marked.filter(from_numpy(~matching(marked, r"^\s*-?[1-9]\d?\d?[.,]\d{3}\s*$")))
-    return [cell.strip() for cell in telling.unique().slice(0, 200).to_pylist()]
-
-
-def _too_long(texts: pa.Array) -> list[Flaw]:
-    if texts.nbytes <= MOST_CELL_BYTES:
-        return []
-    sizes = to_numpy(pc.binary_length(texts), np.int32)
-    rows = np.flatnonzero(sizes > MOST_CELL_BYTES)
-
-    def reason(row: int) -> str:
-        return f"the cell has {sizes[row]:,} bytes, and the limit is {MOST_CELL_BYTES:,}"
-
-    return [Flaw(rows, reason, _SHORTEN)] if len(rows) else []
-
-
-def _convert_cells(
-    array: pa.Array, want: Want, conventions: Conventions, is_spelled: bool, missing_words: frozenset[str]
-) -> Converted:
-    array = typed.simplified(array)
-    if want == "verbatim" and not pa.types.is_string(array.type):
-        return Converted(typed.without_nan(array))
-    if array.null_count == len(array):
-        kinds = {"number": pa.float64(), "infer": pa.null()}
-        return Converted(pa.nulls(len(array), kinds.get(want, pa.string())))
-    if is_list(array.type):
-        rows = np.flatnonzero(to_mask(array.is_valid()))
-        fix = "Pass --keep {column} or --ignore {column}, or --sets to index the lists"
-        return Converted(array, [Flaw(rows, lambda _: "a list cannot be a feature", fix, rejectable=False)])
-    numbers = None
-    if want in ("number", "infer"):
-        numbers = typed.as_numbers(array, conventions, infer=want == "infer")
-    if numbers is None:
-        if pa.types.is_decimal(array.type):
-            is_spelled, conventions = True, Conventions(replace(conventions.options, decimal="."), {})
-        array = typed.as_text(array)
-        if flaws := _too_long(array):
-            long_cells = np.isin(np.arange(len(array)), flaws[0].rows)
-            rest = _convert_cells(blank_out(array, long_cells), want, conventions, is_spelled, missing_words)
-            return Converted(rest.array, flaws + rest.flaws)
-        if is_spelled or want == "number":
-            array = pc.utf8_trim_whitespace(array)
-        if want == "number" or (want == "infer" and is_spelled):
-            numbers = spelled.read_numbers(array, conventions, infer=want == "infer")
-        elif want == "infer" and conventions.options.file_format in ("jsonl", "json"):
-            # JSON has no type for dates, so ISO 8601 is how it holds them.
-            numbers = spelled.read_iso_dates(array, conventions)
-    if numbers is not None:
-        if pa.types.is_float64(numbers.array.type):
-            numbers.array = conventions.without_missing_numbers(numbers.array)
-        return numbers
-    absent = frozenset(["", "\\N"] if is_spelled else [])  # \N is how databases write NULL
-    if want != "verbatim":
-        absent = absent.union(conventions.options.missing, missing_words if is_spelled else ())
-    return Converted(without(array, absent) if absent else array)
-
-
-def _convert_ids(array: pa.Array, conventions: Conventions, is_spelled: bool) -> Converted:
-    ids = _convert_cells(array, "verbatim", conventions, is_spelled, frozenset())
-    if ids.array.null_count and not ids.flaws:
-        rows = np.flatnonzero(~to_mask(ids.array.is_valid()))
-        ids.flaws.append(Flaw(rows, lambda _: "the id is missing", "Give each row an id"))
-    return ids
-
-
-def _convert_lists(array: pa.Array, want: Want, conventions: Conventions, is_spelled: bool) -> Converted:
-    """Lists with their elements converted, and missing elements left out."""
-    if not is_list(array.type):
-        array = from_lengths(np.ones(len(array), np.int32), array)
-    lengths = pc.list_value_length(array).cast(pa.int64())
-    owners = np.repeat(np.arange(len(array)), to_numpy(lengths, np.int64) * to_mask(lengths.is_valid()))
-    elements = array.flatten()
-    if is_list(elements.type):
-        inner = _convert_lists(elements, want, conventions, is_spelled)
-    else:
-        # "NA" and "None" are tokens like any other.
-        inner = _convert_cells(elements, want, conventions, is_spelled, frozenset())
-    elements = typed.without_nan(inner.array)
-
-    def of_lists(flaw: Flaw) -> Flaw:
-        rows, firsts = np.unique(owners[flaw.rows], return_index=True)
-        return replace(
-            flaw, rows=rows, reason=lambda row: flaw.reason(flaw.rows[firsts[rows.searchsorted(row)]])
-        )
-
-    kept = owners[to_mask(elements.is_valid())] if elements.null_count else owners
-    lists = from_lengths(np.bincount(kept, minlength=len(array)), elements.drop_null())
-    return Converted(lists, [of_lists(flaw) for flaw in inner.flaws])
+    def spread_lists(self, expect: Collection[str]) -> None:
+        """Turn each column of number lists of one length into that many columns, unless the caller names it."""
+        if not self.list_columns:
+            return
+        places = [int(name) for name in expect if name.isdecimal() and name not in self.list_columns]
+        if len(places) > len(self.columns):  # these are the columns of an index without names
+            places = []
+        ends = [find_column(self.columns, name) for name in expect if folded(name) in ("first", "last")]
+        named = {*match_columns(self.columns, expect).values(), *ends}
+        columns: list[str] = []
+        lengths, taken = {}, set(self.columns)
+        for place, name in enumerate(self.columns, 1):
+            is_free = name in self.list_columns and name not in named and place not in places
+            length = embeddings.common_length(self.first_cells(name)) if is_free else 0
+            if not length and is_free and f"{name}.0" not in taken:  # the first rows may have no list
+                length = sum(each.rpartition(".")[0] == name for each in expect)
+            check_width(self.name, len(columns) + length)
+            elements = embeddings.element_names(name, length)
+            if elements and taken.isdisjoint(elements):
+                if length > 1 and any(place < later <= len(self.columns) for later in places):
+                    raise InputError(
+                        f"Column {shown(name)} of {self.name} holds lists and becomes {length:,} columns, so the "
+                        "number of a column after it is ambiguous. Give that column by its name."
+                    )
+                lengths[name] = length
+            columns += elements if name in lengths else [name]
+        self.columns, self.origin = columns, replace(self.origin, lengths=lengths)

@@ -1,29 +1,37 @@
 """Cutting text into chunks of whole records, and going on from where an earlier run stopped."""
 
 import codecs
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
 
 import xxhash
 
-from minicolumn.errors import LimitError, SourceChangedError
-from minicolumn.formats.base import CHUNK_BYTES, Chunk, Position, Reject, Want
-from minicolumn.formats.cells import BadRecord, CellChunk, Cells, CellSource, Origin
-from minicolumn.formats.columns import Conventions
+from minicolumn.errors import InputError, LimitError
+from minicolumn.formats.base import CHUNK_BYTES, Chunk, Position, Reject, SkippedLine, Want
+from minicolumn.formats.cells import BadRecord, CellChunk, Cells, CellSource, LeftOut, Origin
+from minicolumn.formats.conventions import Advice, Conventions
+from minicolumn.formats.dialect import LINES, Dialect, Record
 from minicolumn.formats.encoding import is_undecoded, to_utf8
-from minicolumn.formats.records import Record, find_ends, split_records
-from minicolumn.formats.streams import Reader, Stream, reading
+from minicolumn.formats.streams import GIVE_ENCODING, HEAD_BYTES, Reader, Stream, changed_while_read, reading
 from minicolumn.limits import MOST_LINE_BYTES
 from minicolumn.read_options import ReadOptions
 
 HEAD_RECORDS = 200
-_HELD_BYTES = 2**26  # of a chunk that holds its bytes
-_REFERRED_BYTES = 2**29  # of a chunk that refers to a file
+COMMENT = "a comment"
+_HELD_BYTES = 2**26  # of a chunk that holds its bytes, and does not refer to a file
 
 
-def changed_while_read(name: str) -> SourceChangedError:
-    return SourceChangedError(f"{name} changed while it was being read. Run the command again.")
+class _Span(NamedTuple):
+    """Some bytes of a file."""
+
+    path: str
+    offset: int
+    size: int
+    digest: int
 
 
 @dataclass(frozen=True)
@@ -31,47 +39,58 @@ class Piece:
     """Whole records, few enough to be parsed within the processor's cache."""
 
     origin: Origin
-    content: bytes | tuple[str, int, int, int]  # or the path, offset, size and hash of it
+    content: bytes | _Span
     lines_before: int
     count: int  # of records, blank ones included
-    regular: bool  # no quote is out of place
     is_last: bool = False
 
     def load(self) -> tuple[bytes, bool]:
-        """The text as UTF-8, and whether all of it is valid."""
+        """Give the text as UTF-8, and whether all of it is valid."""
         if isinstance(self.content, bytes):
-            data = self.content
-        else:
-            path, offset, size, digest = self.content
-            with reading(self.origin.name), open(path, "rb") as file:
-                file.seek(offset)
-                data = file.read(size)
-            if xxhash.xxh3_64_intdigest(data) != digest:
-                raise changed_while_read(self.origin.name)
+            return to_utf8(self.content, self.origin.options.encoding)
+        with reading(self.origin.name), open(self.content.path, "rb") as file:
+            file.seek(self.content.offset)
+            data = file.read(self.content.size)
+        if xxhash.xxh3_64_intdigest(data) != self.content.digest:
+            raise changed_while_read(self.origin.name)
         return to_utf8(data, self.origin.options.encoding)
 
-    def records(self, delimiter: str | None, bad: list[BadRecord]) -> Iterator[Record]:
-        """The records that are not blank. Those that are not text go to `bad`."""
+    def lines(self, left_out: LeftOut, comments: tuple[str, ...] = ()) -> Iterator[Record]:
+        """Give the lines that are valid text, and neither blank nor comments."""
         data, is_valid = self.load()
-        for record in split_records(data, delimiter, self.lines_before):
-            if not is_valid and is_undecoded(record.text):
-                reason = f"this is not valid {self.origin.options.encoding or 'utf-8'}"
-                bad.append(bad_record(record, reason, "Pass --encoding with the file's encoding"))
+        for record in LINES.records(data, self.lines_before):
+            if record.text.lstrip().startswith(comments):
+                left_out.skipped.append(skipped_line(record, COMMENT))
+            elif not is_valid and is_undecoded(record.text):
+                left_out.bad.append(self.undecoded(record))
             elif record.text.strip():
                 yield record
 
+    def undecoded(self, record: Record) -> BadRecord:
+        return bad_record(
+            record, f"this is not valid {self.origin.options.encoding or 'utf-8'}", GIVE_ENCODING[:-1]
+        )
 
-def bad_record(record: Record, reason: str, fix: str) -> BadRecord:
-    text = record.text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return BadRecord(Reject(record.line, reason, text), fix)
+
+def _printable(record: Record) -> str:
+    return record.text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def bad_record(record: Record, reason: str, advice: Advice) -> BadRecord:
+    return BadRecord(Reject(record.line, reason, _printable(record)), advice)
+
+
+def skipped_line(record: Record, reason: str) -> SkippedLine:
+    return SkippedLine(record.line, reason, _printable(record))
 
 
 class Parser(ABC):
     """Turns the records of one text format into cells."""
 
-    delimiter: str | None = None  # where quotes may hold line ends
+    dialect = LINES
     piece_bytes = 2**20
-    chunk_bytes = _REFERRED_BYTES
+    growth = 1  # how many times its size the text takes while it is parsed
+    content = re.compile(rb"\S")  # what blank records lack
 
     @abstractmethod
     def parse(
@@ -80,10 +99,7 @@ class Parser(ABC):
 
     @abstractmethod
     def looks_whole(self, text: str) -> bool:
-        """Whether a last record with no line end is likely to parse."""
-
-    def is_blank(self, data: bytes) -> bool:
-        return data.isspace()
+        """Tell whether a last record with no line end shows no sign of being half written."""
 
 
 @dataclass
@@ -110,30 +126,32 @@ class _Cursor:
         return Position(self.offset, self.line, self.hasher.hexdigest())
 
 
-def head_records(stream: Stream, options: ReadOptions, delimiter: str | None) -> list[Record]:
-    """The first records of a prepared stream: enough to tell its layout, after any lines to skip."""
+def head_records(
+    stream: Stream, options: ReadOptions, dialect: Dialect = LINES, most: int = HEAD_RECORDS
+) -> list[Record]:
+    """Give the first records of a prepared stream, after any lines to skip. Long ones are fewer."""
+    size, skip = 2**16, options.skip or 0
     while True:
-        data = stream.head.removeprefix(codecs.BOM_UTF8)
-        offsets = find_ends(data, delimiter).offsets
-        start = _after_lines(data, options.skip or 0)
-        offsets = offsets[offsets > start]
-        if len(offsets) >= 3 or stream.is_short or len(stream.head) > MOST_LINE_BYTES:
+        if size > len(stream.head) and not stream.is_short:
+            stream.extend_head(size)
+        data = stream.head[_after_lines(stream.head[:size], skip) : size]
+        offsets = dialect.find_ends(data).offsets
+        is_all = stream.is_short and size >= len(stream.head)
+        if is_all or len(offsets) >= (most if size < HEAD_BYTES else 3) or size > MOST_LINE_BYTES:
             break
-        stream.extend_head(min(4 * len(stream.head), MOST_LINE_BYTES + 1))
-    if len(offsets) > HEAD_RECORDS:
-        data = data[: offsets[HEAD_RECORDS - 1]]
-    elif not stream.is_short:
-        if not len(offsets):
-            raise _too_long(stream.name, (options.skip or 0) + 1)
-        data = data[: offsets[-1]]
-    return list(split_records(to_utf8(data[start:], options.encoding)[0], delimiter, options.skip or 0))
+        size = min(4 * size, MOST_LINE_BYTES + 1)
+    if not is_all and not len(offsets):
+        raise _too_long(stream.name, skip + 1)
+    if not is_all or len(offsets) > most:
+        data = data[: offsets[:most][-1]]
+    return list(dialect.records(to_utf8(data, options.encoding)[0], skip))
 
 
 def _after_lines(data: bytes, lines: int) -> int:
     if not lines:
-        return 0
-    offsets = find_ends(data, None).offsets
-    return int(offsets[lines - 1]) if lines <= len(offsets) else len(data)
+        return len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+    end = next(islice(re.finditer(rb"\r\n?|\n", data), lines - 1, None), None)
+    return end.end() if end else len(data)
 
 
 def _too_long(name: str, line: int) -> LimitError:
@@ -144,16 +162,34 @@ def _too_long(name: str, line: int) -> LimitError:
 
 
 class TextSource(CellSource):
-    """Text with one record a line, after `lines_above` lines of title and header."""
+    """Text with one record a line, after `lines_above` lines. Those that are not `header` lines are reported."""
+
+    # Stops a read from the top. An ingest that is under way has settled the matter, and goes on.
+    doubt: InputError | None = None
 
     def __init__(
-        self, stream: Stream, origin: Origin, parser: Parser, columns: Sequence[str], lines_above: int
+        self,
+        stream: Stream,
+        origin: Origin,
+        parser: Parser,
+        columns: Sequence[str],
+        lines_above: int,
+        header: Collection[int] = (),
     ) -> None:
         super().__init__(origin, columns, None, named=bool(origin.options.header), path=stream.path)
         self._stream, self._parser = stream, parser
-        mark = len(codecs.BOM_UTF8) if stream.head.startswith(codecs.BOM_UTF8) else 0
-        self._first = Position(max(mark, _after_lines(stream.head, lines_above)), lines_above)
+        self._first = Position(_after_lines(stream.head, lines_above), lines_above)
         self._checked: _Cursor | None = None  # left by `continues`, so that nothing is hashed twice
+        above = (
+            stream.head[_after_lines(stream.head, 0) : self._first.offset]
+            if lines_above > len(header)
+            else b""
+        )
+        self.skipped = [
+            skipped_line(record, _reason_to_skip(record, header))
+            for record in LINES.records(to_utf8(above, origin.options.encoding)[0])
+            if record.line not in header and parser.content.search(record.text.encode(errors="replace"))
+        ]
 
     def _advance(self, position: Position) -> _Cursor:
         cursor = _Cursor(self._stream.open(), xxhash.xxh3_128(), line=position.line)
@@ -174,18 +210,21 @@ class TextSource(CellSource):
     ) -> Iterator[Chunk]:
         cursor, self._checked = self._checked, None
         if start is None or start.offset <= self._first.offset:
+            if self.doubt:
+                raise self.doubt
             cursor = self._advance(self._first)
         elif cursor is None or cursor.position() != start:
             cursor = self._advance(start)
             if cursor.position() != start:
                 raise changed_while_read(self.name)
+        rows = max(1, min(rows, most_bytes // (8 * len(self.columns) or 1)))
         with reading(self.name):
-            yield from self._cut(cursor, rows, most_bytes)
+            yield from self._cut(cursor, rows, max(1, most_bytes // self._parser.growth))
 
     def _cut(self, cursor: _Cursor, rows: int, most_bytes: int) -> Iterator[Chunk]:
         parser, stream = self._parser, self._stream
         path = stream.path if stream.is_plain and not stream.is_short else None
-        most_bytes = min(most_bytes, parser.chunk_bytes, _REFERRED_BYTES if path else _HELD_BYTES)
+        most_bytes = most_bytes if path else min(most_bytes, _HELD_BYTES)
         pieces: list[Piece] = []
         count, size, rest = 0, 0, b""
 
@@ -193,32 +232,37 @@ class TextSource(CellSource):
             fraction = stream.fraction(cursor.offset + len(rest) * open_ended)
             return TextChunk(self.origin, parser, pieces, cursor.position(), fraction, open_ended)
 
-        while block := cursor.reader.read(max(parser.piece_bytes, len(rest))):
+        while block := cursor.reader.read(
+            asked := max(min(parser.piece_bytes, most_bytes // 4 + 1), len(rest))
+        ):
             data = rest + block
-            ends = find_ends(data, parser.delimiter)
+            ends = parser.dialect.find_ends(data)
             if (ends.offsets[0] if len(ends.offsets) else len(data)) > MOST_LINE_BYTES:
                 raise _too_long(self.name, cursor.line + 1)
             done, start, first_line = 0, 0, cursor.line
             while done < len(ends.offsets):
                 taken = min(rows - count, len(ends.offsets) - done)
                 done += taken
-                part = data[start : ends.offsets[done - 1]]
-                if not parser.is_blank(part):
+                part = memoryview(data)[start : ends.offsets[done - 1]]
+                start += len(part)
+                if parser.content.search(part):
                     content = (
-                        (path, cursor.offset, len(part), xxhash.xxh3_64_intdigest(part)) if path else part
+                        _Span(path, cursor.offset, len(part), xxhash.xxh3_64_intdigest(part))
+                        if path
+                        else bytes(part)
                     )
-                    pieces.append(Piece(self.origin, content, cursor.line, taken, ends.regular))
+                    is_last = len(block) < asked and not parser.content.search(memoryview(data)[start:])
+                    pieces.append(Piece(self.origin, content, cursor.line, taken, is_last))
                     count, size = count + taken, size + len(part)
                 cursor.hasher.update(part)
                 cursor.offset += len(part)
                 cursor.line = first_line + int(ends.lines[done - 1])
-                start += len(part)
                 if count == rows or size >= most_bytes:
                     yield chunk(pieces)
                     pieces, count, size = [], 0, 0
             rest = data[start:]
-        if rest and not parser.is_blank(rest):
-            last = Piece(self.origin, rest, cursor.line, 1, regular=False, is_last=True)
+        if parser.content.search(rest):
+            last = Piece(self.origin, rest, cursor.line, 1, is_last=True)
             # A record that will fail goes alone, so that those before it can be committed.
             if pieces and not parser.looks_whole(last.load()[0].decode(errors="replace").rstrip("\r")):
                 yield chunk(pieces)
@@ -226,3 +270,11 @@ class TextSource(CellSource):
             yield chunk([*pieces, last], open_ended=True)
         elif pieces:
             yield chunk([*pieces[:-1], replace(pieces[-1], is_last=True)])
+
+
+def _reason_to_skip(record: Record, header: Collection[int]) -> str:
+    if record.text.lstrip().startswith(("#", "%", "//")):
+        return COMMENT
+    if not header or record.line < min(header):
+        return "above the table"
+    return "a rule under the header" if "---" in record.text else "units under the header"

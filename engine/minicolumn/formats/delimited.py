@@ -1,218 +1,326 @@
 """CSV, TSV and space-separated text.
 
-Arrow parses each piece straight to the wanted types. A column is read again as text only where that
-could have let something through, and the csv module takes over only for a piece that is out of shape.
+Each piece is screened with array operations, and only its odd records are looked at one by one: each becomes
+a regular row, a reject or a skipped line. Arrow then parses the rows, number columns straight to floats. A column
+whose floats may hide something, such as a leading zero, is read as text instead.
 """
 
-import csv
 import functools
-import io
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
-from minicolumn.formats import spelling
-from minicolumn.formats.arrays import EXACT_INTEGERS, from_matrix, whole
-from minicolumn.formats.base import Want
-from minicolumn.formats.cells import BadRecord, Cells, Origin
-from minicolumn.formats.columns import Conventions, has_fractions, magnitude
-from minicolumn.formats.cutting import Parser, Piece, bad_record
-from minicolumn.formats.records import Record, split_cells
-from minicolumn.read_options import ReadOptions
+from minicolumn.errors import ReadOption
+from minicolumn.formats import notation
+from minicolumn.formats.arrays import EXACT_INTEGERS, Column, Mask, has_fractions, magnitude, matching, whole
+from minicolumn.formats.base import SkippedLine, Want
+from minicolumn.formats.cells import BadRecord, Cells, LeftOut
+from minicolumn.formats.conventions import Conventions
+from minicolumn.formats.cutting import COMMENT, Parser, Piece, bad_record, skipped_line
+from minicolumn.formats.dialect import Dialect, Ends, Record
+from minicolumn.formats.encoding import is_undecoded
+from minicolumn.formats.header import PROSE_COMMENT, Shape
+from minicolumn.read_options import NO_MARK
 
+TOTALS = re.compile(r'[\s",;|]*(?:grand )?(?:totals?|sum):?"? *[\t,;|]', re.IGNORECASE)
+MISQUOTED = "a quote opens here and does not close at the end of a cell"
+_AS_TEXT = ("Use ", ReadOption("quote", NO_MARK), " if quote marks are plain text in this file")
+QUOTE_ADVICE = ("Close the quote. ", *_AS_TEXT)
+_ROW_COUNT = r"\(\d+ rows?(?: affected)?\)"  # as SQL shells end their output
+_HALF_VALUE = re.compile(r"[-+\d.,:/ ]*(?:\d[eET][-+\d:.]*)?")
 _UNEVEN_SPACES = (b"  ", b"\t", b"\v", b"\f", b" \n", b" \r", b"\n ", b"\r ")
 _CACHED_BYTES = 2**16
-TOTALS = re.compile(r'[\s",;|]*(?:grand )?(?:totals?|sum):?"? *[\t,;|]', re.IGNORECASE)
-_ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")  # as SQL shells end their output
-_STRAY_QUOTE = "a quote opens here and does not close at the end of a cell", "Close the quote, or remove it"
+Places = NDArray[np.intp]
+
+
+def _count_before(marks: Mask, *places: Places) -> list[Places]:
+    """Count the marks before each place. Counting bits is far quicker than summing bytes."""
+    packed = np.packbits(marks, bitorder="little")
+    words = np.append(packed, np.zeros(8 - len(packed) % 8, np.uint8)).view("<u8")
+    totals = np.cumsum(np.bitwise_count(words), dtype=np.intp)
+    return [totals[at >> 6] - np.bitwise_count(words[at >> 6] >> (at & 63).view(np.uint64)) for at in places]
+
+
+class _Rows(NamedTuple):
+    """The records of a piece that are rows."""
+
+    regular: bytes  # all of them, as Arrow can parse them
+    original: bytes
+    ends: Ends  # of every record of the original
+    kept: Mask
+
+    def record(self, number: int, piece: Piece) -> Record:
+        start, lines = (self.ends.offsets[number - 1], self.ends.lines[number - 1]) if number else (0, 0)
+        text = self.original[start : self.ends.offsets[number]].decode(errors="surrogateescape")
+        return Record(piece.lines_before + int(lines) + 1, text.removesuffix("\n").removesuffix("\r"))
 
 
 @dataclass
 class DelimitedParser(Parser):
-    delimiter: str = field()
+    dialect: Dialect = field()
     names: list[str]  # of every cell in a record
-    padding: int  # empty cells after those, left by a delimiter at the end of each line
-    worded: frozenset[str]  # columns whose first cells are not plain numbers
-    ends_in_value: bool  # the last column holds numbers or dates
-    may_have_totals: bool  # a last row that starts with "Total" would be unlike the others
+    shape: Shape
+    padding: int = 0  # empty cells after those, left by a delimiter at the end of each line
+    worded: frozenset[str] = frozenset()  # columns whose first cells are not plain numbers
+    may_have_totals: bool = False  # a last row that starts with "Total" would be unlike the others
+    trusts_quotes: bool = False  # the user has said what quote marks mean
     header: str = ""  # the line, which recurs in files that were joined end to end
 
     def __post_init__(self) -> None:
         # Arrow pays for each column of each piece, so wide tables need long pieces.
         self.piece_bytes = min(max(2**20, len(self.names) * 2**15), 2**25)
-
-    def is_blank(self, data: bytes) -> bool:
-        return not self.names or not re.search(rb'[^\s"%b]' % re.escape(self.delimiter.encode()), data)
+        marks = re.escape(self.dialect.delimiter).encode()
+        empty = (
+            b"|" + re.escape(self.dialect.quote * 2).encode() + rb"(?![^\s%b])" % marks
+            if self.dialect.quote
+            else b""
+        )
+        self.content = re.compile(rb"^(?:[\s%b]%b)*+." % (marks, empty))
 
     def looks_whole(self, text: str) -> bool:
-        piece = Piece(Origin("", ReadOptions()), text.encode(), 0, 1, regular=False, is_last=True)
-        rows = self._rows(piece, [])
-        last = rows[0][1][-1] if rows else ""
-        return bool(rows) and (not self.ends_in_value or spelling.is_value(last) or last in spelling.MISSING)
+        cells = self._judge(Record(0, text))
+        if not isinstance(cells, list):
+            return not isinstance(cells, BadRecord)
+        ends_in_value = len(self.names) - 1 in self.shape.value_places
+        return not (
+            ends_in_value
+            and cells[-1]
+            and _HALF_VALUE.fullmatch(cells[-1])
+            and not notation.is_value(cells[-1])
+        )
 
-    def _rows(self, piece: Piece, bad: list[BadRecord]) -> list[tuple[Record, list[str]]]:
-        """The records that are neither blank nor out of shape, with their cells."""
-        rows, width = [], len(self.names)
-        for record in piece.records(self.delimiter, bad):
-            if (text := record.text.lstrip("\ufeff").strip()) == self.header or _ROW_COUNT.fullmatch(text):
-                continue
-            try:
-                cells = split_cells(record.text, self.delimiter) if record.closed else None
-            except csv.Error:
-                cells = None
-            if cells is None:
-                bad.append(bad_record(record, *_STRAY_QUOTE))
-            elif any(cells[width:]) or (len(cells) < width and any(cells)):
-                reason = f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the table {width}"
-                fix = "Correct the row, or pass --delimiter or --skip if the table was misread"
-                bad.append(bad_record(record, reason, fix))
-            elif any(cells):
-                rows.append((record, cells[:width]))
-        if piece.is_last and rows and self._is_totals(rows[-1][0].text):
-            bad.append(bad_record(rows.pop()[0], "this looks like a row of totals", "Delete it"))
-        return rows
-
-    def _is_totals(self, last_line: str) -> bool:
-        return self.may_have_totals and bool(TOTALS.match(last_line))
-
-    def _rewritten(self, piece: Piece, bad: list[BadRecord]) -> bytes:
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=self.delimiter, quoting=csv.QUOTE_ALL)
-        writer.writerows(cells + [""] * self.padding for _, cells in self._rows(piece, bad))
-        return text.getvalue().encode()
-
-    def _as_it_is(self, piece: Piece, all_text: bool) -> bytes | None:
-        """The text of a piece, unless it needs rewriting."""
-        data, is_valid = piece.load()
-        if not (is_valid and piece.regular):
+    def _judge(self, record: Record) -> list[str] | BadRecord | SkippedLine | None:
+        """Give the cells of a record, or what it is if it is no row. A blank one gives None."""
+        text, width = record.text.lstrip("\ufeff").strip(), len(self.names)
+        cells = self.dialect.split(record.text)
+        if cells is not None and not any(cells):
             return None
-        if all_text and self.header and self.header.encode() in data:  # among numbers, Arrow objects to it
-            return None
-        if piece.is_last:
-            end = data[-64 * len(self.names) :].rstrip(b' \r\n"' + self.delimiter.encode())
-            if self._is_totals(end.rpartition(b"\n")[2].decode(errors="replace")):
-                return None
-        if self.delimiter == " " and (data.startswith(b" ") or any(run in data for run in _UNEVEN_SPACES)):
-            return None if b'"' in data else b"\n".join(b" ".join(line.split()) for line in data.splitlines())
-        return data
+        if text == self.header:
+            return skipped_line(record, "the header again")
+        if cells is None or not self.shape.fits(cells):
+            if re.fullmatch(_ROW_COUNT, text):
+                return skipped_line(record, "a count of the rows")
+            is_table_wide = cells is not None and len(cells) == width > 1 and cells[0] != "#"
+            if PROSE_COMMENT.match(text) and not is_table_wide and not re.search("[\r\n]", text):
+                return skipped_line(record, COMMENT)
+        if cells is None:
+            is_escaped = not self.dialect.escape and "\\" + self.dialect.quote in text
+            escape = (
+                "Use ",
+                ReadOption("escape", "\\"),
+                " if a backslash makes the quote after it plain text",
+            )
+            return bad_record(record, MISQUOTED, escape if is_escaped else QUOTE_ADVICE)
+        if self._joins_rows(record.text):
+            trust = (", or ", ReadOption("quote", self.dialect.quote), " if cells may hold line ends")
+            return bad_record(record, "a quote joins lines that could each be a row", (*_AS_TEXT, *trust))
+        if len(cells) < width or any(cells[width:]):
+            reason = f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the table {width}"
+            misread = ReadOption("delimiter"), " or ", ReadOption("skip"), " if the table was misread"
+            return bad_record(record, reason, ("Correct the row, or give ", *misread))
+        return cells[:width]
 
-    def _has_blank_row(self, data: bytes, table: pa.Table, numeric: int) -> bool:
-        if not all(table.column(place).null_count for place in range(numeric)):
+    def _joins_rows(self, text: str) -> bool:
+        """Tell whether the lines of a record may be rows with inch or ditto marks, and no one row at all."""
+        lines = re.split("[\r\n]+", text)
+        is_telling = self.dialect.delimiter == "\t" or self.shape.value_places
+        if (
+            len(lines) < 2
+            or self.trusts_quotes
+            or not self.dialect.quote
+            or not is_telling
+            or self.shape.width < 2
+        ):
             return False
-        row = rb'[ \t"\xc2\xa0%b]++(?![^\r\n])' % re.escape(self.delimiter.encode())
-        return bool(re.match(row, data) or re.search(b"\n" + row, data) or re.search(b"\r" + row, data))
+        unquoted = replace(self.dialect, quote="")
+        return all(self.shape.fits(unquoted.split(line) or []) for line in lines)
+
+    def _screen(self, data: bytes, ends: Ends) -> Mask:
+        """Tell which records may be other than regular rows."""
+        dialect, text = self.dialect, np.frombuffer(data, np.uint8)
+        bounds = np.append(0, ends.offsets)
+        quotes = bounds[:0] if ends.quotes is None else ends.quotes[: len(ends.quotes) // 2 * 2]
+        tails = (
+            ends.offsets - 1 - (text[ends.offsets - 2] == ord("\r")) - self.padding
+            if self.padding
+            else bounds[:0]
+        )
+        at_bounds, at_quotes, at_tails = _count_before(
+            text == ord(dialect.delimiter), bounds, quotes, tails.clip(0)
+        )
+        counts, usual = np.diff(at_bounds), len(self.names) + self.padding - 1
+        is_odd: Mask = counts != usual
+        if len(quotes):
+            quoted = np.append(0, np.cumsum(at_quotes[1::2] - at_quotes[::2]))[
+                quotes.searchsorted(bounds) // 2
+            ]
+            is_odd = counts - np.diff(quoted) != usual
+            is_odd |= (np.diff(ends.lines, prepend=0) > 1) & (counts >= 2 * usual)
+        if self.padding:
+            is_odd |= at_bounds[1:] - at_tails != self.padding
+        for mark in dialect.escape + dialect.quote * (ends.quotes is None):
+            is_odd |= np.diff(_count_before(text == ord(mark), bounds)[0]) > 0
+        # Blank rows, comments and the like may have as many cells as a row. Their first byte gives them away.
+        marks, header = dialect.delimiter + dialect.quote, self.header[:30]
+        firsts = np.zeros(256, bool)
+        firsts[list(f" \t\r\n\u00a0\ufeff#({marks}".encode() + header.encode()[:1])] = True
+        if len(chosen := np.flatnonzero(firsts[text[bounds[:-1]]])):
+            records = pa.Array.from_buffers(
+                pa.large_string(), len(counts), [None, pa.py_buffer(bounds), pa.py_buffer(data)]
+            )
+            starts = "|".join(["#", _ROW_COUNT, *[rf"\Q{header.partition(chr(92))[0]}\E"] * bool(header)])
+            blank = "".join(rf"\x{ord(mark):02x}" for mark in marks)
+            is_odd[chosen] |= matching(
+                records.take(chosen), rf"^[\s\x{{a0}}\x{{feff}}]*(?:[\s\x{{a0}}{blank}]*$|{starts})"
+            )
+        return is_odd
+
+    def _rows(self, piece: Piece, left_out: LeftOut) -> _Rows:
+        data, is_valid = piece.load()
+        is_uneven = self.dialect.delimiter == " " and (
+            data[:1] == b" " or any(run in data for run in _UNEVEN_SPACES)
+        )
+        if is_uneven and not any(mark.encode() in data for mark in self.dialect.quote + self.dialect.escape):
+            data, is_uneven = (
+                b"\n".join([*(b" ".join(line.split()) for line in data.splitlines()), b""]),
+                False,
+            )
+        data = data if data.endswith(b"\n") else data + b"\n"
+        ends = self.dialect.find_ends(data)
+        is_closed = len(ends.offsets) > 0 and ends.offsets[-1] == len(data)
+        if not is_closed:
+            ends = Ends(np.append(ends.offsets, len(data)), np.append(ends.lines, 0), None)
+        rows = _Rows(data, data, ends, np.ones(len(ends.offsets), bool))
+        is_odd = self._screen(data, ends) if is_valid and not is_uneven else rows.kept
+        rewritten: dict[int, bytes] = {}
+        for number in np.flatnonzero(is_odd).tolist():
+            record = rows.record(number, piece)
+            found = (
+                piece.undecoded(record) if not is_valid and is_undecoded(record.text) else self._judge(record)
+            )
+            rows.kept[number] = isinstance(found, list)
+            rewritten[number] = (
+                self.dialect.join(found + [""] * self.padding) if isinstance(found, list) else b""
+            )
+            if isinstance(found, BadRecord):
+                left_out.bad.append(found)
+            elif isinstance(found, SkippedLine):
+                left_out.skipped.append(found)
+        if piece.is_last and self.may_have_totals and rows.kept.any():
+            last = int(np.flatnonzero(rows.kept)[-1])
+            if TOTALS.match((record := rows.record(last, piece)).text):
+                rows.kept[last], rewritten[last] = False, b""
+                left_out.bad.append(bad_record(record, "this looks like a row of totals", ("Delete it",)))
+        parts, done = [], 0
+        for number, text in sorted(rewritten.items()):
+            parts += [data[done : ends.offsets[number - 1] if number else 0], text]
+            done = ends.offsets[number]
+        return rows._replace(regular=b"".join([*parts, data[done:]]))
+
+    def _tables(
+        self,
+        pieces: Sequence[Piece],
+        types: Mapping[str, pa.DataType],
+        conventions: Conventions,
+        left_out: LeftOut,
+    ) -> Iterator[tuple[bytes, pa.Table]]:
+        """Give the rows of each piece as text and as a table. A word among floats raises ArrowInvalid."""
+        spare = [f"\0{number}" for number in range(self.padding)]
+        read = pyarrow.csv.ReadOptions(column_names=self.names + spare, use_threads=False)
+        parse = pyarrow.csv.ParseOptions(
+            delimiter=self.dialect.delimiter,
+            quote_char=self.dialect.quote or False,
+            escape_char=self.dialect.escape or False,
+        )
+        convert = pyarrow.csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=[*notation.MISSING, *notation.NO_NUMBER, *conventions.options.missing],
+            decimal_point=conventions.decimal or ".",
+            check_utf8=False,
+        )
+        for piece in pieces:
+            data = self._rows(piece, left_out).regular or b"\n"  # Arrow refuses an empty file
+            read.block_size = len(data) + 2
+            yield data, pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
 
     def _has_leading_zero(self, data: bytes) -> bool:
-        """Whether any cell may start with a zero and another digit."""
+        """Tell whether any cell may start with a zero and another digit."""
         text = np.frombuffer(data, np.uint8)
         for start in range(0, len(text), _CACHED_BYTES):
             part = text[start : start + _CACHED_BYTES + 2]
-            starts = part[:-2] <= ord('"')  # also line ends and spaces
-            starts |= part[:-2] == ord(self.delimiter)
+            starts = part[:-2] <= ord(self.dialect.quote or " ")  # also line ends and spaces
+            starts |= part[:-2] == ord(self.dialect.delimiter)
             starts &= part[1:-1] == ord("0")
             starts &= part[2:] - ord("0") < 10
             if starts.any():
                 return True
         return data.startswith(b"0") and data[1:2].isdigit()
 
-    def _tables(
-        self,
-        pieces: Sequence[Piece],
-        numeric: Sequence[str],
-        textual: Sequence[str],
-        conventions: Conventions,
-        bad: list[BadRecord],
-    ) -> Iterator[tuple[bytes, pa.Table]]:
-        """Each piece and its table, number columns first. Raises ArrowInvalid for a word among numbers."""
-        spare = [f"\0{number}" for number in range(self.padding)]
-        types = dict.fromkeys(numeric, pa.float64()) | dict.fromkeys(textual, pa.string())
-        types |= dict.fromkeys(spare, pa.null())
-        read = pyarrow.csv.ReadOptions(column_names=self.names + spare, use_threads=False)
-        parse = pyarrow.csv.ParseOptions(delimiter=self.delimiter)
-        convert = pyarrow.csv.ConvertOptions(
-            column_types=types,
-            include_columns=list(types),
-            null_values=[*spelling.MISSING, *conventions.options.missing],
-            decimal_point=conventions.decimal or ".",
-            check_utf8=False,
-        )
-
-        def arrow_read(data: bytes) -> pa.Table:
-            read.block_size, parse.newlines_in_values = len(data) + 2, b'"' in data
-            # Arrow refuses an empty file, but not an empty line.
-            return pyarrow.csv.read_csv(pa.BufferReader(data or b"\n"), read, parse, convert)
-
-        for piece in pieces:
-            table = None
-            if (data := self._as_it_is(piece, all_text=not numeric)) is not None:
-                try:
-                    table = arrow_read(data)
-                except pa.ArrowInvalid as error:
-                    if "conversion error to double" in str(error):
-                        raise
-            if data is None or table is None or self._has_blank_row(data, table, len(numeric)):
-                data = self._rewritten(piece, bad)
-                table = arrow_read(data)
-            yield data, table
-
     def _read(
         self, pieces: Sequence[Piece], numeric: list[str], textual: list[str], conventions: Conventions
-    ) -> tuple[Cells, list[str]]:
-        """The cells, and the number columns whose spelling has to be looked at after all."""
+    ) -> Cells:
+        """Read the text columns, and those number columns whose floats say all that their text does."""
         values = np.empty((len(numeric), sum(piece.count for piece in pieces)))
-        texts: list[pa.Table] = []
-        bad: list[BadRecord] = []
-        firsts = [0]
+        texts, firsts, left_out = [], [0], LeftOut()
+        largest, is_fractional = np.full(len(numeric), np.nan), np.zeros(len(numeric), bool)
         has_zero = has_point = False
-        is_fractional = np.zeros(len(numeric), bool)  # such a column cannot be one of codes
-        for data, table in self._tables(pieces, numeric, textual, conventions, bad):
+        types = dict.fromkeys(numeric, pa.float64()) | dict.fromkeys(textual, pa.string())
+        for data, table in self._tables(pieces, types or {self.names[0]: pa.string()}, conventions, left_out):
             firsts.append(firsts[-1] + len(table))
             texts.append(table.select(textual))
             if numeric and len(table):
-                part = values[:, firsts[-2] : firsts[-1]]
                 batch = table.select(range(len(numeric))).combine_chunks().to_batches()[0]
-                part[:] = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T
-                is_fractional |= has_fractions(part[:, :32])
+                part = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T
+                values[:, firsts[-2] : firsts[-1]] = part
+                largest = np.fmax(largest, magnitude(part))
+                is_fractional |= has_fractions(part[:, :32])  # such a column cannot be one of codes
                 has_zero = has_zero or (not is_fractional.all() and self._has_leading_zero(data))
-                has_point = has_point or b"." in data
+                has_point = has_point or (
+                    conventions.decimal is None and b"." in data
+                )  # 1.234 may be a thousand
         values = values[:, : firsts[-1]]
-        is_doubtful = ~(magnitude(values) < EXACT_INTEGERS)  # also a column with no value at all
-        is_mark_open = has_point and conventions.decimal is None  # 1.234 may yet be a thousand
-        if has_zero or is_mark_open:
-            is_fractional = has_fractions(values)
-            is_doubtful |= np.where(is_fractional, is_mark_open, has_zero)
-        numbers = from_matrix(numeric, values, ~is_doubtful)
-        numbers = {name: conventions.without_missing_numbers(array) for name, array in numbers.items()}
-        columns = dict(zip(textual, map(whole, pa.concat_tables(texts).columns), strict=True))
+        is_sure = largest < EXACT_INTEGERS  # which a column with no value at all is not
+        if has_zero or has_point:
+            is_sure &= ~np.where([has_fractions(row) for row in values], has_point, has_zero)
+        columns = {
+            numeric[row]: Column(pa.array(values[row]), checked=True)
+            for row in np.flatnonzero(is_sure).tolist()
+        }
+        for name, cells in zip(textual, pa.concat_tables(texts).columns, strict=True):
+            columns[name] = Column(whole(cells), untyped=True)
 
         @functools.lru_cache(maxsize=1)
-        def records_of(number: int) -> list[Record]:
-            return [record for record, _ in self._rows(pieces[number], [])]
+        def rows_of(number: int) -> tuple[_Rows, Places]:
+            rows = self._rows(pieces[number], LeftOut())
+            return rows, np.flatnonzero(rows.kept)
 
-        def place(row: int) -> tuple[int, str]:
+        def place(row: int) -> Record:
             number = bisect_right(firsts, row) - 1
-            return records_of(number)[row - firsts[number]][:2]
+            rows, records = rows_of(number)
+            return rows.record(records[row - firsts[number]], pieces[number])
 
-        bad.sort(key=lambda record: record.reject.line)
-        cells = Cells(firsts[-1], columns | numbers, place, set(), set(numbers), bad)
-        return cells, [name for name in numeric if name not in numbers]
+        return Cells(firsts[-1], columns, place, left_out)
 
     def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
-        is_numeric = {
-            name: want in ("number", "infer") and name not in self.worded for name, want in wants.items()
+        numeric = {
+            name: None
+            for name, want in wants.items()
+            if want in ("number", "infer") and name not in self.worded
         }
-        numeric = [name for name in wants if is_numeric[name]]
-        textual = [name for name in wants if not is_numeric[name]] if wants else self.names[:1]
         try:
-            cells, doubtful = self._read(pieces, numeric, textual, conventions)
+            cells = self._read(
+                pieces, list(numeric), [name for name in wants if name not in numeric], conventions
+            )
         except pa.ArrowInvalid:
-            cells, doubtful = self._read(pieces, [], list(wants), conventions)
-        if doubtful:
-            cells.columns |= self._read(pieces, [], doubtful, conventions)[0].columns
-        cells.spelled = wants.keys() - cells.ready
+            return self._read(pieces, [], list(wants), conventions)
+        if unsure := [name for name in numeric if name not in cells.columns]:
+            cells.columns |= self._read(pieces, [], unsure, conventions).columns
         return cells

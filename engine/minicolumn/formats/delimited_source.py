@@ -1,30 +1,76 @@
-"""Opening delimited text: its names, its conventions, and where its rows begin."""
+"""Opening delimited text: its dialect, its names, and where its rows begin."""
 
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from minicolumn.errors import InputError
-from minicolumn.formats import layout, spelling
-from minicolumn.formats.cells import CellSource, Origin
+from minicolumn.errors import InputError, ReadOption
+from minicolumn.formats import header, notation
+from minicolumn.formats.cells import Origin
 from minicolumn.formats.cutting import HEAD_RECORDS, TextSource, head_records
-from minicolumn.formats.delimited import TOTALS, DelimitedParser
+from minicolumn.formats.delimited import MISQUOTED, QUOTE_ADVICE, TOTALS, DelimitedParser
+from minicolumn.formats.dialect import Dialect, Record, find_dialect
 from minicolumn.formats.encoding import is_undecoded
-from minicolumn.formats.layout import Row
+from minicolumn.formats.header import Row, Shape
 from minicolumn.formats.names import check_width, is_place, match_columns, numbered, unique_names
-from minicolumn.formats.streams import Stream
-from minicolumn.read_options import ReadOptions
+from minicolumn.formats.streams import GIVE_ENCODING, Stream
+from minicolumn.read_options import NO_MARK, ReadOptions
 
 # pandas and R write row numbers with no name, and make up these when they read such a file.
 _NAMELESS = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.\d")
+_SEP_LINE = re.compile(r'"?sep=([^"\w])"?[,;\t ]*', re.IGNORECASE | re.ASCII)  # as Excel reads it
+
+
+def _opening_lines(stream: Stream, options: ReadOptions) -> tuple[list[Record], list[Record]]:
+    """Give the blank lines, comments and `sep=` line at the top, and some lines after them."""
+    most = HEAD_RECORDS
+    while True:
+        lines = head_records(stream, options, most=most)
+        top = list(
+            takewhile(
+                lambda line: (
+                    line.text.strip(' \t,;|"')[:1] == ""
+                    or line.text.lstrip()[:1] == "#"
+                    or _SEP_LINE.fullmatch(line.text)
+                ),
+                lines,
+            )
+        )
+        if len(lines) < most or len(top) <= most - HEAD_RECORDS // 2:
+            return top, lines[len(top) :]
+        most *= 8
+
+
+def head_rows(stream: Stream, options: ReadOptions, expect: Collection[str]) -> tuple[Dialect, list[Row]]:
+    """Find the dialect, and give the first rows that stand below the comments."""
+    top, lines = _opening_lines(stream, options)
+    marks = [found[1] for line in top if (found := _SEP_LINE.fullmatch(line.text)) and found[1].isascii()]
+    hashed = [line for line in top if line.text.lstrip().startswith("#")]
+    if not lines:  # with nothing below them, only prose can be told from rows
+        hashed, lines = [], [line for line in hashed if not header.PROSE_COMMENT.match(line.text)]
+    dialect = find_dialect(
+        lines, replace(options, delimiter=marks[0]) if marks and not options.delimiter else options
+    )
+    if not lines:
+        return dialect, []
+    if any(mark and mark in line.text for mark in (dialect.quote, dialect.escape) for line in lines):
+        lines = head_records(stream, replace(options, skip=lines[0].line - 1), dialect)
+    rows, marked = header.sample_rows(lines, dialect), header.sample_rows(hashed[-HEAD_RECORDS:], dialect)
+    if (
+        rows
+        and marked
+        and (options.skip is None or len(marked[0].cells) != header.width_of(rows) or options.header is None)
+    ):
+        marked = list(header.uncommented(marked, rows, options.header, expect))
+    return dialect, marked + rows
 
 
 def _without_row_numbers(
-    names: list[str], header: list[str], body: Sequence[Row], expect: Collection[str]
+    names: list[str], first: list[str], body: Sequence[Row], expect: Collection[str]
 ) -> list[str]:
-    """The names after any leading columns of row numbers that nobody counts on."""
-    if any(is_place(name) for name in set(expect) - {"last", *header}):
+    """Give the names after any leading columns of row numbers that nobody counts on."""
+    if not _NAMELESS.fullmatch(first[0]) or any(is_place(name) for name in set(expect) - {"last", *first}):
         return names
     asked = match_columns(names, expect).values()
 
@@ -32,93 +78,129 @@ def _without_row_numbers(
         cells = [cell for row in body for cell in row.cells[place : place + 1]]
         return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
 
-    nameless = takewhile(lambda place: _NAMELESS.fullmatch(header[place]), range(len(names) - 1))
+    nameless = takewhile(lambda place: _NAMELESS.fullmatch(first[place]), range(len(names) - 1))
     dropped = {place for place in takewhile(is_row_numbers, nameless) if names[place] not in asked}
     return [name for place, name in enumerate(names) if place not in dropped]
 
 
-def _header_cells(header: Row, body: Sequence[Row]) -> list[str]:
-    """R's write.table gives its row numbers not even an empty name."""
-    is_numbered = len(body) > 1 and all(
-        row.cells[0] == str(number) and len(row.cells) == len(header.cells) + 1 and row.cells[-1]
-        for number, row in enumerate(body, 1)
-    )
-    return ["", *header.cells] if is_numbered else header.cells
+def _is_from_r(first: Row, rows: Sequence[Row]) -> bool:
+    """R quotes the names of columns and of rows, which are distinct, and unlike other programs no number."""
+    are_quoted = all(row.text.startswith('"') for row in (first, *rows))
+    has_numbers = any(map(notation.is_number, rows[0].cells[1:]))
+    quotes_numbers = has_numbers and rows[0].text.count('"') >= 2 * len(rows[0].cells)
+    return are_quoted and not quotes_numbers and len({row.cells[0] for row in rows}) == len(rows)
 
 
-def _parser(names: list[str], body: Sequence[Row], options: ReadOptions) -> DelimitedParser:
-    assert options.delimiter is not None
-    width = len(names)
-    is_plain = spelling.PLAIN_NUMBER[options.decimal or "."].fullmatch
-    missing = spelling.MISSING.union(options.missing)
-    worded = frozenset(
-        name
-        for row in body[:20]
-        for name, cell in zip(names, row.cells, strict=False)
-        if not is_plain(cell) and cell not in missing
-    )
-    totals = [row for row in body if TOTALS.match(",".join(row.cells[:8]))]
-    return DelimitedParser(
-        options.delimiter,
-        names,
-        padding=max(0, len(body[0].cells) - width) if body and not any(body[0].cells[width:]) else 0,
-        worded=worded,
-        ends_in_value=any(
-            spelling.is_value(cell) for row in body[:5] for cell in row.cells[width - 1 : width]
-        ),
-        may_have_totals=len(body) > 2 and (not totals or (totals == body[-1:] and layout.is_sum(body))),
-    )
-
-
-def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]) -> CellSource:
-    """A table in a stream of text whose encoding is settled."""
-    delimiter = options.delimiter or layout.find_delimiter(head_records(stream, options, None))
-    records = head_records(stream, options, delimiter)
-    rows = layout.sample_rows(records, delimiter)
-    origin = Origin(stream.name, options, "row" if options.file_format == "xlsx" else "line")
-    if not rows:
-        blank = DelimitedParser(delimiter, [], 0, frozenset(), ends_in_value=False, may_have_totals=False)
-        if not stream.is_short or (len(records) >= HEAD_RECORDS and not stream.head.isspace()):
+def _header_cells(
+    name: str, first: Row, body: Sequence[Row], options: ReadOptions
+) -> tuple[list[str], InputError | None]:
+    """Give a name, perhaps empty, to every column. Give the doubt too, where that rests on a guess."""
+    width, count = header.width_of(body), len(first.cells)
+    wider = [row for row in body if len(row.cells) > count]
+    is_filled = options.row_names or any(any(row.cells[count:]) for row in wider)
+    if width <= count or 2 * len(wider) <= len(body) or not is_filled:
+        if options.row_names and body:
             raise InputError(
-                f"{stream.name} starts with very many blank lines. Pass --skip with their number."
+                f"The header of {name} names every column. Leave out ", ReadOption("row_names", True), "."
             )
-        return TextSource(stream, origin, blank, [], options.skip or 0)
+        return first.cells, None
+    cause = f"{name}, line {first.line}: the header names {count} of the {width} cells that the rows have. "
+    or_title = "If the line is a title, use ", ReadOption("skip", first.lines[-1]), "."
+    if width > count + 1:
+        raise InputError(cause, "Give each column a name. ", *or_title)
+    if options.row_names is False:
+        return [*first.cells, ""], None
+    doubt = InputError(
+        cause,
+        "Use ",
+        ReadOption("row_names", True),
+        " if the first column is the one without a name, as R writes it, or ",
+        ReadOption("row_names", False),
+        " if the last one is. ",
+        *or_title,
+    )
+    return ["", *first.cells], None if options.row_names or _is_from_r(first, wider) else doubt
+
+
+def _parser(dialect: Dialect, names: list[str], body: Sequence[Row], options: ReadOptions) -> DelimitedParser:
+    width = len(names)
+    absent = "|".join(map(re.escape, notation.MISSING.union(options.missing)))
+    is_plain = re.compile(
+        rf"(?:(?:{notation.PLAIN_NUMBER[options.decimal or '.'].pattern}|{absent})\n)*+", re.ASCII
+    ).fullmatch
+    columns = zip(*(row.cells for row in body[:8] if len(row.cells) >= width), strict=False)
+    totals = [row for row in body if TOTALS.match(row.text)]
+    return DelimitedParser(
+        dialect,
+        names,
+        Shape.of(body[:-1] or body, width),  # the last row may be half written
+        padding=max(0, len(body[0].cells) - width) if body and not any(body[0].cells[width:]) else 0,
+        worded=frozenset(
+            name for name, cells in zip(names, columns, strict=False) if not is_plain("\n".join(cells) + "\n")
+        ),
+        may_have_totals=len(body) > 2 and (not totals or (totals == body[-1:] and header.is_sum(body))),
+        trusts_quotes=options.quote is not None,
+    )
+
+
+def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]) -> TextSource:
+    """Open the table in a stream of text whose encoding is settled."""
+    is_sheet = options.file_format == "xlsx"
+    origin = Origin(stream.name, options, "row" if is_sheet else "line")
+    dialect, rows = head_rows(stream, options, expect)
+    if not rows:
+        if not stream.is_short:
+            raise InputError(
+                f"{stream.name} starts with very many lines that are no rows. Give their number as ",
+                ReadOption("skip"),
+                ".",
+            )
+        lines = len(stream.head.splitlines())
+        return TextSource(stream, origin, DelimitedParser(dialect, [], Shape(0, ())), [], lines)
     check_width(stream.name, max(len(row.cells) for row in rows[:3]))
     if options.skip is None:
-        rows = rows[layout.count_titles(rows, expect) :]
-    is_ruled = len(rows) > 1 and not any(map(spelling.is_value, rows[0].cells)) and layout.is_rule(rows[1])
-    header = (is_ruled or layout.has_header(rows, expect)) if options.header is None else options.header
-    body = rows[header + (header and (is_ruled or layout.has_units(rows))) :]
-    first = _header_cells(rows[0], body) if header else rows[0].cells
-    if header and is_undecoded("".join(first)):
+        rows = rows[header.count_titles(rows, expect) :]
+    has_header = header.has_header(rows, expect) if options.header is None else options.header
+    above = rows[: has_header + (has_header and (header.is_ruled(rows) or header.has_units(rows)))]
+    body = rows[len(above) :]
+    first, doubt = _header_cells(stream.name, rows[0], body, options) if above else (rows[0].cells, None)
+    if above and is_undecoded(rows[0].text):
         raise InputError(
-            f"{stream.name}, line {rows[0].line}: the header is not valid {options.encoding or 'utf-8'}. "
-            "Pass --encoding with the file's encoding."
+            f"{stream.name}, line {rows[0].line}: the header is not valid {options.encoding or 'utf-8'}. ",
+            *GIVE_ENCODING,
         )
+    if above and dialect.split(rows[0].text) is None:
+        raise InputError(f"{stream.name}, line {rows[0].line}: {MISQUOTED}. ", *QUOTE_ADVICE, ".")
+    if options.row_names and not above:
+        raise InputError(f"{stream.name} has no header. Leave out ", ReadOption("row_names", True), ".")
     # A delimiter at the end of each line makes no column, unless the caller counts on that many.
-    width, least = len(first), 1 if header else max(1, len(expect))
+    width, least = len(first), 1 if above else max(1, len(expect))
     while (
         width > least
         and str(width) not in expect
         and not any(any(row.cells[width - 1 : width]) for row in rows)
     ):
         width -= 1
-    names = unique_names(first[:width]) if header else numbered(width)
+    columns = names = unique_names(first[:width]) if above else numbered(width)
     options = replace(
         options,
-        delimiter=delimiter,
-        header=header,
-        skip=rows[0].line - 1 if options.skip is None else options.skip,
-        decimal=options.decimal or spelling.decimal_mark(layout.sample_columns(body)),
+        delimiter=dialect.delimiter,
+        quote=options.quote if dialect.quote == '"' else dialect.quote or NO_MARK,
+        escape=dialect.escape or options.escape,
+        header=has_header,
+        skip=rows[0].line - 1,
+        decimal=options.decimal or notation.decimal_mark(header.sample_columns(body)),
     )
-    lines_above = rows[-len(body) - 1].last_line if header else rows[0].line - 1
-    columns, parser = names, _parser(names, body, options)
-    if header:
-        columns = _without_row_numbers(names, first, layout.first_file([rows[0], *body])[1:], expect)
+    parser = _parser(dialect, names, body, options)
+    if above:
+        columns = _without_row_numbers(names, first, header.first_file([rows[0], *body])[1:], expect)
         if width > 1 and not any(
-            spelling.is_value(cell) or cell in spelling.MISSING for cell in first[1:width]
+            notation.is_value(cell) or cell in notation.MISSING for cell in first[1:width][:200]
         ):
-            parser.header = next(record.text for record in records if record.line == rows[0].line).strip()
-    source = TextSource(stream, replace(origin, options=options), parser, columns, lines_above)
-    source.spelled = True
+            parser.header = rows[0].text.strip()
+    lines_above = above[-1].lines[-1] if above else rows[0].line - 1
+    source = TextSource(
+        stream, replace(origin, options=options), parser, columns, lines_above, rows[0].lines if above else ()
+    )
+    source.untyped, source.doubt = True, doubt
     return source

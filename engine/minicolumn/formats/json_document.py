@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from minicolumn.errors import InputError
+from minicolumn.errors import InputError, ReadOption
 from minicolumn.formats.encoding import to_utf8
 from minicolumn.formats.json_lines import flattened, record_keys
 from minicolumn.formats.names import match_columns
@@ -18,7 +18,7 @@ def _all_are(kind: type, values: Any) -> bool:
 
 
 def frame_records(name: str, document: Any) -> list[dict[str, Any]] | None:
-    """The rows of an object that is a whole table, without their row numbers. None if it is one record."""
+    """Give the rows of an object that is a whole table, without their row numbers, or None for one record."""
     if not isinstance(document, dict) or not document:
         return None
     data, parts = document.get("data"), list(document.values())
@@ -37,19 +37,23 @@ def frame_records(name: str, document: Any) -> list[dict[str, Any]] | None:
     if len(parts) > 1 and max(len(parts), len(parts[0])) > _MOST_PARTS:
         raise InputError(
             f"{name} is one object of objects, which does not show whether those are rows or columns. "
-            'Save it with to_json(orient="records"), or pass --input-format jsonl if it is one row.'
+            'Save it with to_json(orient="records"), or use ',
+            ReadOption("file_format", "jsonl"),
+            " if it is one row.",
         )
     return None
 
 
 def load_json(stream: Stream, options: ReadOptions) -> Any:
-    """A whole JSON document, with its records flattened."""
+    """Load a whole JSON document, with its records flattened."""
     text = to_utf8(stream.read_all(), options.encoding)[0]
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{stream.name} is not valid JSON ({error}). Correct it, or pass --input-format if it is not JSON."
+            f"{stream.name} is not valid JSON ({error}). Correct it, or give ",
+            ReadOption("file_format"),
+            " if it is not JSON.",
         ) from None
     records = frame_records(stream.name, document)
     if records is None:

@@ -1,44 +1,42 @@
 """JSON Lines."""
 
-import codecs
+import functools
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
-from minicolumn.errors import InputError
-from minicolumn.formats.arrays import from_values
+import pyarrow as pa
+
+from minicolumn.errors import InputError, ReadOption
+from minicolumn.formats.arrays import EXACT_INTEGERS, Column, from_values, is_list, magnitude, to_numpy, whole
 from minicolumn.formats.base import Want
-from minicolumn.formats.cells import BadRecord, Cells, CellSource, Origin
-from minicolumn.formats.columns import Conventions, shown
+from minicolumn.formats.cells import BadRecord, Cells, LeftOut, Origin
+from minicolumn.formats.conventions import Conventions, shown
 from minicolumn.formats.cutting import Parser, Piece, TextSource, bad_record, head_records
-from minicolumn.formats.encoding import is_undecoded, to_utf8
+from minicolumn.formats.dialect import Record
+from minicolumn.formats.encoding import is_undecoded
 from minicolumn.formats.names import check_width, match_columns, numbered
-from minicolumn.formats.records import Record, split_records
-from minicolumn.formats.streams import Stream
+from minicolumn.formats.streams import GIVE_ENCODING, HEAD_BYTES, Stream
 from minicolumn.limits import MOST_NESTING
 from minicolumn.read_options import ReadOptions
 
-_BROKEN = object()
+COMMENTS = ("#", "//")
+_SAMPLE = 200
+_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
 
 
 def decoded(text: str) -> Any:
+    """Give the value in a JSON text, or None if it is broken."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        return _BROKEN
-
-
-def is_comment(line: str) -> bool:
-    return not line.strip() or line.startswith(("#", "//"))
-
-
-def is_json_line(text: str) -> bool:
-    return isinstance(decoded(text), dict | list)
+        return None
 
 
 def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{"a": {"b": 1}} as {"a.b": 1}."""
+    """Give {"a": {"b": 1}} as {"a.b": 1}."""
     if dict not in map(type, record.values()) and not prefix:
         return record
     flat: dict[str, Any] = {}
@@ -50,25 +48,82 @@ def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 @dataclass
 class JsonParser(Parser):
+    """Arrow parses lines that have the types of the first ones. The json module takes each line as it comes."""
+
     names: list[str]
     named: bool  # lines are objects, not arrays
     is_list: bool  # a bare array is one cell, not one row
-    chunk_bytes = 2**24  # as Python objects these take ten times as much
+    types: Mapping[str, pa.DataType]  # of every key, where the first lines are flat and agree on them
+
+    def __post_init__(self) -> None:
+        self.growth = 2 if self.types else 8
 
     def looks_whole(self, text: str) -> bool:
-        return is_json_line(text)
+        return isinstance(decoded(text), dict | list)
+
+    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+        by_line = functools.cache(lambda: self._parse_lines(pieces, wants))
+        if self.types and (table := self._parse_typed(pieces, wants)):
+            columns = {name: Column(whole(table[name])) for name in wants}
+            return Cells(len(table), columns, lambda row: by_line().place(row), LeftOut())
+        return by_line()
+
+    def _parse_typed(self, pieces: Sequence[Piece], wants: Mapping[str, Want]) -> pa.Table | None:
+        """Give the pieces as a table, unless that would differ from what their lines hold one by one."""
+        import pyarrow.json
+
+        numeric = [
+            name
+            for name, kind in self.types.items()
+            if kind == pa.int64() and wants.get(name) in ("number", "infer")
+        ]
+        schema = pa.schema(dict(self.types) | dict.fromkeys(numeric, pa.float64()))
+        options = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error")
+        tables = []
+        for piece in pieces:
+            data, is_valid = piece.load()
+            if not is_valid or not data.startswith(b"{") or data.count(b"\n{") != piece.count - 1:
+                return None
+            try:
+                table = pyarrow.json.read_json(
+                    pa.BufferReader(data), pyarrow.json.ReadOptions(False, len(data) + 1), options
+                )
+            except pa.ArrowInvalid:
+                return None
+            if len(table) != piece.count:
+                return None
+            tables.append(table.select(list(wants)))
+        table = pa.concat_tables(tables).combine_chunks()
+        cells = (
+            whole(column).flatten() if is_list(column.type) else whole(column) for column in table.columns
+        )
+        is_rounded = any(
+            magnitude(to_numpy(each)) >= EXACT_INTEGERS for each in cells if each.type == pa.float64()
+        )
+        return None if is_rounded else table
+
+    def _parse_lines(self, pieces: Sequence[Piece], wants: Mapping[str, Want]) -> Cells:
+        records, rows, left_out, known = [], [], LeftOut(), set(self.names)
+        for record in (record for piece in pieces for record in piece.lines(left_out, COMMENTS)):
+            if isinstance(row := self._row(record, known), BadRecord):
+                left_out.bad.append(row)
+            else:
+                records.append(record)
+                rows.append(row)
+        columns = {name: from_values([row.get(name) for row in rows]) for name in wants}
+        return Cells(len(rows), columns, records.__getitem__, left_out)
 
     def _row(self, record: Record, known: set[str]) -> dict[str, Any] | BadRecord:
-        value = decoded(record.text)
+        value = decoded(record.text.lstrip("\ufeff"))
         if not isinstance(value, dict if self.named else list):
-            reason = f"this is not a JSON {'object' if self.named else 'array'}"
-            return bad_record(record, reason, "Correct it, or pass --input-format if this is not JSON Lines")
+            advice = ("Correct it, or give ", ReadOption("file_format"), " if this is not JSON Lines")
+            return bad_record(record, f"this is not a JSON {'object' if self.named else 'array'}", advice)
         if isinstance(value, list):
             cells = [value] if self.is_list else value
             if len(cells) == len(self.names):
                 return dict(zip(self.names, cells, strict=True))
             return bad_record(
-                record, f"the row has {len(cells)} cells, and the table {len(self.names)}", "Correct it"
+                record, f"the row has {len(cells)} cells, and the table {len(self.names)}", ("Correct it",)
             )
         row = flattened(value)
         if known.issuperset(row):
@@ -77,63 +132,72 @@ class JsonParser(Parser):
         columns = match_columns(self.names, row)
         if new := [key for key in row if key not in columns]:
             reason = f"the key {shown(new[0])} is in none of the first lines"
-            return bad_record(record, reason, "Add it to the first line, with null as its value")
+            return bad_record(record, reason, ("Add it to the first line, with null as its value",))
         return {columns[key]: cell for key, cell in row.items()}
-
-    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
-        records: list[Record] = []
-        rows: list[dict[str, Any]] = []
-        bad: list[BadRecord] = []
-        known = set(self.names)
-        for piece in pieces:
-            for record in piece.records(None, bad):
-                if is_comment(record.text):
-                    continue
-                row = self._row(record, known)
-                if isinstance(row, BadRecord):
-                    bad.append(row)
-                else:
-                    records.append(record)
-                    rows.append(row)
-        loaded = {name: from_values([row.get(name) for row in rows]) for name in wants}
-        columns = {name: array for name, (array, _) in loaded.items()}
-        spelled = {name for name, (_, is_spelled) in loaded.items() if is_spelled}
-        return Cells(len(rows), columns, lambda row: records[row][:2], spelled, bad=bad)
-
-
-def head_values(stream: Stream, options: ReadOptions) -> list[Any]:
-    """The objects and arrays on the lines of a stream's head."""
-    head_records(stream, options, None)  # lengthens the head where lines are long
-    text = to_utf8(stream.head.removeprefix(codecs.BOM_UTF8), options.encoding)[0]
-    lines = (record.text for record in split_records(text, None) if record.line > (options.skip or 0))
-    values = (decoded(line) for line in lines if line)
-    return [flattened(v) if isinstance(v, dict) else v for v in values if isinstance(v, dict | list)]
 
 
 def record_keys(name: str, records: Iterable[Any]) -> list[str]:
-    """Keys in order of first appearance. One that a later record spells in another case counts once."""
+    """Give keys in order of first appearance. One that a later record writes in another case counts once."""
     keys: dict[str, None] = {}
     for record in records:
         if isinstance(record, dict) and not record.keys() <= keys.keys():
             same = match_columns(list(keys), record)
             if is_undecoded("".join(record)):
-                raise InputError(f"{name} has a key that is not valid text. Correct it, or pass --encoding.")
+                raise InputError(f"{name} has a key that is not valid text. ", *GIVE_ENCODING)
             keys |= dict.fromkeys(key for key in record if key not in same)
             check_width(name, len(keys))
     return list(keys)
 
 
-def open_json_lines(stream: Stream, options: ReadOptions, bare_list: str | None = None) -> CellSource:
+def _type_of(cells: Sequence[Any]) -> pa.DataType | None:
+    """Give the one type of some JSON values, if they have one."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {list}:
+        inner = _type_of([each for cell in cells if cell for each in cell if not isinstance(each, list)])
+        return inner and pa.list_(inner)
+    return pa.float64() if kinds == {int, float} else _TYPES.get(kinds.pop()) if len(kinds) == 1 else None
+
+
+class JsonLinesSource(TextSource):
     """`bare_list` names the one column of a file in which each line is a list."""
-    values = head_values(stream, options)
-    named = isinstance(values[0], dict) if values else not bare_list
-    names = (
-        record_keys(stream.name, values) if named else [bare_list] if bare_list else numbered(len(values[0]))
-    )
-    check_width(stream.name, len(names))
-    origin = Origin(stream.name, replace(options, header=named))
-    source = TextSource(stream, origin, JsonParser(names, named, bool(bare_list)), names, options.skip or 0)
-    records = (value for value in values if isinstance(value, dict))
-    lists = {key for record in records for key, cell in record.items() if isinstance(cell, list)}
-    source.list_columns = [name for name in names if name in lists or not named]
-    return source
+
+    def __init__(self, stream: Stream, options: ReadOptions, bare_list: str | None = None) -> None:
+        values = (decoded(line.text) for line in head_records(stream, options, most=HEAD_BYTES))
+        lines = [value for value in values if isinstance(value, dict | list)]
+        if (
+            not lines
+            and not bare_list
+            and (first := next(iter(head_records(stream, options)), None))
+            and first.text.strip()
+        ):
+            raise InputError(
+                f"{stream.name} has no line that is a JSON object or array. Correct it, or give ",
+                ReadOption("file_format"),
+                ".",
+            )
+        named = isinstance(lines[0], dict) if lines else not bare_list
+        self._records = [flattened(line) for line in lines if named and isinstance(line, dict)]
+        names = (
+            record_keys(stream.name, self._records)
+            if named
+            else [bare_list]
+            if bare_list
+            else numbered(len(lines[0]))
+        )
+        check_width(stream.name, len(names))
+        # Arrow takes longer to set up than a short file takes to read.
+        types = {name: _type_of(self._cells(name)) for name in names if named and len(stream.head) > 2**14}
+        parser = JsonParser(names, named, bool(bare_list), {} if None in types.values() else types)
+        super().__init__(
+            stream, Origin(stream.name, replace(options, header=named)), parser, names, options.skip or 0
+        )
+        lists = {key for record in self._records for key, cell in record.items() if type(cell) is list}
+        self.list_columns = [name for name in names if name in lists or (bare_list and not named)]
+
+    def _cells(self, name: str) -> list[Any]:
+        return list(
+            islice((record[name] for record in self._records if record.get(name) is not None), _SAMPLE)
+        )
+
+    def first_cells(self, name: str) -> pa.Array:
+        return from_values(self._cells(name)).array

@@ -9,22 +9,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.errors import InputError, NotFoundError
-from minicolumn.formats import layout
-from minicolumn.formats.arrays import from_lengths, from_vector, is_list
+from minicolumn.errors import InputError, NotFoundError, Option, ReadOption
+from minicolumn.formats.arrays import Column, from_lengths, whole
 from minicolumn.formats.base import Source
 from minicolumn.formats.cells import CellSource, Origin
 from minicolumn.formats.cutting import head_records
 from minicolumn.formats.delimited_source import open_delimited
+from minicolumn.formats.dialect import find_dialect
+from minicolumn.formats.header import PROSE_COMMENT, sample_columns, sample_rows
 from minicolumn.formats.json_document import load_json
-from minicolumn.formats.json_lines import open_json_lines
+from minicolumn.formats.json_lines import JsonLinesSource
 from minicolumn.formats.list_lines import ITEMS, is_wordy, open_list_lines
 from minicolumn.formats.long_table import gather_lists
 from minicolumn.formats.memory import is_from, open_memory, to_column
 from minicolumn.formats.names import find_column, is_place, match_columns
-from minicolumn.formats.opening import DETECT, IN_MEMORY, open_stream, open_table
+from minicolumn.formats.notation import is_number, is_value
+from minicolumn.formats.opening import DETECT, memory_origin, open_stream, open_table
 from minicolumn.formats.streams import Stream
-from minicolumn.formats.tables import Column, Table, TableSource, load_npy
+from minicolumn.formats.tables import Table, TableSource, holds_lists, load_npy
 from minicolumn.read_options import ReadOptions
 
 
@@ -34,7 +36,9 @@ def _choose_items(source: CellSource, items: str | None, id: str | None, expect:
         if found := find_column(source.columns, items):
             return found
         if items not in expect:
-            raise NotFoundError(f"{source.name} has no column {items!r}. Pass --items with one of {names}.")
+            raise NotFoundError(
+                f"{source.name} has no column {items!r}. Give ", Option("items"), f" one of {names}."
+            )
     claimed = {id, *(find_column(source.columns, name) for name in expect if name != ITEMS)}
     others = [name for name in source.columns if name != id]
     for candidates in (source.list_columns, others):
@@ -42,13 +46,15 @@ def _choose_items(source: CellSource, items: str | None, id: str | None, expect:
             if len(choice) == 1 and (candidates is source.list_columns or not source.list_columns):
                 return choice[0]
     raise InputError(
-        f"It is not clear which column of {source.name} holds the items. Pass --items with one of {names}."
+        f"It is not clear which column of {source.name} holds the items. Give ",
+        Option("items"),
+        f" one of {names}.",
     )
 
 
 def _from_table(source: CellSource, items: str | None, id: str | None, expect: Collection[str]) -> Source:
     if not source.columns:
-        return _from_column(source.origin, (pa.nulls(0), False), source.path)
+        return _from_column(source.origin, Column(pa.nulls(0)), source.path)
     id = None if id is None else find_column(source.columns, id)
     items = _choose_items(source, items, id, expect)
     if items not in source.list_columns:
@@ -58,22 +64,15 @@ def _from_table(source: CellSource, items: str | None, id: str | None, expect: C
 
 
 def _from_column(origin: Origin, column: Column, path: str | None) -> Source:
-    lists, is_spelled = column
-    if len(lists) and not is_list(lists.type):
-        lists = from_lengths([len(lists)], lists)  # the items of one list
-    table = Table(
-        pa.Table.from_arrays([lists], names=[ITEMS]), [ITEMS], False, frozenset([ITEMS] * is_spelled)
+    if len(column.array) and not holds_lists(column.array.type):  # the items of one list
+        column = column._replace(array=from_lengths([len(column.array)], whole(column.array)))
+    return TableSource(
+        replace(origin, items=ITEMS, unit="list"), Table.of({ITEMS: column}, named=False), path
     )
-    return TableSource(replace(origin, items=ITEMS, unit="list"), table, path)
 
 
 def _as_column(data: Any) -> Column | None:
-    """Bare lists as one column, or None for a table with named columns."""
-    if isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.ndim > 1:
-        array = from_vector(data.reshape(-1) if np.ma.isMaskedArray(data) else np.ravel(data))[0]
-        for axis in range(data.ndim - 1, 0, -1):
-            array = from_lengths(np.full(np.prod(data.shape[:axis]), data.shape[axis]), array)
-        return array, False
+    """Give bare lists as one column, or None for a table with named columns."""
     if isinstance(data, Mapping | pa.Table | pa.RecordBatch | pa.RecordBatchReader) or hasattr(
         data, "columns"
     ):
@@ -83,11 +82,7 @@ def _as_column(data: Any) -> Column | None:
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         return None
     if is_from("pandas", "Series", data) and data.index.inferred_type == "string":
-        return (
-            None
-            if len({isinstance(cell, str) or np.isscalar(cell) for cell in data}) > 1
-            else to_column(data)
-        )
+        return None if len(set(map(np.isscalar, data))) > 1 else to_column(data)
     if isinstance(data, set | frozenset):
         return to_column([data])
     return to_column(data) if isinstance(data, Iterable) and not isinstance(data, bytes) else None
@@ -102,15 +97,16 @@ def _from_text(
     line_ids: bool,
     tokens: Sequence[str],
 ) -> Source:
-    """Text is a table if the flags or its first line name its columns, and otherwise one list a line."""
-    records = head_records(stream, options, None)
-    delimiter = options.delimiter or layout.find_delimiter(records)
-    rows = layout.sample_rows(records, delimiter)
+    """Text is a table if the options or its first line name its columns, and otherwise one list a line."""
+    records = head_records(stream, options)
+    dialect = find_dialect(records, options)
+    rows = sample_rows(records, dialect)
+    rows = [row for row in rows if not PROSE_COMMENT.match(row.text)] or rows
     if not rows:
         return open_list_lines(stream, options, id, line_ids, tokens)
     widths = [len(row.cells) for row in rows]
     names = [name for name in (items, id, *expect) if name is not None and not is_place(name)]
-    if delimiter == " " and widths[0] > 1 and ITEMS in expect:  # among words, it is just a word
+    if dialect.delimiter == " " and widths[0] > 1 and ITEMS in expect:  # among words, it is just a word
         names = [name for name in names if name != ITEMS]
     is_named = options.header is not False and any(
         4 * widths.count(len(row.cells)) >= 3 * len(rows) and match_columns(row.cells, names)
@@ -126,11 +122,26 @@ def _from_text(
         table = open_delimited(stream, options, {*expect, *names})
         return _from_table(table, items, "1" if is_long and not table.named and not is_placed else id, expect)
     if items is not None and items != ITEMS and items not in expect:
-        raise NotFoundError(f"{stream.name} has no column {items!r}. For one list a line, leave out --items.")
-    if options.header is None and len(set(widths)) == 1 and len(rows) > 2 and layout.names_numbers(rows):
+        raise NotFoundError(
+            f"{stream.name} has no column {items!r}. For one list a line, leave out ", Option("items"), "."
+        )
+    may_be_table = (
+        options.header is None
+        and len(set(widths)) == 1
+        and len(rows) > 2
+        and not any(map(is_value, rows[0].cells))
+    )
+    if may_be_table and any(all(map(is_number, column)) for column in sample_columns(rows[1:])):
         raise InputError(
-            f"{stream.name} looks like a table with a header. Pass --id and --items with its columns, "
-            "or for one list a line pass --header to skip the first line or --no-header to read it."
+            f"{stream.name} looks like a table with a header. Name its columns with ",
+            Option("id"),
+            " and ",
+            Option("items"),
+            ". For one list a line, use ",
+            ReadOption("header", True),
+            " to skip the first line or ",
+            ReadOption("header", False),
+            " to read it.",
         )
     return open_list_lines(stream, options, id, line_ids, tokens)
 
@@ -152,22 +163,24 @@ def open_lists(
     Lines are parted into items like `tokens`, a sample of those already stored.
     """
     expect = frozenset(map(str, expect))
-    origin, path = Origin(IN_MEMORY, options, "row"), None
     if isinstance(data, str | os.PathLike):
-        stream, options = open_stream(data, options)
+        stream, options = open_stream(data, options, as_lists=True)
         origin, path = Origin(stream.name, options, "row"), stream.path
         if options.file_format == "json":
             data = load_json(stream, options)
         elif options.file_format == "npy":
             data = load_npy(stream.name, io.BytesIO(stream.read_all()))
         elif options.file_format == "jsonl":
-            return _from_table(open_json_lines(stream, options, ITEMS), items, id, expect)
-        elif options.file_format == "parquet":
+            return _from_table(JsonLinesSource(stream, options, ITEMS), items, id, expect)
+        elif options.file_format in ("parquet", "arff", "libsvm"):
             return _from_table(open_table(stream, options, expect), items, id, expect)
         else:
             return _from_text(stream, options, items, id, expect, line_ids, tokens)
-    elif hasattr(data, "__next__"):
-        data = data if isinstance(data, pa.RecordBatchReader) else list(data)
+    else:
+        origin, path = memory_origin(options), None
+        data = (
+            list(data) if hasattr(data, "__next__") and not isinstance(data, pa.RecordBatchReader) else data
+        )
     if column := _as_column(list(data) if isinstance(data, tuple) else data):
         return _from_column(origin, column, path)
     source = open_memory(origin, data, {*expect, *filter(None, (items, id))})

@@ -1,4 +1,4 @@
-"""Lists from a table that has no list column: an item a row under an id, or a list spelled in one cell."""
+"""Lists from a table that has no list column: an item a row under an id, or a list written in one cell."""
 
 from dataclasses import replace
 
@@ -7,23 +7,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from minicolumn.errors import InputError
-from minicolumn.formats import typed
-from minicolumn.formats.arrays import from_lengths, from_numpy, from_values, to_numpy, whole
+from minicolumn.formats.arrays import Column, from_lengths, from_values, to_mask, to_numpy, whole
 from minicolumn.formats.base import Want
-from minicolumn.formats.cells import BadRecord, CellSource
+from minicolumn.formats.cells import BadRecord, CellSource, LeftOut
 from minicolumn.formats.json_lines import decoded
-from minicolumn.formats.list_lines import item_delimiter, split_lists
+from minicolumn.formats.list_lines import item_delimiter, item_marks, split_lists
 from minicolumn.formats.streams import check_whole
-from minicolumn.formats.tables import Column, Table, TableSource
+from minicolumn.formats.tables import Table, TableSource
+from minicolumn.formats.typed_columns import as_text
+from minicolumn.read_options import ReadOptions
 
 
-def _read_whole(source: CellSource) -> tuple[dict[str, pa.Array], list[BadRecord]]:
+def _read_whole(source: CellSource, left_out: LeftOut) -> dict[str, Column]:
     wants: dict[str, Want] = dict.fromkeys(source.columns, "verbatim")
-    tables, bad, size = [], [], 0
+    tables, size = [], 0
     for chunk in source.chunks(2**18):
         batch = chunk.read(wants, {}, reject=True)
         tables.append(batch.table)
-        bad += [BadRecord(record, "Correct the row") for record in batch.rejects]
+        left_out.bad += [BadRecord(record, ("Correct the row",)) for record in batch.rejects]
+        left_out.skipped += batch.skipped
         size += batch.table.nbytes
         check_whole(source.name, size)
     columns = {}
@@ -31,13 +33,15 @@ def _read_whole(source: CellSource) -> tuple[dict[str, pa.Array], list[BadRecord
         parts = [whole(table[name]) for table in tables] or [pa.nulls(0)]
         kinds = {part.type for part in parts} - {pa.null()}
         if len(kinds) > 1:  # JSON and Python values may change their type along the way
-            parts, kinds = [typed.as_text(part) for part in parts], {pa.string()}
-        columns[name] = pa.concat_arrays([part.cast(*kinds or [pa.null()]) for part in parts])
-    return columns, bad
+            parts, kinds = list(map(as_text, parts)), {pa.string()}
+        columns[name] = Column(
+            pa.concat_arrays([part.cast(*kinds or [pa.null()]) for part in parts]), source.untyped
+        )
+    return columns
 
 
 def _lists_in_cells(cells: pa.Array) -> Column | None:
-    """Cells such as "a b c" or "[1.5, 2]" as lists, unless all are single items."""
+    """Give cells such as "a b c" or "[1.5, 2]" as lists, unless all are single items."""
     if not pa.types.is_string(cells.type):
         return None
     sample = cells.drop_null().slice(0, 200).to_pylist()
@@ -50,33 +54,35 @@ def _lists_in_cells(cells: pa.Array) -> Column | None:
         cells = pc.replace_substring_regex(cells, r"', '", ",")
         sample = cells.drop_null().slice(0, 200).to_pylist()
     delimiter = item_delimiter(sample)
-    return (split_lists(cells, delimiter), True) if any(delimiter in text for text in sample) else None
+    if not any(delimiter in text for text in sample):
+        return None
+    return Column(split_lists(cells, item_marks(ReadOptions(), delimiter)), untyped=True)
 
 
 def gather_lists(source: CellSource, items: str, id: str | None) -> TableSource:
-    """Rows that share an id become one, in order of first appearance. The table is read whole."""
-    columns, bad = _read_whole(source)
-    spelled = set(columns) if source.spelled else set()
-    counts = np.ones(len(columns[items]), np.intp)
-    if id is not None and len(counts):
-        if columns[id].null_count:
-            row = int(np.argmax(to_numpy(columns[id].is_null().cast(pa.uint8()), np.uint8)))
+    """Make one row of those that share an id, in order of first appearance. The table is read whole."""
+    left_out = LeftOut()
+    columns = _read_whole(source, left_out)
+    cells = columns[items].array
+    groups = np.arange(len(cells))
+    if id is not None and len(cells):
+        if (ids := columns[id].array).null_count:
+            row = int(np.argmax(to_mask(ids.is_null())))
             raise InputError(
                 f"{source.name}, record {row + 1}: column {id!r} is empty. Give every item an id."
             )
-        groups = to_numpy(columns[id].dictionary_encode().indices, np.int32)
-        counts = np.bincount(groups)
-    is_grouped = len(counts) < len(columns[items])
-    # One row cannot show whether "whole milk" is one item or two; beside an id it is taken for one.
-    may_be_lists = not is_grouped and (id is None or len(counts) > 1)
-    if may_be_lists and (lists := _lists_in_cells(columns[items])):
-        columns[items] = lists[0]
-        spelled = spelled | {items} if lists[1] else spelled - {items}
-    elif is_grouped:
+        groups = to_numpy(ids.dictionary_encode().indices)
+    counts = np.bincount(groups)
+    if len(counts) < len(cells):
         order = np.argsort(groups, kind="stable")
-        firsts = from_numpy(order[np.cumsum(counts) - counts])
-        elements = from_lengths(counts, columns[items].take(from_numpy(order)))
-        columns = {name: elements if name == items else cells.take(firsts) for name, cells in columns.items()}
-    content = pa.Table.from_arrays(list(columns.values()), names=list(columns))
-    table = Table(content, list(columns), source.named, frozenset(spelled), bad)
-    return TableSource(replace(source.origin, items=items, unit="list"), table, source.path)
+        firsts, lists = order[np.cumsum(counts) - counts], from_lengths(counts, cells.take(order))
+        columns = {
+            name: column._replace(array=lists if name == items else column.array.take(firsts))
+            for name, column in columns.items()
+        }
+    elif id is None or len(counts) > 1:  # beside an id, a lone "whole milk" is taken for one item
+        columns[items] = _lists_in_cells(cells) or columns[items]
+    table = replace(Table.of(columns, named=source.named), left_out=left_out)
+    gathered = TableSource(replace(source.origin, items=items, unit="list"), table, source.path)
+    gathered.skipped = source.skipped
+    return gathered

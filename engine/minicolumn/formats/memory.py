@@ -8,14 +8,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.formats.arrays import LIST_VALUES, from_values, from_vector, whole
+from minicolumn.formats.arrays import LIST_VALUES, Column, from_numpy, from_values
 from minicolumn.formats.cells import CellSource, Origin
 from minicolumn.formats.names import check_width, numbered, unique_names
-from minicolumn.formats.tables import ArraySource, Column, Table, TableSource
+from minicolumn.formats.tables import ArraySource, Table, TableSource
 
 
 def is_from(library: str, kind: str, data: object) -> bool:
-    """isinstance, without importing the library."""
+    """Tell what isinstance would, without importing the library."""
     return any(base.__name__ == kind and base.__module__.startswith(library) for base in type(data).__mro__)
 
 
@@ -24,38 +24,31 @@ def is_column(values: object) -> bool:
 
 
 def to_column(values: Any) -> Column:
-    """Any sequence of cells as a column."""
+    """Give any sequence of cells as a column."""
     if is_from("polars", "Series", values):
         values = values.to_arrow()
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values if isinstance(values, pa.Array) else whole(values), False
-    if is_from("pandas", "Series", values) or is_from("pandas", "Index", values):
-        if isinstance(values.dtype, np.dtype):
-            return from_vector(values.to_numpy())
+    elif is_from("pandas", "Series", values) or is_from("pandas", "Index", values):
         try:
-            return to_column(pa.array(values.array))
+            values = values.to_numpy() if isinstance(values.dtype, np.dtype) else pa.array(values.array)
         except (pa.ArrowException, TypeError):
-            return from_values(values.tolist())
-    return from_vector(values) if isinstance(values, np.ndarray) else from_values(list(values))
+            values = values.tolist()
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return Column(values)
+    return from_numpy(values) if isinstance(values, np.ndarray) else from_values(list(values))
 
 
 def from_columns(origin: Origin, names: list[str], columns: Iterable[Any], *, named: bool = True) -> Table:
     check_width(origin.name, len(names))
-    names = unique_names(names)
-    converted = dict(zip(names, map(to_column, columns), strict=True))
-    arrays = [array for array, _ in converted.values()]
-    for name, array in zip(names, arrays, strict=True):
-        if len(array) != len(arrays[0]):
-            raise InputError(
-                f"In {origin.name}, column {name!r} has {len(array)} cells and column {names[0]!r} "
-                f"has {len(arrays[0])}. Give all columns the same length."
-            )
-    spelled = frozenset(name for name, (_, is_spelled) in converted.items() if is_spelled)
-    return Table(pa.Table.from_arrays(arrays, names=names), names, named, spelled)
+    converted = dict(zip(unique_names(names), map(to_column, columns), strict=True))
+    lengths = {len(column.array): name for name, column in converted.items()}
+    if len(lengths) > 1:
+        sizes = " and ".join(f"column {name!r} has {length}" for length, name in list(lengths.items())[:2])
+        raise InputError(f"In {origin.name}, {sizes} cells. Give all columns the same length.")
+    return Table.of(converted, named=named)
 
 
 def from_rows(origin: Origin, rows: Sequence[Any]) -> Table:
-    """Rows that are all dicts or all sequences, or else the cells of one row."""
+    """Gather rows that are all dicts or all sequences, or else the cells of one row."""
     if rows and is_from("pandas", "Series", rows[0]):
         rows = [row.to_dict() if hasattr(row, "to_dict") else row for row in rows]
     if rows and hasattr(rows[0], "_asdict"):
@@ -128,7 +121,13 @@ def open_memory(origin: Origin, data: Any, expect: Collection[str]) -> CellSourc
         content = pa.Table.from_batches([data]) if isinstance(data, pa.RecordBatch) else data
         table = Table(content, unique_names(data.schema.names))
     elif isinstance(data, Mapping):
-        if data and all(map(is_column, data.values())):
+        # A flat list under a name whose elements the caller knows is one cell, not a column.
+        is_cell = (
+            f"{name}.0" in expect and len(cells) and not is_column(cells[0]) and cells[0] is not None
+            for name, cells in data.items()
+            if isinstance(cells, list | tuple | np.ndarray)
+        )
+        if data and all(map(is_column, data.values())) and not any(is_cell):
             table = from_columns(origin, list(map(str, data)), data.values())
         else:
             table = from_rows(origin, [data])

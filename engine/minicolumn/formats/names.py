@@ -9,17 +9,17 @@ from minicolumn.limits import MOST_COLUMNS
 
 
 def folded(name: str) -> str:
-    """A name without its letter case and padding."""
+    """Give a name without its letter case and padding."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def is_place(name: str) -> bool:
-    """Whether this may give a column by its position."""
+    """Tell whether this may give a column by its position."""
     return (name.isdecimal() and len(name) < 10) or name in ("first", "last")
 
 
 def match_columns(columns: Sequence[str], names: Iterable[str]) -> dict[str, str]:
-    """The column of each name that has one: the exact name, or else the only one in another case."""
+    """Give the column of each name that has one: the exact name, or else the only one in another case."""
     known, names = set(columns), list(names)
     exact = {name for name in names if name in known}
     if len(exact) == len(names):
@@ -37,7 +37,7 @@ def match_columns(columns: Sequence[str], names: Iterable[str]) -> dict[str, str
 
 
 def find_column(columns: Sequence[str], name: str) -> str | None:
-    """The column with this name, or at this place: "first", "last" or a number counted from 1."""
+    """Find the column with this name, or at this place: "first", "last" or a number counted from 1."""
     name = str(name)
     if match := match_columns(columns, [name]):
         return match[name]
@@ -61,7 +61,7 @@ def numbered(width: int) -> list[str]:
 
 
 def unique_names(header: Iterable[str]) -> list[str]:
-    """A header with "column 3" for an empty name, and "x (2)" for a second "x"."""
+    """Give a header with "column 3" for an empty name, and "x (2)" for a second "x"."""
     names = [name or f"column {number}" for number, name in enumerate(header, 1)]
     taken, uses = set(names), Counter[str]()
     for place, name in enumerate(names):

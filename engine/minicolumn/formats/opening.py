@@ -4,7 +4,8 @@ import io
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, replace
+from itertools import takewhile
 from typing import Any
 
 from minicolumn.errors import ArgumentError, InputError, ReadOption
@@ -14,7 +15,8 @@ from minicolumn.formats.cutting import head_records
 from minicolumn.formats.delimited_source import open_delimited
 from minicolumn.formats.encoding import prepare_text
 from minicolumn.formats.json_document import frame_records, load_json
-from minicolumn.formats.json_lines import decoded, is_comment, open_json_lines
+from minicolumn.formats.json_lines import COMMENTS, JsonLinesSource, decoded
+from minicolumn.formats.libsvm_file import LibsvmSource
 from minicolumn.formats.memory import from_rows, open_array, open_memory
 from minicolumn.formats.paths import expand_paths
 from minicolumn.formats.streams import Stream
@@ -22,34 +24,46 @@ from minicolumn.formats.tables import TableSource, load_npy
 from minicolumn.read_options import ReadOptions
 
 DETECT = ReadOptions()
-IN_MEMORY = "the data"
-_FORMATS = {b"PAR1\x15": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
+_BINARY = {b"PAR1\x15": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
 _OTHER_FILES = {
-    b"SQLite format 3": "an SQLite database",
-    b"\xfd7zXZ": "packed with xz",
-    b"%PDF-": "a PDF document",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"ARROW1": "an Arrow file",
-    b"\x89HDF": "an HDF5 file",
-    b"\x80\x04\x95": "a Python pickle",
-    b"\x80\x05\x95": "a Python pickle",
-    b"RDX3\n": "R's own data file",
-    b"X\n\x00\x00\x00": "R's own data file",
-    b"<!DOCTYPE": "a web page",
-    b"<!doctype": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "an XML document",
-    b"version https://git-lfs": "a pointer to a file that `git lfs pull` fetches",
+    (b"SQLite format 3",): "an SQLite database",
+    (b"\xfd7zXZ",): "packed with xz",
+    (b"%PDF-",): "a PDF document",
+    (b"\x89PNG", b"\xff\xd8\xff"): "an image",
+    (b"ARROW1",): "an Arrow file",
+    (b"\x89HDF",): "an HDF5 file",
+    (b"\x80\x04\x95", b"\x80\x05\x95"): "a Python pickle",
+    (b"RDX3\n", b"X\n\x00\x00\x00"): "R's own data file",
+    (b"<!DOCTYPE", b"<!doctype", b"<html"): "a web page",
+    (b"<?xml",): "an XML document",
+    (b"version https://git-lfs",): "a pointer to a file that `git lfs pull` fetches",
+}
+_FIRST_LINES = 20
+_TOP = re.compile(rb"(?:\xef\xbb\xbf|\s|(?:[%#]|//)[^\r\n]*+)*+")  # blank lines and comments
+_LIBSVM_LINE = re.compile(r"\s*[-+\d.,eE]+(?:\s+qid:\d+)?((?:\s+(?:0|[1-9]\d*):[-+\d.eE]+)*+)\s*(?:#.*)?")
+# The formats that can use each option. The other options concern cells, which any table has.
+_USERS = {
+    "delimiter": {"csv"},
+    "quote": {"csv"},
+    "escape": {"csv"},
+    "encoding": {"csv", "jsonl", "json", "arff", "libsvm"},
+    "header": {"csv", "xlsx"},
+    "row_names": {"csv"},
+    "skip": {"csv", "xlsx", "jsonl"},
+    "sheet": {"xlsx"},
 }
 
 
-def _text_format(stream: Stream, options: ReadOptions) -> str:
-    lines = [
-        record.text.strip() for record in head_records(stream, options, None) if not is_comment(record.text)
-    ]
-    if not lines or options.delimiter or not lines[0].startswith(("{", "[")):
+def _text_format(stream: Stream, options: ReadOptions, as_lists: bool) -> str:
+    top = found[0] if (found := _TOP.match(stream.head)) else b""
+    if re.match(rb"(?i)@relation\s", stream.head[len(top) : len(top) + 10]):
+        return "arff"
+    records = head_records(stream, options, most=_FIRST_LINES + top.count(b"\n"))
+    lines = [text for record in records if (text := record.text.strip()) and not text.startswith(COMMENTS)]
+    if not lines or options.delimiter:
         return "csv"
+    if not lines[0].startswith(("{", "[")):
+        return "libsvm" if not as_lists and _is_libsvm(stream.name, lines) else "csv"
     if re.search(r"\.(jsonl|ndjson)\b", os.path.basename(stream.name), re.IGNORECASE) and len(lines[0]) > 1:
         return "jsonl"
     first = decoded(lines[0])
@@ -64,76 +78,121 @@ def _text_format(stream: Stream, options: ReadOptions) -> str:
     return "json" if re.match(r'\[\s*([\[{]|$)|\{\s*("|$)', lines[0]) else "csv"
 
 
-def _marked_format(stream: Stream) -> str | None:
-    return next((name for mark, name in _FORMATS.items() if stream.head.startswith(mark)), None)
+def _is_libsvm(name: str, lines: Sequence[str]) -> bool:
+    if re.search(r"\.(svm|libsvm|svmlight)\b", os.path.basename(name), re.IGNORECASE):
+        return True
+    pairs = [match[1] for match in takewhile(bool, map(_LIBSVM_LINE.fullmatch, lines)) if match]
+    are_times = all(re.fullmatch(r"[12]?\d:[0-5]\d", pair) for line in pairs for pair in line.split())
+    return len(pairs) >= min(len(lines), 3) and not are_times
+
+
+def _settled(stream: Stream, options: ReadOptions, as_lists: bool = False) -> ReadOptions:
+    """Give the options with the format and any encoding that the content shows."""
+    file_format = options.file_format or next(
+        (name for mark, name in _BINARY.items() if stream.head.startswith(mark)), None
+    )
+    if file_format in _BINARY.values():
+        return replace(options, file_format=file_format)
+    for marks, kind in _OTHER_FILES.items():
+        if stream.head.startswith(marks):
+            raise InputError(f"{stream.name} is {kind}, which cannot be read as a table. Use CSV or Parquet.")
+    options = replace(options, encoding=prepare_text(stream, options.encoding))
+    return replace(options, file_format=file_format or _text_format(stream, options, as_lists))
+
+
+def _unusable(options: ReadOptions, file_format: str | None) -> set[str]:
+    return {
+        name
+        for name, users in _USERS.items()
+        if getattr(options, name) is not None and file_format not in users
+    }
+
+
+def _refuse(unused: Collection[str], what: str) -> None:
+    if unused:
+        raise ArgumentError(ReadOption(min(unused)), f" does not apply to {what}. Leave it out.")
+
+
+def check_options(paths: Sequence[str], options: ReadOptions) -> None:
+    """Refuse an option that none of these files can use. Each file is opened with those that it can."""
+    unused, formats = _unusable(options, None), set()
+    for path in paths:
+        if not unused or path == "-" or not os.path.isfile(path):  # a pipe is checked when it is opened
+            return
+        formats.add(file_format := _settled(Stream.of(path), options).file_format or "")
+        unused &= _unusable(options, file_format)
+    if paths:
+        _refuse(
+            unused,
+            f"{paths[0] if len(paths) == 1 else 'these files'}, whose format is {' or '.join(sorted(formats))}",
+        )
+
+
+def memory_origin(options: ReadOptions) -> Origin:
+    _refuse(_unusable(options, None) | ({"file_format"} if options.file_format else set()), "rows in memory")
+    return Origin("the data", options, "row")
 
 
 def is_parquet(path: str) -> bool:
-    """Never true of a pipe, which a look would use up."""
-    return path != "-" and os.path.isfile(path) and _marked_format(Stream.of(path)) == "parquet"
+    """Tell whether a file is Parquet. A pipe never is, since a look would use it up."""
+    return path != "-" and os.path.isfile(path) and _BINARY.get(Stream.of(path).head[:5]) == "parquet"
 
 
-def open_stream(location: str | os.PathLike[str], options: ReadOptions) -> tuple[Stream, ReadOptions]:
-    """A file's stream, with its format and encoding settled by its content. A workbook becomes text."""
+def open_stream(
+    location: str | os.PathLike[str], options: ReadOptions, *, as_lists: bool = False
+) -> tuple[Stream, ReadOptions]:
+    """Give a file's stream, with its format and encoding settled by its content. A workbook becomes text."""
     stream = Stream.of(os.fspath(location))
-    options = replace(options, file_format=options.file_format or _marked_format(stream))
+    options = _settled(stream, options, as_lists)
+    if unusable := _unusable(options, options.file_format):
+        _refuse(() if stream.path else unusable, f"{stream.name}, whose format is {options.file_format}")
+        options = ReadOptions(
+            **{name: value for name, value in asdict(options).items() if name not in unusable}
+        )
     if options.file_format == "xlsx":
         from minicolumn.formats.workbook import sheet_as_text
 
         return sheet_as_text(stream, options)
-    if options.file_format in ("parquet", "npy"):
-        return stream, options
-    for mark, kind in _OTHER_FILES.items():
-        if stream.head.startswith(mark):
-            raise InputError(f"{stream.name} is {kind}, which cannot be read as a table. Use CSV or Parquet.")
-    options = replace(options, encoding=prepare_text(stream, options.encoding))
-    return stream, replace(options, file_format=options.file_format or _text_format(stream, options))
+    return stream, options
 
 
 def open_table(stream: Stream, options: ReadOptions, expect: Collection[str]) -> CellSource:
+    """Open a stream whose format is settled. A format's module is imported here if its library is slow to import."""
     origin = Origin(stream.name, options, "row")
-    if options.file_format == "parquet":
-        from minicolumn.formats.parquet import ParquetSource  # slow to import
+    match options.file_format:
+        case "parquet":
+            from minicolumn.formats.parquet import ParquetSource
 
-        return ParquetSource(stream, origin)
-    if options.file_format == "npy":
-        file = stream.path if stream.is_plain else io.BytesIO(stream.read_all())
-        return open_array(origin, load_npy(stream.name, file), stream.path)
-    if options.file_format == "json":
-        return TableSource(origin, from_rows(origin, load_json(stream, options)), stream.path)
-    if options.file_format == "jsonl":
-        return open_json_lines(stream, options)
+            return ParquetSource(stream, origin)
+        case "arff":
+            from minicolumn.formats.arff_file import open_arff
+
+            return open_arff(stream, options)
+        case "libsvm":
+            return LibsvmSource(stream, origin, expect)
+        case "npy":
+            file = stream.path if stream.path and stream.is_plain else io.BytesIO(stream.read_all())
+            return open_array(origin, load_npy(stream.name, file), stream.path)
+        case "json":
+            return TableSource(origin, from_rows(origin, load_json(stream, options)), stream.path)
+        case "jsonl":
+            return JsonLinesSource(stream, options)
     return open_delimited(stream, options, expect)
 
 
 def open_source(data: Any, options: ReadOptions = DETECT, *, expect: Collection[str] = ()) -> Source:
     """Open a path, "-" for standard input, or a table in memory.
 
-    `expect` holds column names that the caller knows. They help to tell a header from a first row.
+    `expect` holds column names that the caller knows. They help to tell a header from a first row, and a
+    column of lists that they name stays one column.
     """
     expect = frozenset(map(str, expect))
     if isinstance(data, str | os.PathLike):
-        return open_table(*open_stream(data, options), expect)
-    return open_memory(Origin(IN_MEMORY, options, "row"), data, expect)
-
-
-def check_options(paths: Sequence[str], options: ReadOptions) -> None:
-    """Refuse an option that none of these files can use."""
-    unused = {field.name for field in fields(options) if getattr(options, field.name) != field.default}
-    unused -= {"file_format", "decimal", "dates", "missing"}
-    for path in paths:
-        if not unused or not os.path.isfile(path):
-            return
-        kind = options.file_format or _marked_format(Stream.of(path))
-        unused -= (
-            {"header", "skip", "sheet"}
-            if kind == "xlsx"
-            else set()
-            if kind in ("parquet", "npy")
-            else unused - {"sheet"}
-        )
-    if unused and paths:
-        raise ArgumentError(ReadOption(min(unused)), f" does not apply to {paths[0]}. Leave it out.")
+        source = open_table(*open_stream(data, options), expect)
+    else:
+        source = open_memory(memory_origin(options), data, expect)
+    source.spread_lists(expect)
+    return source
 
 
 def open_all(

@@ -1,117 +1,261 @@
-"""Parquet files."""
+"""Parquet files. A chunk names rows of the file, and whoever reads the chunk decodes them."""
 
+import functools
 import os
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from itertools import accumulate
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from minicolumn.formats.arrays import from_strings
+from minicolumn.errors import LimitError, Option
+from minicolumn.formats.arrays import Column, is_list, to_numpy
+from minicolumn.formats.base import Want
 from minicolumn.formats.cells import Origin
-from minicolumn.formats.names import match_columns, unique_names
+from minicolumn.formats.names import check_width, match_columns, unique_names
 from minicolumn.formats.paths import partition_cells
 from minicolumn.formats.streams import Stream, reading
-from minicolumn.formats.tables import (
-    ArrowBlock,
-    Block,
-    BlockSource,
-    Column,
-    FileStamp,
-    list_columns,
-    regrouped,
-)
+from minicolumn.formats.tables import SAMPLE_ROWS, ArrowBlock, Block, BlockSource, FileStamp, holds_lists
+from minicolumn.formats.typed_columns import decoded
+from minicolumn.limits import MOST_CELL_BYTES, MOST_ELEMENTS, MOST_LINE_BYTES
 
-_BLOCK_BYTES = 2**27
-_HELD_BYTES = 20 * 2**20
 _BATCH_ROWS = 8192  # larger batches decode more slowly and hold more memory
+_SHORT_TEXT = 256  # bytes; repeated cells up to this size need not be counted
+_WINDOW = 64  # rows, over which the size of long repeated cells is averaged
+Content: TypeAlias = FileStamp | pa.Buffer  # a file, or the bytes of one that was packed or piped
 
 
-def _open(content: str | bytes) -> pq.ParquetFile:
-    file = pa.OSFile(os.fsencode(content)) if isinstance(content, str) else pa.BufferReader(content)
-    # Without a buffer size, Arrow holds a whole row group, which may be a gigabyte.
-    return pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+@functools.lru_cache(maxsize=2)
+def _footer(stamp: FileStamp) -> pq.FileMetaData:
+    return pq.read_metadata(pa.OSFile(os.fsencode(stamp.path)))
+
+
+def _open(content: Content, as_dictionaries: Sequence[str] | None = None) -> pq.ParquetFile:
+    is_file = isinstance(content, FileStamp)
+    return pq.ParquetFile(
+        pa.OSFile(os.fsencode(content.path)) if is_file else pa.BufferReader(content),
+        metadata=_footer(content) if is_file else None,
+        read_dictionary=as_dictionaries,
+        buffer_size=2**16,  # without it, Arrow holds a whole row group, which may be a gigabyte
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's dates wrap round after 2262
+    )
+
+
+class _Span(NamedTuple):
+    """Some rows of a row group."""
+
+    group: int
+    rows: range
+    is_last: bool
+
+
+class _Decoder:
+    """Decodes one row group from its start, which is the only way that Arrow can."""
+
+    def __init__(self, content: Content, group: int, names: Sequence[str] | None, batch_rows: int) -> None:
+        self._batches = _open(content).iter_batches(batch_rows, [group], names, use_threads=False)
+        self._batch: pa.RecordBatch = ()
+        self._done = 0  # rows before that batch
+
+    def read(self, rows: range) -> list[pa.RecordBatch]:
+        parts = []
+        while True:
+            first = max(rows.start - self._done, 0)
+            if first < len(self._batch):
+                parts.append(self._batch.slice(first, rows.stop - self._done - first))
+            if self._done + len(self._batch) >= rows.stop:
+                return parts
+            self._done, self._batch = self._done + len(self._batch), next(self._batches)
+
+
+class _Paused(NamedTuple):
+    key: object
+    row: int
+    decoder: Future[_Decoder | None]  # is set once it has got to that row
+
+
+class _Relay:
+    """Hands a decoder from each chunk to the next, so that a process decodes a large row group only once."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._paused: deque[_Paused] = deque(maxlen=4)
+
+    def read(
+        self, content: Content, span: _Span, names: Sequence[str] | None, batch_rows: int
+    ) -> list[pa.RecordBatch]:
+        key = content if isinstance(content, FileStamp) else content.address, span.group, names
+        mine = _Paused(key, span.rows.stop, Future())
+        with self._lock:
+            usable = (
+                paused for paused in self._paused if paused.key == key and paused.row <= span.rows.start
+            )
+            if before := max(usable, key=lambda paused: paused.row, default=None):
+                self._paused.remove(before)
+            if not span.is_last:
+                self._paused.append(mine)
+        handed_on = None
+        try:
+            decoder = (before and before.decoder.result()) or _Decoder(content, span.group, names, batch_rows)
+            batches, handed_on = decoder.read(span.rows), decoder
+            return batches
+        finally:
+            mine.decoder.set_result(handed_on)
+
+
+_RELAY = _Relay()
+os.register_at_fork(after_in_child=_RELAY.__init__)  # type: ignore[misc]
 
 
 @dataclass
-class _RowGroups(Block):
-    """Rows that lie in these row groups of a file."""
+class _ParquetBlock(Block):
+    name: str
+    content: Content
+    spans: list[_Span]
+    renamed: list[str] | None  # every column's name, if the file's own are not unique
+    partition: Mapping[str, str]  # further columns, with the one cell that all their rows have
+    oversized: frozenset[str]  # columns whose cells are past the limits, as the footer shows
 
-    stamp: FileStamp
-    groups: range
-    skip: int
-    rows: int
+    def __len__(self) -> int:
+        return sum(len(span.rows) for span in self.spans)
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        self.stamp.check()
-        with reading(self.stamp.name):
-            table = _open(self.stamp.path).read_row_groups(self.groups, list(names), use_threads=False)
-        return ArrowBlock(table.slice(self.skip, self.rows)).columns(names)
-
-
-@dataclass
-class _Partition(Block):
-    """Rows that have the same cell in some further columns."""
-
-    block: Block
-    cells: dict[str, str]
-
-    def __post_init__(self) -> None:
-        self.rows = self.block.rows
-
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        stored = [name for name in names if name not in self.cells]
-        columns = dict(zip(stored, self.block.columns(stored), strict=True))
-        return [columns.get(name) or (from_strings([self.cells[name]] * self.rows), True) for name in names]
+    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
+        stored = {name: want for name, want in wants.items() if name not in self.partition}
+        for name in self.oversized.intersection(stored):
+            limits = f"the limit of {MOST_CELL_BYTES:,} bytes or {MOST_ELEMENTS:,} elements"
+            raise LimitError(
+                f"{self.name}, column {name!r}: the cells are past {limits}. Use ",
+                Option("ignore", name),
+                ".",
+            )
+        if isinstance(self.content, FileStamp):
+            self.content.check()
+        names, size = None if self.renamed else list(stored), min(len(self), _BATCH_ROWS)
+        with reading(self.name):
+            batches = [
+                batch
+                for span in self.spans
+                if stored
+                for batch in _RELAY.read(self.content, span, names, size)
+            ]
+        table = pa.Table.from_batches(batches) if batches else pa.table({})
+        columns = ArrowBlock(
+            table.rename_columns(self.renamed) if self.renamed and stored else table
+        ).columns(stored)
+        return {
+            name: columns.get(name) or Column(pa.repeat(self.partition[name], len(self)), untyped=True)
+            for name in wants
+        }
 
 
 class ParquetSource(BlockSource):
     def __init__(self, stream: Stream, origin: Origin) -> None:
-        self._stamp = FileStamp.of(stream.name, stream.path) if stream.path and stream.is_plain else None
+        self._content = (
+            FileStamp.of(stream.name, stream.path)
+            if stream.path and stream.is_plain
+            else pa.py_buffer(stream.read_all())
+        )
         with reading(stream.name):
-            self._file = _open(self._stamp.path if self._stamp else stream.read_all())
-            stored = self._file.schema_arrow.names
-        self.metadata = self._file.schema_arrow.metadata or {}
-        self._names = unique_names(stored)
-        self._is_renamed = self._names != stored
+            file = _open(self._content)
+            self._footer = file.metadata
+            check_width(stream.name, self._footer.num_columns)
+            schema = file.schema_arrow
+        self.metadata = schema.metadata or {}
+        self._stored = dict(zip(unique_names(schema.names), schema, strict=True))
         # pandas stores a shuffled frame's row numbers under this name.
-        columns = [name for name in self._names if not name.startswith("__index_level_")]
+        columns = [name for name in self._stored if not name.startswith("__index_level_")]
         cells = partition_cells(stream.path) if stream.path and b"minicolumn" not in self.metadata else {}
         present = match_columns(columns, cells)
         self._partition = {name: cell for name, cell in cells.items() if name not in present}
-        columns += self._partition
-        self.list_columns = list_columns(self._names, self._file.schema_arrow)
-        super().__init__(origin, columns, self._file.metadata.num_rows, named=True, path=stream.path)
+        self._renamed = None if list(self._stored) == schema.names else list(self._stored)
+        self.list_columns = [name for name in columns if holds_lists(self._stored[name].type)]
+        super().__init__(
+            origin, [*columns, *self._partition], self._footer.num_rows, named=True, path=stream.path
+        )
 
-    def blocks(self, rows: int, start: int) -> Iterator[Block]:
-        for block in self._stored_blocks(rows, start):
-            yield _Partition(block, self._partition) if self._partition else block
+    def first_cells(self, name: str) -> pa.Array:
+        with reading(self.name):
+            block = next(self.blocks(SAMPLE_ROWS, 0, 2**22), None)
+        return (
+            block.columns({name: "verbatim"})[name].array
+            if block
+            else decoded(pa.nulls(0, self._stored[name].type))
+        )
 
-    def _stored_blocks(self, rows: int, start: int) -> Iterator[Block]:
-        if self._stamp:
-            self._stamp.check()
-        metadata = self._file.metadata
-        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-        firsts = [0, *accumulate(group.num_rows for group in groups)]
-        if start >= firsts[-1]:
-            return
-        size = max(1, sum(group.total_byte_size for group in groups))
-        rows = max(1, min(rows, _BLOCK_BYTES * firsts[-1] // size))
-        if self._stamp and not self._is_renamed and all(group.num_rows <= rows for group in groups):
-            for first in range(start, firsts[-1], rows):
-                stop = min(first + rows, firsts[-1])
-                span = range(bisect_right(firsts, first) - 1, bisect_left(firsts, stop))
-                yield _RowGroups(self._stamp, span, first - firsts[span.start], stop - first)
-            return
-        # A row group can only be decoded from its start, so large ones are read here, in order. The decoder
-        # holds a few pages of every column, and the chunks in flight hold their rows, so those are smaller.
-        rows = max(1, min(rows, _HELD_BYTES * firsts[-1] // size))
-        span = range(bisect_right(firsts, start) - 1, len(groups))
-        batches = self._file.iter_batches(min(rows, _BATCH_ROWS), span, use_threads=False)
-        for table in regrouped(batches, rows, start - firsts[span.start]):
-            if self._stamp:
-                self._stamp.check()
-            pa.default_memory_pool().release_unused()
-            yield ArrowBlock(table.rename_columns(self._names))
+    def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
+        spans: list[_Span] = []
+        count, size, oversized = 0, 0.0, frozenset[str]()
+
+        def block() -> Block:
+            return _ParquetBlock(self.name, self._content, spans, self._renamed, self._partition, oversized)
+
+        for group in range(self._footer.num_row_groups):
+            length = self._footer.row_group(group).num_rows
+            first, start = min(start, length), max(0, start - length)
+            row_bytes, too_long = self._measure(group) if first < length else (1.0, frozenset[str]())
+            while first < length:
+                taken = min(length - first, rows - count, max(1, int((most_bytes - size) / row_bytes)))
+                spans.append(_Span(group, range(first, first + taken), first + taken == length))
+                first, count, size, oversized = (
+                    first + taken,
+                    count + taken,
+                    size + taken * row_bytes,
+                    oversized | too_long,
+                )
+                if count == rows or size + row_bytes > most_bytes:
+                    yield block()
+                    spans, count, size, oversized = [], 0, 0.0, frozenset()
+        if spans:
+            yield block()
+
+    def _measure(self, number: int) -> tuple[float, frozenset[str]]:
+        """Estimate the unpacked bytes of a row in a row group, and name the columns that are past the limits."""
+        if isinstance(self._content, FileStamp):
+            self._content.check()
+        group = self._footer.row_group(number)
+        size, oversized = 1.0, set()
+        for column in map(group.column, range(group.num_columns)):
+            path, unpacked = column.path_in_schema, column.total_uncompressed_size
+            if (
+                unpacked > MOST_LINE_BYTES * column.num_values
+                or column.num_values > MOST_ELEMENTS * group.num_rows
+            ):
+                oversized.add(path if path in self._stored else path.partition(".")[0])
+                continue
+            size += max(unpacked, 8 * column.num_values) / group.num_rows
+            if column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page and unpacked > _SHORT_TEXT:
+                size += (
+                    self._repeated_bytes(number, path, unpacked // group.num_rows)
+                    * column.num_values
+                    / group.num_rows
+                )
+        return size, frozenset(oversized)
+
+    def _repeated_bytes(self, group: int, path: str, stored_bytes: int) -> float:
+        """Give the bytes that a cell takes from a dictionary, which the footer counts once for all rows."""
+        file, densest = _open(self._content, [path]), 0.0
+        # The first row brings the whole dictionary. Rows are counted only where that has long cells.
+        for rows in (1, max(_WINDOW, min(_BATCH_ROWS * 8, 2**24 // (stored_bytes + 1)))):
+            for batch in file.iter_batches(rows, [group], [path], use_threads=False):
+                cells = batch[0].flatten(recursive=True) if is_list(batch[0].type) else batch[0]
+                if not pa.types.is_dictionary(cells.type):
+                    return 0
+                sizes = pc.binary_length(cells.dictionary)
+                if rows == 1:
+                    if len(sizes) and (longest := pc.max(sizes).as_py()) <= max(
+                        _SHORT_TEXT, 4 * stored_bytes
+                    ):
+                        return float(longest)
+                    break
+                each = to_numpy(sizes.take(cells.indices).fill_null(0)).astype(np.int64)
+                densest = max(
+                    densest, np.add.reduceat(each, range(0, len(each), _WINDOW)).max(initial=0) / _WINDOW
+                )
+        return densest

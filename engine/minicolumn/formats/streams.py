@@ -2,19 +2,21 @@
 
 import codecs
 import contextlib
+import errno
 import io
 import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Protocol
 
 import pyarrow as pa
 
-from minicolumn.errors import InputError, LimitError, NotFoundError
+from minicolumn.errors import InputError, LimitError, NotFoundError, ReadOption, SourceChangedError
 from minicolumn.limits import MOST_WHOLE_BYTES
 
 HEAD_BYTES = 2**20
+GIVE_ENCODING = ("Name the file's encoding with ", ReadOption("encoding"), ".")
 _CODECS = {rb"\x1f\x8b\x08": "gzip", rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": "zstd", rb"BZh\d1AY": "bz2"}
 
 
@@ -30,8 +32,14 @@ def reading(name: str) -> Iterator[None]:
     except FileNotFoundError:
         raise NotFoundError(f"There is no file {name}. Check the path.") from None
     except UnicodeError as error:
-        raise InputError(f"{name} cannot be decoded ({error}). Pass --encoding with its encoding.") from None
+        raise InputError(f"{name} cannot be decoded ({error}). ", *GIVE_ENCODING) from None
+    except MemoryError:  # Arrow's is also an ArrowException, but says nothing about the file
+        raise
     except (OSError, pa.ArrowException) as error:
+        if getattr(error, "errno", None) == errno.ENOMEM or re.search(
+            "bad_alloc|[Oo]ut of memory", str(error)
+        ):
+            raise MemoryError(str(error)) from None
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error).strip()
         raise InputError(
             f"{name} cannot be read: {cause.rstrip('.')}. Check that it is a whole file that you may read."
@@ -73,13 +81,11 @@ class _Recoded:
 class Stream:
     """A file, a pipe or bytes in memory. `head` shows how it starts without using it up."""
 
-    def __init__(self, name: str, path: str | None, raw: Any = None) -> None:
+    def __init__(self, name: str, path: str | None, raw: Reader | None = None) -> None:
         self.name, self.path = name, path
-        self._raw = raw  # a pipe, or the file as it was last opened
         self._recode: str | None = None
         with reading(name):
-            if path is not None:
-                self._raw = pa.OSFile(os.fsencode(path))
+            self._raw: pa.NativeFile = raw or pa.OSFile(os.fsencode(path or ""))  # as it was last opened
             magic = self._raw.read(8)
             self._codec = next((codec for mark, codec in _CODECS.items() if re.match(mark, magic)), None)
             self._rest: Reader | None = self._unpacked(_Joined(magic, self._raw))
@@ -99,7 +105,7 @@ class Stream:
 
     @classmethod
     def made_from(cls, original: "Stream", content: bytes) -> "Stream":
-        """Text that stands for another stream, under its name and path."""
+        """Make a stream of text that stands for another stream, under its name and path."""
         stream = cls(original.name, None, io.BytesIO())
         stream.path, stream.head = original.path, content
         return stream
@@ -109,7 +115,7 @@ class Stream:
         """Whether offsets in this stream are offsets in a file."""
         return self.path is not None and self._codec is None and self._recode is None
 
-    def _unpacked(self, raw: Any) -> Reader:
+    def _unpacked(self, raw: Reader) -> Reader:
         reader: Reader = pa.CompressedInputStream(raw, self._codec) if self._codec else raw
         return _Recoded(reader, self._recode) if self._recode else reader
 
@@ -127,7 +133,7 @@ class Stream:
         self.is_short = len(self.head) < size
 
     def open(self) -> Reader:
-        """A reader at the start. A pipe has only one."""
+        """Give a reader at the start. A pipe has only one."""
         if self.is_short:
             return io.BytesIO(self.head)
         if self._rest is not None:
@@ -140,7 +146,7 @@ class Stream:
         return self._unpacked(self._raw)
 
     def fraction(self, offset: int) -> float | None:
-        """The share that lies before `offset`, which the latest reader has just passed."""
+        """Give the share that lies before `offset`, which the latest reader has just passed."""
         if self.is_short:
             return offset / max(len(self.head), 1)
         if self.path is None:
@@ -161,6 +167,10 @@ class _Pipe(io.FileIO):
 
     def __del__(self) -> None:
         self.close()
+
+
+def changed_while_read(name: str) -> SourceChangedError:
+    return SourceChangedError(f"{name} changed while it was being read. Read it again.")
 
 
 def check_whole(name: str, size: int) -> None:

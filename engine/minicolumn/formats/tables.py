@@ -1,55 +1,55 @@
-"""Sources whose records are counted, not cut from text: tables in memory, .npy files and Arrow streams."""
+"""Sources whose records are counted, not cut from text: tables in memory, arrays and .npy files."""
 
 import functools
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.formats.arrays import EXACT_INTEGERS, from_matrix, from_vector, is_list, spell, whole
+from minicolumn.formats.arrays import Column, from_matrix, from_numpy, is_list
 from minicolumn.formats.base import CHUNK_BYTES, Chunk, Position, Want
-from minicolumn.formats.cells import BadRecord, CellChunk, Cells, CellSource, Origin
-from minicolumn.formats.columns import Conventions, magnitude
-from minicolumn.formats.cutting import changed_while_read
+from minicolumn.formats.cells import CellChunk, Cells, CellSource, LeftOut, Origin
+from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.paths import fingerprint
-from minicolumn.formats.streams import reading
+from minicolumn.formats.streams import changed_while_read, reading
+from minicolumn.formats.typed_columns import decoded, plain_column
+from minicolumn.formats.value_text import value_text
 
-# A column, and whether it is text that has yet to be interpreted.
-Column = tuple[pa.Array, bool]
+SAMPLE_ROWS = 200
 
 
 class Block(ABC):
     """Consecutive rows, or the way to get them."""
 
-    rows: int
-    bad: Sequence[BadRecord] = ()
+    @abstractmethod
+    def __len__(self) -> int: ...
 
     @abstractmethod
-    def columns(self, names: Sequence[str]) -> list[Column]: ...
-
-    def numbers(self, wants: Mapping[str, Want]) -> dict[str, pa.Array]:
-        """Those wanted columns that it can convert and check all at once."""
-        return {}
+    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]: ...
 
 
 @dataclass
 class ArrowBlock(Block):
     table: pa.Table
-    spelled: frozenset[str] = frozenset()
-    bad: Sequence[BadRecord] = ()
+    untyped: Collection[str] = ()
 
-    def __post_init__(self) -> None:
-        self.rows = self.table.num_rows
+    def __len__(self) -> int:
+        return len(self.table)
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        return [(whole(self.table[name]), name in self.spelled) for name in names]
+    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
+        return {
+            name: plain_column(self.table.field(name), self.table[name], name in self.untyped)
+            for name in wants
+        }
 
 
 @dataclass
@@ -59,27 +59,17 @@ class ArrayBlock(Block):
     array: NDArray[Any]
     places: Mapping[str, int]
 
-    def __post_init__(self) -> None:
-        self.rows = len(self.array)
+    def __len__(self) -> int:
+        return len(self.array)
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        fields = self.array.dtype.names
-        places = [self.places[name] for name in names]
-        return [
-            from_vector(self.array[fields[place]] if fields else self.array[:, place]) for place in places
-        ]
-
-    def numbers(self, wants: Mapping[str, Want]) -> dict[str, pa.Array]:
-        names = [name for name, want in wants.items() if want in ("number", "infer")]
-        if self.array.dtype.kind not in "biuf" or np.ma.is_masked(self.array) or not names:
-            return {}
-        places = [self.places[name] for name in names]
-        chosen = slice(None) if places == list(range(self.array.shape[1])) else places
-        values = np.empty((len(names), self.rows))
-        step = max(16, 2**16 // len(names))  # transposing is fast only within the cache
-        for start in range(0, self.rows, step):
-            values[:, start : start + step] = self.array[start : start + step, chosen].T
-        return from_matrix(names, values, magnitude(values) < EXACT_INTEGERS)
+    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
+        if fields := self.array.dtype.names:
+            return {name: from_numpy(self.array[fields[self.places[name]]]) for name in wants}
+        numeric = [name for name, want in wants.items() if want in ("number", "infer")]
+        columns = dict(
+            zip(numeric, from_matrix(self.array, [self.places[name] for name in numeric]), strict=True)
+        )
+        return {name: columns.get(name) or from_numpy(self.array[:, self.places[name]]) for name in wants}
 
 
 @dataclass(frozen=True)
@@ -88,16 +78,16 @@ class FileStamp:
 
     name: str
     path: str
-    state: tuple[int, int]
+    state: tuple[int, int, int]
 
     @classmethod
     def of(cls, name: str, path: str) -> "FileStamp":
         with reading(name):
             status = os.stat(path)
-        return cls(name, path, (status.st_size, status.st_mtime_ns))
+        return cls(name, path, (status.st_size, status.st_mtime_ns, status.st_ino))
 
     def check(self) -> None:
-        if self != FileStamp.of(self.name, self.path):
+        if self.state[:2] != FileStamp.of(self.name, self.path).state[:2]:  # a worker may see another inode
             raise changed_while_read(self.name)
 
 
@@ -107,29 +97,26 @@ class BlockChunk(CellChunk):
     block: Block
     end: Position
     fraction: float | None
+    left_out: LeftOut
 
     def load(self, wants: Mapping[str, Want], conventions: Conventions) -> Cells:
-        block = self.block
-        is_plain = not conventions.missing_numbers and self.origin.items is None
-        columns = block.numbers(wants) if is_plain else {}
-        ready = set(columns)
-        names = [name for name in wants if name not in ready]
-        loaded = dict(zip(names, block.columns(names), strict=True)) if names else {}
-        columns |= {name: array for name, (array, _) in loaded.items()}
+        columns = self.block.columns(wants)
+        arrays = [column.array for column in columns.values()]
 
         def place(row: int) -> tuple[int, str]:
-            text = ",".join(spell(columns[name][row].as_py()) or "" for name in wants)
-            return self.end.offset - block.rows + row + 1, text
+            text = ",".join(value_text(array[row].as_py()) or "" for array in arrays)
+            return self.end.offset - len(self.block) + row + 1, text
 
-        spelled = {name for name, (_, is_spelled) in loaded.items() if is_spelled}
-        return Cells(block.rows, columns, place, spelled, ready, list(block.bad))
+        return Cells(len(self.block), columns, place, self.left_out)
 
 
 class BlockSource(CellSource):
     """A source that is cut by counting rows. A file of this kind continues only if it is unchanged."""
 
+    left_out = LeftOut()  # of the text that the rows were gathered from
+
     @abstractmethod
-    def blocks(self, rows: int, start: int) -> Iterator[Block]: ...
+    def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]: ...
 
     @functools.cached_property
     def digest(self) -> str:
@@ -142,31 +129,32 @@ class BlockSource(CellSource):
         self, rows: int, start: Position | None = None, most_bytes: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
         offset = start.offset if start else 0
+        rows = max(1, min(rows, most_bytes // (8 * len(self.columns) or 1)))
         with reading(self.name):
-            for block in self.blocks(rows, offset):
-                offset += block.rows
+            for block in self.blocks(rows, offset, most_bytes):
+                left_out = LeftOut() if offset else self.left_out
+                offset += len(block)
                 fraction = offset / self.rows if self.rows else None
-                yield BlockChunk(self.origin, block, Position(offset, offset, self.digest), fraction)
+                yield BlockChunk(
+                    self.origin, block, Position(offset, offset, self.digest), fraction, left_out
+                )
 
 
-def regrouped(batches: Iterable[pa.RecordBatch], rows: int, skip: int) -> Iterator[pa.Table]:
-    """Batches of any sizes as tables of `rows` rows, after the first `skip` rows."""
-    held: list[pa.RecordBatch] = []
-    count = 0
-    for batch in batches:
-        batch, skip = batch.slice(min(skip, len(batch))), max(0, skip - len(batch))
-        while len(batch):
-            held.append(batch.slice(0, rows - count))
-            batch, count = batch.slice(len(held[-1])), count + len(held[-1])
-            if count == rows:
-                yield pa.Table.from_batches(held)
-                held, count = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
+def holds_lists(kind: pa.DataType) -> bool:
+    kind = getattr(kind, "storage_type", kind)
+    return is_list(kind) or isinstance(kind, pa.ListViewType | pa.LargeListViewType)
 
 
-def list_columns(names: Sequence[str], schema: pa.Schema) -> list[str]:
-    return [name for name, kind in zip(names, schema.types, strict=True) if is_list(kind)]
+def unpacked_bytes(array: pa.Array) -> int:
+    """Estimate the size of an array once each row has its own copy of a repeated value."""
+    kind = array.type
+    if isinstance(kind, pa.DictionaryType) and not pa.types.is_primitive(kind.value_type):
+        words = decoded(array.dictionary)
+        if pa.types.is_string(words.type) or pa.types.is_binary(words.type):
+            return int(pc.binary_length(words).take(array.indices).sum().as_py() or 0)
+    if isinstance(kind, pa.RunEndEncodedType):
+        return int(array.values.nbytes * len(array) // max(len(array.values), 1))
+    return int(array.nbytes)
 
 
 @dataclass
@@ -176,31 +164,68 @@ class Table:
     content: pa.Table | pa.RecordBatchReader
     names: list[str]
     named: bool = True
-    spelled: frozenset[str] = frozenset()
-    bad: list[BadRecord] = field(default_factory=list)
+    untyped: Collection[str] = ()
+    left_out: LeftOut = field(default_factory=LeftOut)
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Column], *, named: bool) -> "Table":
+        content = pa.Table.from_arrays([column.array for column in columns.values()], list(columns))
+        return cls(
+            content, list(columns), named, {name for name, column in columns.items() if column.untyped}
+        )
 
 
 class TableSource(BlockSource):
     def __init__(self, origin: Origin, table: Table, path: str | None = None) -> None:
         rows = table.content.num_rows if isinstance(table.content, pa.Table) else None
         super().__init__(origin, table.names, rows, named=table.named, path=path)
-        self._table = table
-        self.list_columns = list_columns(table.names, table.content.schema)
+        self._table, self.left_out = table, table.left_out
+        self._peeked: list[pa.RecordBatch] = []
+        kinds = dict(zip(table.names, table.content.schema.types, strict=True))
+        self.list_columns = [name for name, kind in kinds.items() if holds_lists(kind)]
+        # Only these can take more than eight bytes a cell.
+        self._long_places = [
+            place for place, kind in enumerate(kinds.values()) if not pa.types.is_primitive(kind)
+        ]
 
-    def blocks(self, rows: int, start: int) -> Iterator[Block]:
-        table = self._table
+    def first_cells(self, name: str) -> pa.Array:
+        table = self._table.content
         if self.rows is None:
-            parts = regrouped(table.content, rows, start)
-        else:
-            # With no rows at all, one empty block still has to report the bad records.
-            stop = max(self.rows, bool(table.bad))
-            parts = (table.content.slice(first, rows) for first in range(start, stop, rows))
-        for number, part in enumerate(parts):
-            bad = table.bad if start == number == 0 else []
-            yield ArrowBlock(part.rename_columns(table.names), table.spelled, bad)
+            self._peeked = self._peeked or list(islice(filter(len, table), 1))
+            table = pa.Table.from_batches(self._peeked, table.schema)
+        place = self._table.names.index(name)
+        return plain_column(table.field(place), table[place].slice(0, SAMPLE_ROWS)).array
+
+    def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
+        tables = self._gathered(rows, most_bytes) if self.rows is None else [self._table.content.slice(start)]
+        if self.rows == 0 and self.left_out.bad:  # an empty block still has to report them
+            yield ArrowBlock(self._table.content.rename_columns(self._table.names))
+        for table in tables:
+            while len(table):
+                part = table.slice(0, rows)
+                while len(part) > 1 and (size := self._size(part)) > most_bytes:
+                    part = part.slice(0, max(1, int(0.9 * len(part) * most_bytes / size)))
+                table = table.slice(len(part))
+                yield ArrowBlock(part.rename_columns(self._table.names), self._table.untyped)
+
+    def _size(self, table: pa.Table) -> int:
+        return sum(unpacked_bytes(part) for place in self._long_places for part in table[place].chunks)
+
+    def _gathered(self, rows: int, most_bytes: int) -> Iterator[pa.Table]:
+        """Join a stream's batches until they fill a chunk."""
+        held, count, size = [], 0, 0
+        for batch in chain(self._peeked, self._table.content):
+            while len(batch):
+                held.append(batch.slice(0, rows - count))
+                batch, count, size = batch.slice(len(held[-1])), count + len(held[-1]), size + held[-1].nbytes
+                if count == rows or size >= most_bytes:
+                    yield pa.Table.from_batches(held)
+                    held, count, size = [], 0, 0
+        if held:
+            yield pa.Table.from_batches(held)
 
 
-def load_npy(name: str, file: Any) -> NDArray[Any]:
+def load_npy(name: str, file: str | IO[bytes]) -> NDArray[Any]:
     try:
         with reading(name):
             array: NDArray[Any] = np.load(file, "r" if isinstance(file, str) else None, allow_pickle=False)
@@ -216,20 +241,17 @@ class _NpyBlock(Block):
     """Rows of a .npy file, mapped only while they are read."""
 
     stamp: FileStamp
-    start: int
-    rows: int
+    rows: range
     places: Mapping[str, int]
 
-    def _mapped(self) -> ArrayBlock:
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
         self.stamp.check()
         array = load_npy(self.stamp.name, self.stamp.path)
-        return ArrayBlock(np.asarray(array[self.start : self.start + self.rows]), self.places)
-
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        return self._mapped().columns(names)
-
-    def numbers(self, wants: Mapping[str, Want]) -> dict[str, pa.Array]:
-        return self._mapped().numbers(wants)
+        array = array.reshape(-1) if array.dtype.names else np.atleast_2d(array)
+        return ArrayBlock(np.asarray(array[self.rows.start : self.rows.stop]), self.places).columns(wants)
 
 
 class ArraySource(BlockSource):
@@ -239,13 +261,19 @@ class ArraySource(BlockSource):
         self, origin: Origin, array: NDArray[Any], columns: Sequence[str], *, named: bool, path: str | None
     ) -> None:
         super().__init__(origin, columns, len(array), named=named, path=path)
-        self._array = array
+        self._array, self._places = array, {name: place for place, name in enumerate(columns)}
         self._stamp = FileStamp.of(origin.name, path) if path and isinstance(array, np.memmap) else None
+        self.list_columns = [name for name in array.dtype.names or () if array.dtype[name].shape]
 
-    def blocks(self, rows: int, start: int) -> Iterator[Block]:
-        places = {name: place for place, name in enumerate(self.columns)}
+    def first_cells(self, name: str) -> pa.Array:
+        return from_numpy(self._array[name][:1]).array
+
+    def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
+        rows = max(1, min(rows, most_bytes // max(self._array[:1].nbytes, 1)))
         for first in range(start, len(self._array), rows):
-            part = self._array[first : first + rows]
+            span = range(first, min(first + rows, len(self._array)))
             yield (
-                _NpyBlock(self._stamp, first, len(part), places) if self._stamp else ArrayBlock(part, places)
+                _NpyBlock(self._stamp, span, self._places)
+                if self._stamp
+                else ArrayBlock(self._array[first : span.stop], self._places)
             )

@@ -33,9 +33,10 @@ def with_rebuild_command(
         {"index": name, "sets": index.kind == "sets" or None, **vars(roles), **asdict(read), **settings}
     )
     return NotANumberError(
-        f"{error}\nNumbers of {column!r} are stored already. If it is text, rebuild the index from its files, "
+        *error.parts,
+        f"\nNumbers of {column!r} are stored already. If it is text, rebuild the index from its files, "
         f"and then drop {index.name!r}:\n  {shlex.join(words)}",
-        error.column,
+        column=error.column,
     )
 
 

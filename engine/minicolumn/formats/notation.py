@@ -1,18 +1,18 @@
-"""How people spell one number, date or missing cell."""
+"""How people write one number, date or missing cell."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"]
 )
 # Among words these may be categories, so they are missing only among numbers and dates.
-_NO_NUMBER = frozenset(
+NO_NUMBER = frozenset(
     [
-        *(spelling.lower() for spelling in MISSING),
+        *(cell.lower() for cell in MISSING),
         *("-", "--", "\u2013", "\u2014", ".", "nat"),
         *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
     ]
@@ -34,6 +34,7 @@ _DURATION = {
     mark: re.compile(rf"(?:(\d{{1,6}}) days?,? )?(\d{{1,4}}):([0-5]\d):([0-5]\d)([{mark}]\d+)?", re.ASCII)
     for mark in ".,"
 }
+_HINT_OF_NUMBER = re.compile(r"^.{0,5}(?:\d|inf|\u221e)", re.IGNORECASE)  # spares words the full test
 _SYMBOL = re.compile(r" ?[$\u20ac\u00a3\u00a5\u20b9%] ?")
 _UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_]{1,8}|\u00b0[CF]?|[a-zA-Z]{1,3}/[a-zA-Z]{1,3})")
 _PREFIX = re.compile(r"[A-Z]{3} (?=[+-]?\d[\d.,]*$)")
@@ -61,12 +62,12 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def is_no_number(cell: str) -> bool:
-    """Whether this cell is missing, if it stands among numbers or dates."""
-    return cell.lower() in _NO_NUMBER
+    """Tell whether this cell is missing, if it stands among numbers or dates."""
+    return cell.lower() in NO_NUMBER
 
 
 def plain_number(cell: str, mark: str) -> str | None:
-    """The number in a cell, spelled as `float` reads it, where `mark` is the decimal mark."""
+    """Give the number in a cell, written as `float` reads it, where `mark` is the decimal mark."""
     if ":" in cell and (match := _DURATION[mark].fullmatch(cell)):
         days, hours, minutes, seconds = (int(part or 0) for part in match.groups()[:4])
         cell = f"{((days * 24 + hours) * 60 + minutes) * 60 + seconds}{match[5] or ''}"
@@ -87,37 +88,43 @@ def plain_number(cell: str, mark: str) -> str | None:
 
 
 def is_number(cell: str) -> bool:
+    if not _HINT_OF_NUMBER.search(cell):
+        return False
     return plain_number(cell, ".") is not None or plain_number(cell, ",") is not None
 
 
 def is_code(cell: str) -> bool:
-    """Digits with a leading zero, which a number would lose."""
+    """Tell whether these are digits with a leading zero, which a number would lose."""
     return len(cell) > 1 and cell[0] == "0" and cell.isdecimal()
 
 
 def unit_of(cell: str) -> str | None:
-    """The "kg" of "12 kg", or the "USD" of "USD 12"."""
+    """Give the "kg" of "12 kg", or the "USD" of "USD 12"."""
     if match := _UNIT.fullmatch(cell):
         return match[1]
     return cell[:3] if _PREFIX.match(cell) else None
 
 
-def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
-    """The decimal mark that most numbers show. 1,234 and 1.234 show none."""
+def decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
+    """Give the decimal mark that most numbers show. 1,234 and 1.234 show none."""
+    texts = [(column, "".join(column)) for column in columns]
+    has_commas = any("," in text for _, text in texts)
     shown = Counter[str]()
-    for column in columns:
+    for column in (column for column, text in texts if "." in text or "," in text):
         marks = Counter(
             "".join(mark for mark in ".," if plain_number(cell, mark) is not None)
-            for cell in column
+            for cell in column[: None if has_commas else 20]
             if not is_no_number(cell)
         )
         if 2 * marks[""] <= marks.total():
             shown.update({mark: marks[mark] for mark in ".,"})
+        if shown["."] and not has_commas:
+            break
     return None if shown["."] == shown[","] == 0 else max(".,", key=shown.__getitem__)
 
 
 def microseconds(cell: str, order: str) -> int | None:
-    """The moment in a cell since 1970, in UTC unless it has an offset. `order` settles 03/04/2026."""
+    """Give the moment in a cell since 1970, in UTC unless it has an offset. `order` settles 03/04/2026."""
     match = next(filter(None, (pattern.fullmatch(cell) for pattern in _DATES)), None)
     if match is None:
         return None
@@ -141,9 +148,11 @@ def microseconds(cell: str, order: str) -> int | None:
 
 
 def is_date(cell: str) -> bool:
+    if len(cell) < 6 or not (cell[0].isdigit() or "," in cell or " " in cell):
+        return False
     return microseconds(cell, "dmy") is not None or microseconds(cell, "mdy") is not None
 
 
 def is_value(cell: str) -> bool:
-    """Whether this is a number, a date or a truth value, and so no word."""
+    """Tell whether this is a number, a date or a truth value, and so no word."""
     return is_number(cell) or is_date(cell) or cell.lower() in TRUTH
