@@ -10,8 +10,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache, partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import TypeVar, TypeVarTuple
 
 from minicolumn.native.cores import core_count
@@ -46,7 +47,7 @@ class Threads:
                 _pool(self.count).put(helper.run)
             if brief:
                 work()
-            elif error := outcomes.get():
+            elif error := _next_outcome(outcomes):
                 raise error
             # Once one call has returned no work is left, so those that have not begun need not.
             _dismiss(helpers)
@@ -100,6 +101,13 @@ class _Helper:
                     self._outcomes.put(None)
                 except BaseException as error:
                     self._outcomes.put(error)
+
+
+def _next_outcome(outcomes: SimpleQueue[BaseException | None]) -> BaseException | None:
+    """Wait in short spells. A signal that comes just before a wait, or to another thread, does not end it."""
+    while True:
+        with suppress(Empty):
+            return outcomes.get(timeout=0.05)
 
 
 def _dismiss(helpers: list[_Helper]) -> None:
