@@ -25,7 +25,7 @@ def capacity(rule, kind, units, seed, by_frames=False):
         mac = db.create_mac(modules=MODULES, units=units, wiring="paired", rule=rule, seed=seed)
         codes, before, step = [], (0, 1.0), int(units**2 * (1.3 if rule == "random" else 4))
         while True:
-            codes += mac.learn(sequences[len(codes) : len(codes) + step])
+            codes += mac.learn(sequences[len(codes) : len(codes) + step], overfill=True)
             held, every = len(codes), -(-len(codes) // SAMPLE)
             now = (
                 recall_accuracy(mac, sequences[:held:every])

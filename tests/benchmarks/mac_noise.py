@@ -20,7 +20,7 @@ def main():
         noisy = with_noise(rng, stored, INPUTS, 6)
         with minicolumn.connect(":memory:") as db:
             mac = db.create_mac(wiring="full", modules=20, units=200, inputs=INPUTS)
-            codes = mac.learn(stored)
+            codes = mac.learn(stored, overfill=True)
             known, unknown = mac.score(noisy), mac.score(new)
             frames = accuracy(mac.recall(noisy[:, :3]), stored[:, 3:].tolist())
         recovered = np.mean(np.array(known.codes) == codes)

@@ -12,11 +12,13 @@ import numpy as np
 import minicolumn
 from mac_study import uncorrelated
 from minicolumn.mac import stored
-from minicolumn.mac.sequences import from_rows, nested, parse
+from minicolumn.mac.codes import CodeLists
+from minicolumn.mac.paired import Paired
+from minicolumn.mac.sequences import from_rows, parse
 from minicolumn.mac.settings import Settings
 
 MODULES, UNITS, COUNT, STEPS = 100, 40, 3000, 9
-TOTAL = MODULES * UNITS
+TOTAL, BUDGET = MODULES * UNITS, 2**30
 SETTINGS = {"wiring": "paired", "modules": MODULES, "units": UNITS, "rule": "random"}
 
 
@@ -62,12 +64,12 @@ def seconds(*jobs, runs=15):
 
 def learned(sequences, **changes):
     """A model in memory, and its codes."""
-    model = stored.new_model(Settings.asked(**SETTINGS | changes))
-    return model, model.learn(parse(sequences)).values.reshape(sequences.shape)
+    model = Paired(Settings.asked(**SETTINGS | changes))
+    return model, model.learn(parse(sequences))
 
 
 def first_codes(codes):
-    return from_rows(np.ascontiguousarray(codes[:, 0]), np.arange(len(codes) + 1))
+    return from_rows(np.array([each[0] for each in codes], np.int32), np.arange(len(codes) + 1))
 
 
 def compare(what, ours, twin):
@@ -77,14 +79,16 @@ def compare(what, ours, twin):
 def storage(label, url, sequences, model):
     def save():
         with mac._handle.writing() as (connection, record):
-            stored.save(connection, record, model, None)
+            lesson = stored.Lesson(connection, record, None, overfill=True, budget=BUDGET)
+            lesson.model = model
+            lesson.save()
 
     def load():
         with mac._handle.reading() as (connection, record):
-            stored.load(connection, record)
+            stored.load(connection, record, BUDGET)
 
     def whole_learn():
-        db.create_mac("whole", **SETTINGS).learn(sequences)
+        db.create_mac("whole", **SETTINGS).learn(sequences, overfill=True)
         db.drop("whole")
 
     with minicolumn.connect(url) as db:
@@ -98,11 +102,14 @@ def main():
     rng = np.random.default_rng(0)
     sequences = uncorrelated(rng, COUNT)
     model, codes = learned(sequences)
+    codes = np.array(codes)
     prompts, weights = first_codes(codes), twin_weights(codes.astype(np.intp))
     expected = [
         [code[code < TOTAL].tolist() for code in after] for after in twin_replay(weights, codes[:, 0])
     ]
-    assert nested(model.replay(prompts, STEPS)) == [[code for code in after if code] for after in expected]
+    assert CodeLists.of(model.replay(prompts, STEPS)) == [
+        [code for code in after if code] for after in expected
+    ]
 
     compare("learn", *seconds(lambda: learned(sequences), lambda: twin_learn(sequences)))
     compare(
@@ -111,7 +118,7 @@ def main():
 
     # The nearly empty mac replays as many steps, over sequences that use all of its rows.
     light, few = learned(sequences[:100])
-    again = first_codes(np.tile(few, (COUNT // 100, 1, 1)))
+    again = first_codes(list(few) * (COUNT // 100))
     full, empty = seconds(lambda: model.replay(prompts, STEPS), lambda: light.replay(again, STEPS))
     step = 1e6 / COUNT / STEPS
     print(f"a step: {full * step:.2f} µs full, {empty * step:.2f} µs with 100 sequences, {full / empty:.2f}x")
@@ -119,9 +126,10 @@ def main():
     for count in (100, 9000):
         many = uncorrelated(rng, count)
         reuse, chosen = learned(many, rule="reuse")
+        firsts = first_codes(chosen)
         times = seconds(
             lambda many=many: learned(many, rule="reuse"),
-            lambda reuse=reuse, chosen=chosen: reuse.replay(first_codes(chosen), STEPS),
+            lambda reuse=reuse, firsts=firsts: reuse.replay(firsts, STEPS),
             runs=3,
         )
         print(

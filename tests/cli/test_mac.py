@@ -96,18 +96,56 @@ def test_frames_go_in_and_come_out(run, flags):
     assert (json.loads(row["frames"]), row["ended"]) == (sequences[0, 2:].tolist(), "true")
 
 
-def test_learn_warns_when_the_mac_fills(run):
+def test_learn_warns_and_then_stops_as_the_mac_fills(run):
     sequences = uncorrelated(np.random.default_rng(0), 200)
-    for part, warning in [
-        (sequences[:60], None),
-        (sequences[60:120], "nearly full."),
-        (sequences[120:], "is full."),
-    ]:
-        name = f"{part.sum()}.jsonl"
-        said = run(
-            "mac", "learn", "m.db", name, "--units", "8", "--rule", "random", files={name: lines(part)}
-        ).stderr
-        assert warning in said if warning else "Warning" not in said
+    files = {f"{n}.jsonl": lines(part) for n, part in enumerate(np.split(sequences, [60, 120]))}
+    learn = ["mac", "learn", "m.db", "--units", "8", "--rule", "random"]
+    assert "Warning" not in run(*learn, "0.jsonl", files=files).stderr
+    assert "nearly full." in run(*learn, "1.jsonl").stderr
+    refused = run(*learn, "2.jsonl", status=1).stderr
+    assert all(words in refused for words in ("still holds the 120", "--units 1", "--overfill"))
+    overfilled = run(*learn, "2.jsonl", "--overfill").stderr
+    assert "holds 200 sequences" in overfilled
+    assert "is full." in overfilled
+
+
+def test_a_folder_is_asked_as_it_is_learned(run, tmp_path):
+    (tmp_path / "days").mkdir()
+    files = {"days/1.txt": "a b c\nd e f\n", "days/2.txt": "g h i\n"}
+    run("mac", "learn", "m.db", "days", "--units", "64", files=files)
+    scores = records(run("mac", "score", "m.db", "days", "--format", "jsonl"))
+    assert [(score["query"], score["lowest"]) for score in scores] == [(0, 1), (1, 1), (2, 1)]
+    recalled = records(run("mac", "recall", "m.db", "days", "--format", "jsonl"))
+    assert [(each["query"], each["ended"]) for each in recalled] == [(0, True), (1, True), (2, True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags"),
+    [
+        ("a.txt", "0.51 0.73 1.2\n0.4 3 0.9\n", []),
+        ("a.txt", "0.51,0.73,1.2\n0.4,3,0.9\n", []),
+        ("a.jsonl", "[0.51, 0.73, 1.2]\n", []),
+        ("a.csv", "id,volts\na,0.51\na,0.73\nb,1e-05\n", ["--id", "id", "--items", "volts"]),
+    ],
+)
+def test_real_numbers_are_no_tokens(run, name, text, flags):
+    refused = run("mac", "learn", "m.db", name, "--units", "64", *flags, files={name: text}, status=1).stderr
+    assert "0.51 is among its tokens" in refused
+    assert "Round real numbers" in refused
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "prompt", "rest"),
+    [
+        ("levels.txt", "5 7 12\n4 30 9\n", "5\n", ["7", "12"]),
+        ("codes.jsonl", '["250.01", "401.9", "272.4"]\n', "250.01\n", ["401.9", "272.4"]),
+        ("prose.txt", "it costs 2.50 today\n", "it\n", ["costs", "2.50", "today"]),
+    ],
+)
+def test_levels_quoted_codes_and_prices_in_prose_are_tokens(run, name, text, prompt, rest):
+    run("mac", "learn", "m.db", name, "--units", "64", files={name: text})
+    [recalled] = records(run("mac", "recall", "m.db", "p.txt", "--format", "jsonl", files={"p.txt": prompt}))
+    assert recalled["tokens"] == rest
 
 
 def test_refusals(run, tmp_path):

@@ -1,5 +1,7 @@
 """Tokens, against a twin that keeps every sequence."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -12,12 +14,11 @@ def twin_completion(sequences, order, prompt):
     return min(rests, key=lambda rest: [order[token] for token in rest])
 
 
-def twin_grams(sequence):
-    """For each token and the end: its pair, triple, run of five and whole beginning."""
-    padded = ("^",) * 4 + (*sequence, "$")
+def twin_runs(sequence):
+    """For each token and the end: the runs of 1, 2, 3, 5 and 8 tokens that it ends, and the whole beginning."""
+    padded = ("^",) * 7 + (*sequence, "$")
     return [
-        [*(padded[end - n : end] for n in (2, 3, 5)), ("all", *padded[:end])]
-        for end in range(5, len(padded) + 1)
+        ([padded[end - n : end] for n in (1, 2, 3, 5, 8)], padded[:end]) for end in range(8, len(padded) + 1)
     ]
 
 
@@ -32,14 +33,30 @@ def test_every_stored_beginning_is_completed_to_an_end(lite, sentences, words):
     assert all(each.ended and each.familiarity == 1 for each in recalled)
 
 
-def test_familiarity_is_the_share_of_contexts_that_were_seen(lite, sentences):
+def test_familiarity_is_a_weighted_mean_of_sightings(lite, sentences):
     stored, new, mac = sentences(500, 30), sentences(200, 33), lite.create_mac()
-    mac.learn(stored)
-    seen = {gram for sequence in stored for grams in twin_grams(sequence) for gram in grams}
+    mac.learn(stored + stored[:100])
+    steps = [twin_runs(sequence) for sequence in set(map(tuple, stored))]
+    sightings = Counter(run for own in steps for run in {run for runs, _ in own for run in runs})
+    beginnings = {beginning for own in steps for _, beginning in own}
+
+    def familiarity(runs, beginning):
+        shares = [min(sightings[run], 4) / 4 for run in runs]
+        return 1 if beginning in beginnings else np.average(shares, weights=[1, 20, 12, 4, 4])
+
     tested = stored[:50] + new
     for sequence, got in zip(tested, mac.score(tested).frames, strict=True):
-        *tokens, last, end = (np.mean([gram in seen for gram in grams]) for grams in twin_grams(sequence))
-        assert got.tolist() == [*tokens, min(last, end)]
+        *tokens, last, end = (familiarity(*step) for step in twin_runs(sequence))
+        assert got.tolist() == pytest.approx([*tokens, min(last, end)])
+
+
+def test_a_step_that_was_seen_once_is_less_familiar_than_a_common_one(lite):
+    mac = lite.create_mac(units=128)
+    mac.learn([[user, "open", "read", "close"] for user in "abcde"] + [["f", "open", "fail", "close"]])
+    common, rare, unseen = mac.score(
+        [["z", "open", step, "close"] for step in ("read", "fail", "close")]
+    ).frames
+    assert common[2] > rare[2] > unseen[2]
 
 
 def test_a_nearly_full_mac_still_completes_and_flags(lite, rng):

@@ -47,7 +47,7 @@ def test_the_room_left_allows_for_frames_that_recur(lite, rng, words, capacity):
     mac.learn(stored[:held])
     assert not mac.info()["nearly_full"]
     assert accuracy(mac.recall(stored[:50, :5]), stored[:50, 5:].tolist()) >= 0.97
-    mac.learn(stored[held:])
+    mac.learn(stored[held:], overfill=True)
     assert mac.info()["room"] == 0
     assert accuracy(mac.recall(stored[:50, :5]), stored[:50, 5:].tolist()) < 0.97
 

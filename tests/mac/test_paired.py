@@ -31,7 +31,7 @@ def twin_step(targets, code, units, frame_size):
 def test_the_weights_are_those_from_each_code_to_the_next(lite, ragged, rule, modules, units):
     sequences = ragged(30, modules, sizes=(1, 12), lengths=(1, 6))
     mac = lite.create_mac(modules=modules, units=units, rule=rule)
-    codes = mac.learn(sequences)
+    codes = mac.learn(sequences, overfill=True)
     assert [[[unit // units for unit in code] for code in each] for each in codes] == sequences
     assert mac.edges().tolist() == sorted(map(list, twin_edges(codes, units)))
 
@@ -39,7 +39,7 @@ def test_the_weights_are_those_from_each_code_to_the_next(lite, ragged, rule, mo
 @pytest.mark.parametrize("count", [5, 40, 70])
 def test_threshold_recall_equals_the_twin_even_when_overfull(lite, rng, count):
     mac = lite.create_mac(modules=40, units=9, rule="random")
-    codes = mac.learn(uncorrelated(rng, count, 6, inputs=40, active=11))
+    codes = mac.learn(uncorrelated(rng, count, 6, inputs=40, active=11), overfill=True)
     targets = {}
     for source, target in twin_edges(codes, 9):
         targets.setdefault(source, []).append(target)
@@ -50,9 +50,9 @@ def test_threshold_recall_equals_the_twin_even_when_overfull(lite, rng, count):
 @pytest.mark.parametrize(("kind", "held", "lost"), [(lexicon, 2565, 2835), (uncorrelated, 2945, 3255)])
 def test_the_papers_rule_has_the_papers_capacity(lite, rng, kind, held, lost):
     sequences, mac = kind(rng, lost), lite.create_mac(modules=100, units=40, rule="random")
-    codes = mac.learn(sequences[:held])
+    codes = list(mac.learn(sequences[:held]))
     assert replay_accuracy(mac, codes[::2]) >= 0.97
-    codes += mac.learn(sequences[held:])
+    codes += mac.learn(sequences[held:], overfill=True)
     assert replay_accuracy(mac, codes[::2]) < 0.97
 
 
@@ -61,7 +61,7 @@ def test_the_default_rule_holds_far_more(lite, rng, units, count):
     sequences = uncorrelated(rng, count)
     default, paper = (lite.create_mac(rule, units=units, rule=rule) for rule in ("reuse", "random"))
     assert replay_accuracy(default, default.learn(sequences)) >= 0.97
-    assert replay_accuracy(paper, paper.learn(sequences[: count // 2])) < 0.97
+    assert replay_accuracy(paper, paper.learn(sequences[: count // 2], overfill=True)) < 0.97
 
 
 def test_three_frames_prompt_8000_lexicon_sequences(lite, rng):
@@ -80,7 +80,7 @@ def test_sequences_of_few_frames_stay_apart(lite, rng):
     mac = lite.create_mac()
     sequences = lexicon(rng, 1000, words=5)
     assert replay_accuracy(mac, mac.learn(sequences[:300])) == 1
-    mac.learn(sequences[300:])
+    mac.learn(sequences[300:], overfill=True)
     assert mac.info()["nearly_full"]  # their few modules fill long before the mac does
 
 
@@ -140,7 +140,7 @@ def test_noise_after_the_opening_is_scored_and_corrected(lite, rng):
 def test_the_room_left_is_near_the_truth(lite, rng, rule, capacity):
     mac = lite.create_mac(units=16, rule=rule)
     for expected in (False, False, True):
-        mac.learn(uncorrelated(rng, int(capacity * 0.31)))
+        mac.learn(uncorrelated(rng, int(capacity * 0.29)))
         state = mac.info()
         assert state["rows"] + state["room"] == pytest.approx(capacity, rel=0.2)
         assert state["saturation"] == pytest.approx(len(mac.edges()) / (1600 * 1584), abs=1e-4)

@@ -59,12 +59,12 @@ def state(mac):
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_run_and_ten_give_identical_weights(url, lite, data, kind):
     sequences, whole = data(kind), lite.create_mac(**KINDS[kind])
-    codes = whole.learn(sequences)
+    codes = whole.learn(sequences, overfill=True)
     with minicolumn.connect(url) as db:
         db.create_mac("m", **KINDS[kind])
     for first in range(0, 200, 20):
         with minicolumn.connect(url) as db:
-            assert db["m"].learn(sequences[first : first + 20]) == codes[first : first + 20]
+            assert db["m"].learn(sequences[first : first + 20], overfill=True) == codes[first : first + 20]
     with minicolumn.connect(url) as db:
         assert state(db["m"]) == state(whole)
         assert db["m"].recall([s[:2] for s in sequences[:9]]) == whole.recall([s[:2] for s in sequences[:9]])

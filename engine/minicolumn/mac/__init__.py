@@ -1,6 +1,7 @@
 """The mac: a one-shot memory of sequences, in binary weights between sparse codes."""
 
+from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.index import Mac
-from minicolumn.mac.model import Familiarity, Recalled
+from minicolumn.mac.results import Familiarity, Recalled
 
-__all__ = ["Familiarity", "Mac", "Recalled"]
+__all__ = ["CodeLists", "Familiarity", "Mac", "Recalled"]

@@ -1,18 +1,20 @@
 """A mac's answers to a file of sequences, as Arrow tables."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.formats import ReadOptions, Want
-from minicolumn.mac.files import SequenceFiles, located, parse_column
-from minicolumn.mac.model import Familiarity, Model, Recalled
+from minicolumn.formats import ReadOptions, Want, open_all
+from minicolumn.mac.files import SequenceFiles, is_spelled, located, parse_column
+from minicolumn.mac.model import Model
+from minicolumn.mac.results import Familiarity, Recalled
 from minicolumn.mac.sequences import Given
 from minicolumn.progress import Progress, Report
 
 _CHUNK_SEQUENCES = 4096
+_CHUNK_BYTES = 2**22
 
 
 def answer_file(
@@ -21,21 +23,25 @@ def answer_file(
     answer: Callable[[Given | None], pa.Table],
     read: ReadOptions | None,
     progress: Report | None,
-) -> Iterator[pa.Table]:
-    """Yield a table for each chunk; an empty file gives one empty table. `query` is an id or a number."""
-    source = files.open(path, read or ReadOptions(), asking=True)
-    items, ids, done = source.items or "", files.id_column(source), 0
-    wants: dict[str, Want] = {name: "verbatim" for name in (items, ids) if name is not None}
-    for chunk in source.chunks(_CHUNK_SEQUENCES):
-        table = chunk.read(wants, {}).table
-        if not len(table):
-            continue
-        with located(source.name, done):
-            answers = answer(parse_column(table[items]))
-        yield answers.add_column(0, "query", table[ids] if ids else [np.arange(done, done + len(table))])
-        done += len(table)
-        if progress:
-            progress(Progress(source.name, done, chunk.fraction))
+) -> Generator[pa.Table, None, None]:
+    """Yield a table for each chunk of a file, or of a folder's files. No sequence at all gives one empty table.
+
+    `query` is a sequence's id, or else its number, which runs on from file to file.
+    """
+    options, done = read or ReadOptions(), 0
+    for source in open_all(path, lambda each: files.open(each, options, asking=True), options):
+        items, ids, first = source.items or "", files.id_column(source), done
+        wants: dict[str, Want] = {name: "verbatim" for name in (items, ids) if name is not None}
+        for chunk in source.chunks(_CHUNK_SEQUENCES, most_bytes=_CHUNK_BYTES):
+            table = chunk.read(wants, {}).table
+            if not len(table):
+                continue
+            with located(source.name, done - first):
+                answers = answer(parse_column(table[items], is_spelled(source)))
+            yield answers.add_column(0, "query", table[ids] if ids else [np.arange(done, done + len(table))])
+            done += len(table)
+            if progress:
+                progress(Progress(source.name, done, chunk.fraction))
     if not done:
         yield answer(None).add_column(0, "query", [np.arange(0)])
 

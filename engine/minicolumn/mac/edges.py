@@ -74,7 +74,7 @@ def decode(rows: list[EdgeRow], weights: Words) -> None:
 
 def edge_tables(model: Model, progress: Report | None) -> Iterator[pa.Table]:
     """Yield every edge for an export. Only full wiring has two projections, and a column to tell them apart."""
-    done, total = 0, max(model.edge_count(), 1)
+    done, total = 0, max(model.sizes()["edges"], 1)
     for projection in PROJECTIONS:
         for pairs in edge_blocks(projection_of(model, projection)):
             table = pa.table({"source": pairs[:, 0], "target": pairs[:, 1]})

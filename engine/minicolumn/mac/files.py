@@ -11,7 +11,7 @@ import pyarrow as pa
 from minicolumn.errors import InputError
 from minicolumn.formats import ReadOptions, Source, find_column, open_lists
 from minicolumn.mac.record import Columns
-from minicolumn.mac.sequences import Given, SequenceError, parse
+from minicolumn.mac.sequences import Given, SequenceError, Tokens, parse
 from minicolumn.mac.stored import StoredModel
 
 _SAMPLE = 16_384  # tokens that show how lines were parted
@@ -54,8 +54,14 @@ class SequenceFiles:
         return find_column(source.columns, wanted) if wanted else None
 
 
-def parse_column(lists: pa.ChunkedArray) -> Given | None:
-    return parse([sequence or [] for sequence in lists.to_pylist()])
+def is_spelled(source: Source) -> bool:
+    """Tell whether a file has no way to say that 0.5 is text and not a number."""
+    return source.options.file_format not in ("json", "jsonl", "parquet", "npy")
+
+
+def parse_column(lists: pa.ChunkedArray, spelled: bool) -> Given | None:
+    given = parse(lists)
+    return replace(given, spelled=True) if spelled and isinstance(given, Tokens) else given
 
 
 @contextmanager

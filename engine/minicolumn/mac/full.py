@@ -1,12 +1,16 @@
 """A mac with full wiring: every input reaches every unit."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from minicolumn.arrays import Flags, Integers
+from minicolumn.mac.capacity import Damage, Witness, exposure, hashes_of, load_until, sampled
+from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.kernels import full, replay
-from minicolumn.mac.kernels.weights import Offsets, Sequences
-from minicolumn.mac.model import Familiarity, Model, Recalled, completions, exposure, load_until
-from minicolumn.mac.sequences import Given, from_rows, nested, without_gaps
+from minicolumn.mac.kernels.weights import Sequences, Units
+from minicolumn.mac.model import Model
+from minicolumn.mac.results import Familiarity, Recalled, completions
+from minicolumn.mac.running import interruptibly
+from minicolumn.mac.sequences import Given, frame_list, from_lists, from_rows, without_gaps
 from minicolumn.mac.settings import Settings
 
 
@@ -14,16 +18,66 @@ class Full(Model):
     _ADVICE = "For more, create a mac with more inputs."
     _PROBES = 16  # random sequences of three frames, whose G stands for chance
     _RECOGNISED = 0.15  # an input-driven code always exists; below this familiarity it is no stored one
+    _TOLERANCE = 0.005  # the share of wrong inputs in the last frames of sequences
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, input_rows=settings.inputs)
         self._chances: dict[int, tuple[float, float]] = {}
 
-    def _learn(self, given: Given) -> Sequences:
-        self._chances = {}
-        return from_rows(full.learn(self.net, self._frames(given, self._ADVICE)), given.starts)
+    def _prepare(self, given: Given) -> Sequences:
+        return self._frames(given, self._ADVICE)
 
-    def _load(self, out_degrees: Offsets) -> float:
+    def _learn(self, sequences: Sequences) -> Units:
+        self._chances = {}
+        fresh = np.zeros(len(sequences.frames) - 1, np.bool_)
+        codes = interruptibly(lambda net: full.learn(net, sequences, fresh), self.net, len(fresh))
+        self._take_witnesses(sequences, from_rows(codes, sequences.starts), fresh)
+        return codes
+
+    def _take_witnesses(self, frames: Sequences, codes: Sequences, fresh: Flags) -> None:
+        """A witness starts at a sequence's first fresh code, which is past all its forks, and runs to its end."""
+        hashes, lasts = hashes_of(codes), frames.starts[1:] - 1
+        candidates = np.append(np.flatnonzero(fresh), len(fresh))
+        firsts = np.minimum(candidates[np.searchsorted(candidates, frames.starts[:-1])], lasts)
+
+        def witness(rank: int, place: int) -> Witness:
+            first, last = int(firsts[place]), int(lasts[place])
+            return Witness(rank, frame_list(codes, first), last - first, frame_list(frames, last))
+
+        self.witnesses = sampled(self.witnesses, hashes[firsts], witness)
+        if self.net.random:
+            # This rule stops at a fork in any mac, so a code that is used again vouches for its own frame only.
+            again = np.flatnonzero(
+                ~fresh & np.isin(hashes, np.array([w.rank for w in self.witnesses], np.uint64))
+            )
+            used_at = dict(zip(hashes[again].tolist(), again.tolist(), strict=True))
+            self.witnesses = [
+                w._replace(steps=0, answer=frame_list(frames, used_at[w.rank])) if w.rank in used_at else w
+                for w in self.witnesses
+            ]
+
+    def _code_lists(self, sequences: Sequences, learned: Units) -> CodeLists:
+        return CodeLists.of(from_rows(learned, sequences.starts))
+
+    def _damage(self) -> Damage:
+        steps = np.array([each.steps for each in self.witnesses])
+        replayed = CodeLists.of(self._replay(from_lists([each.code for each in self.witnesses]), steps))
+        arrived = {
+            place: [each.code, *after][-1]
+            for place, (each, after) in enumerate(zip(self.witnesses, replayed, strict=True))
+            if len(after) == each.steps
+        }
+        [frames] = self._frames_of(from_lists(list(arrived.values())))
+        answers = dict(zip(arrived, frames, strict=True))
+        return Damage.of(self.witnesses, [answers.get(at, []) for at in range(len(steps))], self._TOLERANCE)
+
+    def _frames_of(self, codes: Sequences) -> CodeLists:
+        return CodeLists.of(
+            interruptibly(lambda net: full.frames_of(net, codes), self.net, len(codes.frames))
+        )
+
+    def _estimated_load(self) -> float:
+        out_degrees = self.out_degrees()
         total, modules, inputs = self.settings.total, self.settings.modules, self.settings.inputs
         within, upward = exposure(out_degrees[:total].mean() / total), exposure(out_degrees[total:] / total)
         # Inputs differ in use partly by luck, and that part will not last.
@@ -33,21 +87,26 @@ class Full(Model):
         return max(load_until(upward, modules, 0.3 / inputs), load_until(within, modules - 1, 0.1 / total))
 
     def replay(self, codes: Sequences, steps: int) -> Sequences:
-        return replay.replay(self.net, None, codes, steps)
+        return self._replay(codes, np.full(len(codes.frames) - 1, steps))
 
-    def _recognise(self, given: Given) -> tuple[Familiarity, NDArray[np.int32]]:
+    def _replay(self, codes: Sequences, steps: Integers) -> Sequences:
+        return interruptibly(lambda net: replay.replay(net, None, codes, steps), self.net, int(steps.sum()))
+
+    def _recognise(self, given: Given) -> tuple[Familiarity, Units]:
         frames = self._frames(given, self._ADVICE)
         raw = np.zeros(len(frames.frames) - 1)
-        codes = full.recognise(self.net, frames, raw)
+        codes = interruptibly(lambda net: full.recognise(net, frames, raw), self.net, len(raw))
         sizes, which = np.unique(np.diff(frames.frames), return_inverse=True)
         later = np.ones(len(raw), np.intp)
         later[frames.starts[:-1]] = 0
         chance = np.array([self._chance(size) for size in sizes.tolist()])[which, later]
         values = np.clip((raw - chance) / np.maximum(1 - chance, 1e-9), 0, 1)
-        return Familiarity(values, from_rows(codes, frames.starts)), codes[frames.starts[1:] - 1]
+        return Familiarity(values, frames.starts, self._code_lists(frames, codes)), codes[
+            frames.starts[1:] - 1
+        ]
 
     def _chance(self, size: int) -> tuple[float, float]:
-        """G of random frames of this size, first in a sequence and later. It rises as the mac fills."""
+        """Give the G of random frames of this size, first in a sequence and later. It rises as the mac fills."""
         if size not in self._chances:
             use = np.bitwise_count(self.net.weights[self.settings.total :]).sum(axis=1) + 1.0
             # The earliest arrivals of exponential clocks: a draw without replacement, in proportion to use.
@@ -65,7 +124,7 @@ class Full(Model):
         found = familiarity.sequences >= self._RECOGNISED
         last[~found] = -1
         codes = self.replay(without_gaps(from_rows(last, given.starts)), steps + 1)
-        return completions(nested(full.frames_of(self.net, codes)), steps, found, familiarity)
+        return completions(self._frames_of(codes), steps, found, familiarity)
 
     def score(self, given: Given) -> Familiarity:
         return self._recognise(given)[0]

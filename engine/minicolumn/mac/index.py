@@ -1,8 +1,8 @@
 """The public class of a mac in a database."""
 
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Generator, Iterator
+from typing import Any, Final
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,12 @@ from minicolumn.index.checking import Checked, findings
 from minicolumn.index.handle import IndexHandle, describe
 from minicolumn.ingest.pipeline import Ingest, Ingested, Paths
 from minicolumn.mac.answers import answer_file, recalled_table, scored_table
+from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.edges import edge_blocks, edge_tables, projection_of
 from minicolumn.mac.files import SequenceFiles
-from minicolumn.mac.model import Familiarity, Recalled
-from minicolumn.mac.record import KIND, Columns, blank_record
-from minicolumn.mac.sequences import Frames, Given, from_rows, nested, parse
+from minicolumn.mac.record import Columns, blank_record
+from minicolumn.mac.results import Familiarity, Recalled
+from minicolumn.mac.sequences import Frames, Given, from_rows, parse
 from minicolumn.mac.sink import SequenceLearner
 from minicolumn.mac.stored import StoredModel, load
 from minicolumn.progress import Report
@@ -27,11 +28,13 @@ from minicolumn.store import sources
 
 Path = str | os.PathLike[str]
 
+_NOTHING = from_rows(np.empty((0, 0), np.int32), np.zeros(1, np.int64))
+
 
 class Mac:
     """A sequence memory. A sequence is a list of tokens, or of frames; a frame lists its active inputs."""
 
-    kind = KIND
+    kind: Final = "mac"
     _blank_record = staticmethod(blank_record)
 
     def __init__(self, handle: IndexHandle) -> None:
@@ -63,16 +66,15 @@ class Mac:
             self.name, modules=modules, units=units, inputs=inputs, wiring=wiring, rule=rule, seed=seed
         )
 
-    def learn(self, sequences: Any, *, overfill: bool = False) -> list[list[list[int]]]:
+    def learn(self, sequences: Any, *, overfill: bool = False) -> CodeLists:
         """Store all of the sequences or none, and give the winning units of each frame or token.
 
         Sequences that would take the mac past its capacity are refused, unless `overfill` is true.
         """
         if (given := parse(sequences)) is None:
-            return []
+            return CodeLists.of(_NOTHING)
         with self._stored.learning(overfill=overfill) as lesson:
-            codes = lesson.learn(given)
-        return nested(codes)
+            return lesson.learn(given)
 
     def ingest(
         self,
@@ -109,7 +111,7 @@ class Mac:
             raise InputError("Give a list of codes, each a list of unit numbers as `learn` returns them.")
         model = self._stored.committed(given)
         prompts = given.checked(model.settings.total, "Give codes as `learn` returns them.", "unit")
-        replayed = nested(model.replay(prompts, model.steps(steps)))
+        replayed = CodeLists.of(model.replay(prompts, model.steps(steps)))
         return [after + [[] for _ in range((steps or 0) - len(after))] for after in replayed]
 
     def recall(self, prompts: Any, steps: int | None = None) -> list[Recalled]:
@@ -133,8 +135,8 @@ class Mac:
         id: str | None = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
-    ) -> Iterator[pa.Table]:
-        """Do `recall` for a file of any size, and yield Arrow tables. It is read as `ingest` reads."""
+    ) -> Generator[pa.Table, None, None]:
+        """Do `recall` for a file or folder of any size, and yield Arrow tables. It is read as `ingest` reads."""
 
         def answer(given: Given | None) -> pa.Table:
             return recalled_table(self._recall(given, steps), self._stored.committed(given))
@@ -149,8 +151,8 @@ class Mac:
         id: str | None = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
-    ) -> Iterator[pa.Table]:
-        """Do `score` for a file of any size, and yield Arrow tables. It is read as `ingest` reads."""
+    ) -> Generator[pa.Table, None, None]:
+        """Do `score` for a file or folder of any size, and yield Arrow tables. It is read as `ingest` reads."""
 
         def answer(given: Given | None) -> pa.Table:
             return scored_table(self._score(given))
@@ -179,7 +181,7 @@ class Mac:
 
         def problems() -> Iterator[str]:
             with self._handle.reading() as (connection, record):
-                load(connection, record)
+                load(connection, record, self._stored.budget)
                 sources.every(connection, record.id)
             yield from ()
 
@@ -194,5 +196,5 @@ class Mac:
 
     def _score(self, given: Given | None) -> Familiarity:
         if given is None:
-            return Familiarity(np.empty(0), from_rows(np.empty((0, 0), np.int32), np.zeros(1, np.int64)))
+            return Familiarity(np.empty(0), _NOTHING.starts, CodeLists.of(_NOTHING))
         return self._stored.committed(given).score(given)

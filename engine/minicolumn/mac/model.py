@@ -1,90 +1,59 @@
 """A mac in memory: its weights and counts, and what each wiring must offer."""
 
 import copy
-import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError, InputError
-from minicolumn.mac.kernels.weights import VECTOR_BYTES, Net, Offsets, Sequences, Words
+from minicolumn.mac.capacity import MOST_WITNESSES, Damage, Witness
+from minicolumn.mac.codes import CodeLists
+from minicolumn.mac.kernels.weights import VECTOR_BYTES, Net, Offsets, Sequences, Units, Words
 from minicolumn.mac.record import Tally
-from minicolumn.mac.sequences import Frames, Given, Vocabulary, nested, split
+from minicolumn.mac.results import Familiarity, Recalled
+from minicolumn.mac.sequences import Frames, Given, part_of
 from minicolumn.mac.settings import MOST_STEPS, Settings
+from minicolumn.mac.vocabulary import Vocabulary
 from minicolumn.native.simd import aligned
 
-NEARLY_FULL = 0.8
-
-
-class Recalled(list[Any]):
-    """The frames or tokens after a prompt."""
-
-    ended: bool = False  # the stored sequence ends here
-    familiarity: float = 0.0  # of the prompt
-
-
-@dataclass(frozen=True)
-class Familiarity:
-    """How well sequences are known, from 0 (no better than chance) to 1 (stored)."""
-
-    _values: NDArray[np.float64] = field(repr=False)
-    _codes: Sequences = field(repr=False)
-
-    @cached_property
-    def sequences(self) -> NDArray[np.float64]:
-        """The mean over each sequence's frames."""
-        return np.add.reduceat(self._values, self._codes.starts[:-1]) / np.diff(self._codes.starts)
-
-    @cached_property
-    def lowest(self) -> NDArray[np.float64]:
-        """That of each sequence's least familiar frame."""
-        return np.minimum.reduceat(self._values, self._codes.starts[:-1])
-
-    @cached_property
-    def frames(self) -> list[NDArray[np.float64]]:
-        """Per sequence, per frame or token."""
-        return split(self._values, self._codes.starts)
-
-    @cached_property
-    def codes(self) -> list[list[list[int]]]:
-        """Per sequence, per frame: the units that it called up."""
-        return nested(self._codes)
+_FIRST_STAGE = 4096  # frames or tokens
+_FEW_WITNESSES = MOST_WITNESSES // 4
+_UNLUCKY = 2  # so many sequences may fail by chance in a mac that has room
+_BLOCK_ROWS = 1024
 
 
 class Model(ABC):
+    NEARLY_FULL = 0.8  # of the capacity
+
     def __init__(self, settings: Settings, input_rows: int = 0) -> None:
         self.settings = settings
         self.count = 0  # sequences learned
         self.longest = 0
         self.frame_sizes: Counter[int] = Counter()
         self.vocabulary = Vocabulary()
-        bits = -(-settings.total // (8 * VECTOR_BYTES)) * 8 * VECTOR_BYTES
-        rows = settings.total + input_rows
-        own = np.zeros((settings.modules + 1, bits), bool)
-        own[np.arange(settings.total) // settings.units, np.arange(settings.total)] = True
+        self.witnesses: list[Witness] = []  # the list is replaced, never changed
+        words = _row_bytes(settings) // 8
+        units, own = np.arange(settings.total), _zeros(settings.modules + 1, words)
+        np.bitwise_or.at(
+            own, (units // settings.units, units >> 6), np.uint64(1) << (units & 63).astype(np.uint64)
+        )
         self.net = Net(
-            weights=_lined_up(np.zeros((rows, bits // 64), np.uint64)),
-            own=_lined_up(np.packbits(own, axis=1, bitorder="little").view(np.uint64)),
-            scratch=_lined_up(np.zeros(bits // 64, np.uint64)),
+            weights=_zeros(settings.total + input_rows, words),
+            own=own,
             modules=settings.modules,
             units=settings.units,
             seed=settings.seed,
             random=settings.rule == "random",
             sizes=np.zeros(2, np.int64),
+            stop=np.zeros(1, np.int64),
         )
 
     def tally(self) -> Tally:
-        """Give what is stored beside the weights and the vocabulary."""
         return Tally(self.count, self.longest, sorted(self.frame_sizes.items()))
-
-    def edge_count(self) -> int:
-        return int(self._out_degrees().sum())
 
     def restore(self, tally: Tally) -> None:
         """Take up stored counts, once the weights are in place."""
@@ -93,22 +62,34 @@ class Model(ABC):
         self.net.sizes[:] = min(self.frame_sizes, default=0), max(self.frame_sizes, default=0)
 
     def fork(self) -> Self:
-        """A copy to learn on, so that readers and a failed commit never see half-learned weights."""
-        other, net = copy.copy(self), self.net
-        other.net = net._replace(
-            weights=_lined_up(net.weights), scratch=_lined_up(net.scratch), sizes=net.sizes.copy()
-        )
-        other.frame_sizes, other.vocabulary = self.frame_sizes.copy(), Vocabulary(self.vocabulary.tokens)
+        """Give a copy to learn on, so that readers and a failed commit never see half-learned weights."""
+        other, weights = copy.copy(self), aligned(self.net.weights.shape, np.uint64)
+        for rows in row_blocks(weights):
+            weights[rows] = self.net.weights[rows]
+        other.net = self.net._replace(weights=weights, sizes=self.net.sizes.copy())
+        other.frame_sizes, other.vocabulary = self.frame_sizes.copy(), self.vocabulary.copy()
         return other
 
-    def learn(self, given: Given) -> Sequences:
-        codes = self._learn(given)
-        self.count += len(given.starts) - 1
-        self.longest = max(self.longest, int(np.diff(given.starts).max()))
-        if isinstance(given, Frames):
-            tally = np.bincount(np.diff(given.frames))
-            self.frame_sizes.update({int(size): int(tally[size]) for size in np.flatnonzero(tally)})
-        return codes
+    def learn(self, given: Given, between_stages: Callable[[float], None] | None = None) -> CodeLists:
+        """Learn in stages that double, so that a caller can give up early on far too many sequences.
+
+        `between_stages` is told what share of the frames or tokens is done.
+        """
+        sequences, winners, first = self._prepare(given), [], 0
+        starts = sequences.starts
+        while first < len(starts) - 1:
+            if first and between_stages:
+                between_stages(starts[first] / starts[-1])
+            end = min(int(np.searchsorted(starts, 2 * starts[first] + _FIRST_STAGE)), len(starts) - 1)
+            stage = part_of(sequences, first, end)
+            winners.append(self._learn(stage))
+            self.count += end - first
+            self.longest = max(self.longest, int(np.diff(stage.starts).max()))
+            if isinstance(given, Frames):
+                tally = np.bincount(np.diff(stage.frames))
+                self.frame_sizes.update({int(size): int(tally[size]) for size in np.flatnonzero(tally)})
+            first = end
+        return self._code_lists(sequences, np.concatenate(winners))
 
     def steps(self, asked: int | None) -> int:
         """Check a number of steps. The default suffices for any stored sequence; an overfull mac may never end."""
@@ -118,21 +99,40 @@ class Model(ABC):
             raise ArgumentError(f"steps must be a whole number from 0 to {MOST_STEPS:,}, not {asked!r}.")
         return int(asked)
 
-    def summary(self) -> dict[str, Any]:
-        total, units = self.settings.total, self.settings.units
-        degrees = self._out_degrees()
-        load = self._load(degrees)
-        possible = total * (total - units) + total * (len(degrees) - total)
+    def load(self) -> float:
+        """Give the share of the capacity that is used. It passes 1 where recall has begun to fail."""
+        estimate = self._estimated_load()
+        if not self.witnesses:
+            return estimate
+        failed, damage = self._damage()
+        if failed <= _UNLUCKY and estimate <= 1:
+            damage = 0.0
+        if damage > 1:
+            return max(estimate, 1.01)
+        if len(self.witnesses) < _FEW_WITNESSES <= self.count:  # most was learned before it kept witnesses
+            return estimate
+        return min(max(estimate, self.NEARLY_FULL * (damage > 0.5)), 1.0)
+
+    def out_degrees(self) -> Offsets:
+        weights = self.net.weights
+        return np.concatenate(
+            [np.bitwise_count(weights[rows]).sum(axis=1, dtype=np.int64) for rows in row_blocks(weights)]
+        )
+
+    def sizes(self) -> dict[str, int]:
+        """Give the counts that `info` shows, and that loading verifies."""
+        return {"edges": int(self.out_degrees().sum()), "tokens": len(self.vocabulary.tokens)}
+
+    def summary(self, load: float) -> dict[str, float | None]:
+        total, sizes = self.settings.total, self.sizes()
+        possible = total * (len(self.net.weights) - self.settings.units)
         return {
             "rows": self.count,
-            "saturation": round(int(degrees.sum()) / possible, 4),
+            **sizes,
+            "saturation": round(sizes["edges"] / possible, 4),
             "room": max(int(self.count / load) - self.count, 0) if load else None,
-            "nearly_full": bool(load >= NEARLY_FULL),
+            "nearly_full": bool(load >= self.NEARLY_FULL),
         }
-
-    def _out_degrees(self) -> Offsets:
-        degrees: Offsets = np.bitwise_count(self.net.weights).sum(axis=1, dtype=np.int64)
-        return degrees
 
     def _frames(self, given: Given, advice: str) -> Sequences:
         if not isinstance(given, Frames):
@@ -142,17 +142,28 @@ class Model(ABC):
             )
         return given.checked(self.settings.inputs, advice)
 
-    @abstractmethod
-    def _learn(self, given: Given) -> Sequences:
-        """Set the weights, and give the codes."""
+    def _damage(self) -> Damage:
+        """Put the witnesses' questions to the weights."""
+        return Damage()
 
     @abstractmethod
-    def _load(self, out_degrees: Offsets) -> float:
-        """An estimate of the share of the capacity that is used."""
+    def _prepare(self, given: Given) -> Sequences:
+        """Check sequences that are to be learned, and give them as the kernels take them."""
+
+    @abstractmethod
+    def _learn(self, sequences: Sequences) -> Units:
+        """Set the weights, and give what `_code_lists` needs to tell the codes."""
+
+    @abstractmethod
+    def _code_lists(self, sequences: Sequences, learned: Units) -> CodeLists: ...
+
+    @abstractmethod
+    def _estimated_load(self) -> float:
+        """Estimate from the weights what share of the capacity is used."""
 
     @abstractmethod
     def replay(self, codes: Sequences, steps: int) -> Sequences:
-        """Up to `steps` codes after each code."""
+        """Give up to `steps` codes after each code."""
 
     @abstractmethod
     def recall(self, given: Given, steps: int) -> list[Recalled]: ...
@@ -161,36 +172,23 @@ class Model(ABC):
     def score(self, given: Given) -> Familiarity: ...
 
 
-def _lined_up(words: Words) -> Words:
-    """A copy whose rows start on cache lines."""
-    copied = aligned(words.shape, np.uint64)
-    copied[...] = words
-    return copied
+def row_blocks(weights: Words) -> Iterator[slice]:
+    """Cut a matrix into blocks of rows. Work on one needs little memory, and does not hold up Ctrl-C."""
+    return (slice(first, first + _BLOCK_ROWS) for first in range(0, len(weights), _BLOCK_ROWS))
 
 
-def exposure(density: Any) -> Any:
-    """How often each weight was drawn, on average, if this share is set. Random learning raises it evenly."""
-    return -np.log1p(-np.minimum(density, 0.999_999))
+def weight_bytes(settings: Settings) -> int:
+    """Give the memory that the weights of a mac with these settings take."""
+    return (settings.total + settings.inputs * (settings.wiring == "full")) * _row_bytes(settings)
 
 
-def load_until(exposures: Any, sources: int, chance: float, growth: float = 1.0) -> float:
-    """What is learned, as a share of what can be before all `sources` weights to a target are set by `chance`.
-
-    There is an exposure for each group of targets, and it rises as the sequences held to the power `growth`.
-    """
-    low, high = 1e-9, 1e3
-    for _ in range(20):
-        load = math.sqrt(low * high)
-        densities = -np.expm1(-exposures / load**growth)
-        low, high = (load, high) if np.mean(densities**sources) > chance else (low, load)
-    return high
+def _row_bytes(settings: Settings) -> int:
+    return -(-settings.total // (8 * VECTOR_BYTES)) * VECTOR_BYTES
 
 
-def completions(items: list[list[Any]], steps: int, found: Any, familiarity: Familiarity) -> list[Recalled]:
-    """Cut what was recalled to `steps`. Whatever was found and ran no further has ended."""
-    results = [Recalled(after[:steps]) for after in items]
-    for result, after, known, value in zip(
-        results, items, found, familiarity.sequences.tolist(), strict=True
-    ):
-        result.ended, result.familiarity = bool(known) and len(after) <= steps, value
-    return results
+def _zeros(rows: int, words: int) -> Words:
+    """Give an empty matrix whose rows start on cache lines."""
+    matrix = aligned((rows, words), np.uint64)
+    for block in row_blocks(matrix):
+        matrix[block] = 0
+    return matrix

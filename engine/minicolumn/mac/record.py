@@ -1,11 +1,9 @@
 """What a mac keeps in its index record, as typed objects."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 from minicolumn.mac.settings import Settings
 from minicolumn.store.indexes import IndexRecord
-
-KIND = "mac"
 
 
 @dataclass(frozen=True)
@@ -20,10 +18,9 @@ class Columns:
 class Tally:
     """What a mac has counted while it learned. The weights alone do not tell these."""
 
-    count: int = 0  # of sequences
-    longest: int = 0  # the frames or tokens in the longest sequence
-    frame_sizes: list[tuple[int, int]] = field(default_factory=list)  # each size, with its number of frames
-    failing: bool = False  # whether the latest sequences replayed badly
+    count: int  # of sequences
+    longest: int  # the frames or tokens in the longest sequence
+    frame_sizes: list[tuple[int, int]]  # each size, with its number of frames
 
 
 @dataclass(frozen=True)
@@ -37,10 +34,10 @@ class MacRecord:
 
     @classmethod
     def of(cls, record: IndexRecord) -> "MacRecord":
-        stored = record.settings
+        stored, counts = record.settings, record.settings.get("counts")
         return cls(
             Settings(**stored["mac"]),
-            Tally(**stored["counts"]) if "counts" in stored else None,
+            Tally(counts["count"], counts["longest"], counts["frame_sizes"]) if counts else None,
             Columns(**stored.get("columns", {})),
             stored.get("line_ids", False),
         )
@@ -61,7 +58,7 @@ _SHOWN = ("modules", "units", "inputs", "wiring", "rule")
 
 def blank_record(name: str, asked: dict[str, object]) -> IndexRecord:
     """Give the record of a mac that has the asked settings and has learned nothing."""
-    record = IndexRecord(0, name, KIND, 0, {"rows": 0, "segments": 0}, {})
+    record = IndexRecord(0, name, "mac", 0, {"rows": 0, "segments": 0}, {})
     MacRecord(Settings.asked(**asked)).put_into(record)
     record.summary |= {"edges": 0, "tokens": 0, "saturation": 0.0, "room": None, "nearly_full": False}
     return record

@@ -1,19 +1,32 @@
 """Users' sequences as the flat arrays that kernels take, and back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from decimal import Decimal
+from itertools import chain, count, islice, pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from minicolumn.arrays import Codes
 from minicolumn.errors import InputError
+from minicolumn.formats import is_list
+from minicolumn.limits import MOST_CELL_BYTES
 from minicolumn.mac.kernels.weights import Offsets, Sequences
+from minicolumn.mac.vocabulary import Token
 from minicolumn.ragged import starts_of
 
-Token = str | int
+NO_REAL_TOKENS = (
+    "A token is text or a whole number, and a mac knows only whether two are equal, not whether they are close. "
+    "Round real numbers to a few whole-numbered levels, or store windows of them as rows of an index of vectors."
+)
+_BATCH = 2**18
 _SHAPE = "Give a list of sequences, each a list of tokens or of frames; a frame is a list of input numbers."
 
 
@@ -27,8 +40,21 @@ class SequenceError(InputError):
 
 @dataclass(frozen=True)
 class Tokens:
-    values: list[Any]
+    """Sequences of tokens, laid end to end."""
+
+    distinct: list[Token]  # in the order in which they first come
+    places: Codes  # of each token in `distinct`
     starts: Offsets
+    spelled: bool = False  # they come from a file in which numbers are text too
+
+    def __post_init__(self) -> None:
+        for place, token in enumerate(self.distinct):
+            if isinstance(token, str) and len(token) > MOST_CELL_BYTES:
+                at = int((self.places == place).argmax())
+                raise SequenceError(
+                    int(np.searchsorted(self.starts, at, "right")) - 1,
+                    f"it has a token of over {MOST_CELL_BYTES:,} characters. Cut long text into words.",
+                )
 
 
 @dataclass(frozen=True)
@@ -40,7 +66,7 @@ class Frames:
     starts: Offsets
 
     def checked(self, inputs: int, advice: str, noun: str = "input") -> Sequences:
-        """Each frame in rising order, if all hold distinct numbers below `inputs`."""
+        """Give each frame in rising order, if all hold distinct numbers below `inputs`."""
         sizes = np.diff(self.frames)
         if not sizes.all():
             raise self._error(int(sizes.argmin()), "is empty. A frame needs at least one active input.")
@@ -84,21 +110,38 @@ def _is_whole(kind: type) -> bool:
     return kind is not bool and issubclass(kind, Integral)
 
 
-def _flattened(groups: Any) -> tuple[list[Any], Offsets]:
+def _starts(groups: Sequence[Any]) -> Offsets:
+    """Give the starts of lists that are laid end to end."""
     if any(issubclass(kind, str | bytes | Mapping) for kind in set(map(type, groups))):
         raise InputError(f"Found text or a mapping where a list belongs. {_SHAPE}")
     try:
-        sizes = np.fromiter(map(len, groups), np.int64, len(groups))
+        return starts_of(np.fromiter(map(len, groups), np.int64, len(groups)))
     except TypeError:
         raise InputError(f"Found a single value where a list belongs. {_SHAPE}") from None
-    return list(chain.from_iterable(groups)), starts_of(sizes)
+
+
+def _batches(groups: Sequence[Any]) -> Iterator[list[Any]]:
+    """Yield the items of all the lists in turn, so few at a time that they take little memory and time."""
+    items = chain.from_iterable(groups)
+    while batch := list(islice(items, _BATCH)):
+        yield batch
 
 
 def parse(sequences: Any) -> Given | None:
-    """Tell tokens from frames, and flatten them. None if there is no sequence."""
+    """Tell tokens from frames, and flatten them. Give None if there is no sequence."""
     if isinstance(sequences, np.ndarray) and sequences.ndim == 3 and sequences.size:
-        count, length, size = sequences.shape
-        return Frames(sequences.ravel(), np.arange(count * length + 1) * size, np.arange(count + 1) * length)
+        rows, length, size = sequences.shape
+        return Frames(sequences.ravel(), np.arange(rows * length + 1) * size, np.arange(rows + 1) * length)
+    if (
+        isinstance(sequences, np.ndarray)
+        and sequences.ndim == 2
+        and sequences.size
+        and sequences.dtype.kind in "iu"
+    ):
+        flat = np.asarray(sequences, sequences.dtype.newbyteorder("=")).ravel()
+        return _from_arrow_tokens(pa.array(flat), np.arange(len(sequences) + 1) * sequences.shape[1])
+    if isinstance(sequences, pa.Array | pa.ChunkedArray):
+        return _from_arrow(sequences)
     # A data frame iterates over its columns.
     if (
         isinstance(sequences, str | bytes | Mapping)
@@ -106,39 +149,84 @@ def parse(sequences: Any) -> Given | None:
         or not np.iterable(sequences)
     ):
         raise InputError(_SHAPE)
-    sequences = sequences.to_pylist() if hasattr(sequences, "to_pylist") else list(sequences)
+    return _from_lists(list(sequences))
+
+
+def _from_lists(sequences: list[Any]) -> Given | None:
     if not sequences:
         return None
     if any(isinstance(sequence, set | frozenset) for sequence in sequences):
         raise InputError(f"A set has no order, so it cannot be a sequence. {_SHAPE}")
-    items, starts = _flattened(sequences)
+    starts = _starts(sequences)
     if not (lengths := np.diff(starts)).all():
         raise SequenceError(int(lengths.argmin()), "it is empty. Leave it out.")
-    if isinstance(items[0], str) or not isinstance(items[0], Iterable):
-        for kind in set(map(type, items)):
-            if not (issubclass(kind, str) or _is_whole(kind)):
-                place = list(map(type, items)).index(kind)
-                problem = f"{items[place]!r:.40} is among its tokens. A token is text or a whole number."
-                raise SequenceError(int(np.searchsorted(starts, place, "right")) - 1, problem)
-        return Tokens(items, starts)
-    values, frames = _flattened(items)
-    whole = all(map(_is_whole, set(map(type, values))))
-    try:
-        return Frames(np.fromiter(values, np.int64 if whole else object, len(values)), frames, starts)
-    except OverflowError:
-        return Frames(np.fromiter(values, object, len(values)), frames, starts)
+    first = next(iter(sequences[0]))
+    if isinstance(first, str) or not isinstance(first, Iterable):
+        return _from_token_lists(sequences, starts)
+    frames = list(chain.from_iterable(sequences))
+    edges = _starts(frames)
+    return Frames(np.concatenate([np.empty(0, np.int64), *map(_inputs, _batches(frames))]), edges, starts)
+
+
+def _inputs(values: list[Any]) -> NDArray[Any]:
+    """Give whole numbers as such, and anything else as objects for `Frames.checked` to judge."""
+    if all(map(_is_whole, set(map(type, values)))):
+        with suppress(OverflowError):
+            return np.fromiter(values, np.int64, len(values))
+    return np.fromiter(values, object, len(values))
+
+
+def _from_token_lists(sequences: list[Any], starts: Offsets) -> Tokens:
+    place_of: dict[Token, int] = defaultdict(count().__next__)  # a new token gets the next place
+    places, done = np.empty(starts[-1], np.int32), 0
+    for batch in _batches(sequences):
+        if wrong := {
+            kind for kind in set(map(type, batch)) if not (issubclass(kind, str) or _is_whole(kind))
+        }:
+            at = next(at for at, token in enumerate(batch) if type(token) in wrong)
+            is_real = isinstance(batch[at], float | np.floating | Decimal)
+            raise SequenceError(
+                int(np.searchsorted(starts, done + at, "right")) - 1,
+                f"{format(batch[at]) if is_real else repr(batch[at]):.40} is among its tokens. "
+                + (NO_REAL_TOKENS if is_real else "A token is text or a whole number."),
+            )
+        places[done : done + len(batch)] = np.fromiter(map(place_of.__getitem__, batch), np.int32, len(batch))
+        done += len(batch)
+    return Tokens(list(place_of), places, starts)
+
+
+def _from_arrow(lists: pa.Array | pa.ChunkedArray) -> Given | None:
+    """Take sound tokens and frames as they lie. Whatever is odd goes the slow way, which names the fault."""
+    if opened := _opened(lists):
+        items, starts = opened
+        if pa.types.is_dictionary(items.type):
+            items = items.cast(items.type.value_type)
+        if pa.types.is_integer(items.type) or items.type in (pa.string(), pa.large_string()):
+            return _from_arrow_tokens(items, starts)
+        if (frames := _opened(items)) and pa.types.is_integer(frames[0].type):
+            return Frames(frames[0].to_numpy(), frames[1], starts)
+    return _from_lists([sequence or [] for sequence in lists.to_pylist()])
+
+
+def _opened(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array | pa.ChunkedArray, Offsets] | None:
+    """Give the items and starts of Arrow lists, unless any list or item is missing or a list is empty."""
+    if not (len(lists) and is_list(lists.type)) or lists.null_count:
+        return None
+    items, lengths = pc.list_flatten(lists), pc.list_value_length(lists).to_numpy()
+    return (items, starts_of(lengths)) if lengths.all() and not items.null_count else None
+
+
+def _from_arrow_tokens(items: pa.Array | pa.ChunkedArray, starts: Offsets) -> Tokens:
+    encoded = (items.combine_chunks() if isinstance(items, pa.ChunkedArray) else items).dictionary_encode()
+    return Tokens(encoded.dictionary.to_pylist(), encoded.indices.to_numpy(), starts)
 
 
 def split(items: Sequence[Any] | NDArray[Any], starts: Offsets) -> list[Any]:
     return [items[start:end] for start, end in pairwise(starts.tolist())]
 
 
-def nested(sequences: Sequences) -> list[list[list[int]]]:
-    return split(split(sequences.values.tolist(), sequences.frames), sequences.starts)
-
-
 def from_rows(codes: NDArray[np.int32], starts: Offsets) -> Sequences:
-    """Codes of one size, a row each."""
+    """Give codes of one size, which are the rows of `codes`, as sequences."""
     return Sequences(codes.ravel(), np.arange(len(codes) + 1) * codes.shape[1], starts)
 
 
@@ -148,19 +236,19 @@ def without_gaps(codes: Sequences) -> Sequences:
     return Sequences(codes.values[fired], starts_of(fired)[codes.frames], codes.starts)
 
 
-class Vocabulary:
-    """Tokens, numbered from 1 as they first appear. The number 7 and the text "7" are one token."""
+def part_of(sequences: Sequences, first: int, end: int) -> Sequences:
+    """Give the sequences from `first` to before `end`."""
+    starts = sequences.starts[first : end + 1]
+    frames = sequences.frames[starts[0] : starts[-1] + 1]
+    return Sequences(sequences.values[frames[0] : frames[-1]], frames - frames[0], starts - starts[0])
 
-    def __init__(self, tokens: Iterable[Token] = ()) -> None:
-        self.tokens = list(tokens)
-        self._numbers = {str(token): number for number, token in enumerate(self.tokens, 1)}
 
-    def extend(self, tokens: list[Any]) -> None:
-        for token in dict.fromkeys(tokens):
-            if str(token) not in self._numbers:
-                self.tokens.append(str(token) if isinstance(token, str) else int(token))
-                self._numbers[str(token)] = len(self.tokens)
+def frame_list(sequences: Sequences, frame: int) -> list[int]:
+    values: list[int] = sequences.values[sequences.frames[frame] : sequences.frames[frame + 1]].tolist()
+    return values
 
-    def numbers(self, tokens: list[Any], unknown: int) -> NDArray[np.int32]:
-        known = self._numbers
-        return np.array([known.get(text, unknown) for text in map(str, tokens)], np.int32)
+
+def from_lists(codes: Sequence[list[int]]) -> Sequences:
+    """Give codes as the frames of one sequence."""
+    values = np.fromiter(chain.from_iterable(codes), np.int32)
+    return Sequences(values, starts_of(list(map(len, codes))), np.array([0, len(codes)]))

@@ -1,6 +1,6 @@
 """A mac's shape and rule: what may be asked for, and the defaults."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -34,6 +34,7 @@ class Settings:
     wiring: str = ""
     rule: str = RULES[0]
     seed: int = 0
+    counting: bool = False  # whether it counts sightings of tokens, as all do but those that 0.1.0 created
 
     @classmethod
     def asked(cls, **given: Any) -> "Settings":
@@ -48,7 +49,9 @@ class Settings:
                     )
                 given[name] = int(value)
             elif name not in ("wiring", "rule"):
-                raise ArgumentError(f"A mac has no setting {name!r}. It has {', '.join(asdict(cls()))}.")
+                raise ArgumentError(
+                    f"A mac has no setting {name!r}. It has {', '.join(_RANGES)}, wiring and rule."
+                )
             elif value not in (choices := RULES if name == "rule" else tuple(_DEFAULTS)):
                 raise ArgumentError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
         settings = cls(**given)
@@ -57,13 +60,13 @@ class Settings:
         return settings.settled(tokens=False) if settings.wiring or only_frames else settings
 
     def settled(self, *, tokens: bool) -> "Settings":
-        """The settings with every default filled in."""
+        """Give the settings with every default filled in."""
         for_frames = "full" if self.inputs not in (0, self.modules) else "paired"
         wiring = self.wiring or ("context" if tokens else for_frames)
         sizes: dict[str, Any] = {
             name: getattr(self, name) or size for name, size in _DEFAULTS[wiring].items()
         }
-        settings = replace(self, wiring=wiring, **sizes)
+        settings = replace(self, wiring=wiring, counting=wiring == "context", **sizes)
         settings._check_size()
         if wiring == "paired":
             if self.inputs not in (0, settings.modules):

@@ -12,7 +12,7 @@ from minicolumn.errors import InputError, Option
 from minicolumn.formats import ReadOptions, Source, Want
 from minicolumn.index.handle import IndexHandle
 from minicolumn.ingest.learner import Learner, Plan
-from minicolumn.mac.files import SequenceFiles, located, parse_column
+from minicolumn.mac.files import SequenceFiles, is_spelled, located, parse_column
 from minicolumn.mac.record import Columns
 from minicolumn.mac.sequences import Given
 from minicolumn.mac.stored import Lesson
@@ -26,6 +26,7 @@ class SequencePlan(Plan):
     items: str
     id: str | None
     named: bool  # whether the file names its columns
+    spelled: bool
 
     @property
     def chunk_rows(self) -> int:
@@ -35,7 +36,7 @@ class SequencePlan(Plan):
         return {self.items: "verbatim"}
 
     def prepare(self, table: pa.Table) -> Given | None:
-        return parse_column(table[self.items])
+        return parse_column(table[self.items], self.spelled)
 
 
 @dataclass
@@ -51,7 +52,9 @@ class SequenceLearner(Learner[Lesson]):
         return self.files.open(path, options, asking=False)
 
     def plan(self, source: Source) -> SequencePlan:
-        return SequencePlan(source.name, source.items or "", self.files.id_column(source), source.named)
+        return SequencePlan(
+            source.name, source.items or "", self.files.id_column(source), source.named, is_spelled(source)
+        )
 
     @contextmanager
     def writing(self) -> Iterator[tuple[sa.Connection, int, Lesson]]:

@@ -8,31 +8,39 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
-from minicolumn.errors import DamageError, InputError
+from minicolumn.errors import DamageError, InputError, LimitError, Option
 from minicolumn.index.handle import IndexHandle
+from minicolumn.mac.capacity import Witness, refusal
+from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.context import Context
 from minicolumn.mac.edges import PROJECTIONS, decode, encode, projection_of
 from minicolumn.mac.full import Full
-from minicolumn.mac.kernels.weights import Sequences
-from minicolumn.mac.model import Model
+from minicolumn.mac.model import Model, row_blocks, weight_bytes
 from minicolumn.mac.paired import Paired
 from minicolumn.mac.record import MacRecord
-from minicolumn.mac.sequences import Frames, Given, Tokens, Vocabulary
+from minicolumn.mac.sequences import Frames, Given, Tokens
 from minicolumn.mac.settings import Settings
+from minicolumn.mac.vocabulary import Vocabulary
 from minicolumn.store import edges, indexes
 from minicolumn.store.indexes import IndexRecord
 
 _WIRINGS: dict[str, type[Model]] = {"paired": Paired, "full": Full, "context": Context}
-_VOCABULARY = "tokens"
+_WITNESSES = "witnesses"
+_FREE_BYTES = 2**27  # weights of this size count as part of the program, whatever the budget
 
 
 class Lesson:
     """One write transaction. It learns on one copy of the committed model, which is saved at its end."""
 
     def __init__(
-        self, connection: sa.Connection, record: IndexRecord, committed: Model | None, overfill: bool
+        self,
+        connection: sa.Connection,
+        record: IndexRecord,
+        committed: Model | None,
+        overfill: bool,
+        budget: int,
     ) -> None:
-        self.connection, self.record, self._overfill = connection, record, overfill
+        self.connection, self.record, self._overfill, self._budget = connection, record, overfill, budget
         self.mac = MacRecord.of(record)
         self.model = self._committed = committed
 
@@ -41,40 +49,69 @@ class Lesson:
         """The number of sequences that the mac holds, with those of this transaction."""
         return self.model.count if self.model else 0
 
-    def learn(self, given: Given) -> Sequences:
+    def learn(self, given: Given) -> CodeLists:
         if self.model is None:
             if isinstance(given, Frames) and (np.diff(given.frames) == 1).all():
                 raise InputError(
                     "Each of these frames has one input, and paired wiring cannot hold such sequences. "
                     "Give them as tokens: [3, 9] in place of [[3], [9]]."
                 )
-            self.model = _blank_model(self.mac.settings, given)
+            settings = _settled(self.mac.settings, given)
+            _require_memory(settings, self._budget, learning=True)  # the next lesson would fail otherwise
+            self.model = _blank_model(settings, self._budget)
         elif self.model is self._committed:
+            _require_memory(self.model.settings, self._budget, learning=True)
             self.model = self.model.fork()
-        return self.model.learn(given)
+        model = self.model
+        return model.learn(
+            given, None if self._overfill else lambda done: self._refuse_past(model, model.load(), done)
+        )
+
+    def _refuse_past(self, model: Model, load: float, share_done: float = 1.0) -> None:
+        """Raise if the load is past the capacity. The transaction then rolls back, and the copy is dropped."""
+        if load > 1 and not self._overfill:
+            held = self._committed.count if self._committed else 0
+            raise refusal(
+                self.record.name, held, model.settings, load / share_done, min(model.frame_sizes, default=0)
+            )
 
     def save(self) -> None:
-        """Write the rows that differ from the committed ones, and put the rest into the record."""
+        """Write what differs from the committed model, and put the rest into the record."""
         model, before = self.model, self._committed
         if model is not None and model is not before:
+            load = model.load()
+            self._refuse_past(model, load)
             for projection in PROJECTIONS:
-                weights = projection_of(model, projection)
-                changed = (weights != (projection_of(before, projection) if before else 0)).any(axis=1)
-                rows = encode(weights, np.flatnonzero(changed), model.settings.total)
-                edges.write(self.connection, self.record.id, projection, rows)
-            tokens = model.vocabulary.tokens
-            if len(tokens) != self.record.summary["tokens"]:
-                indexes.write_part(self.connection, self.record.id, _VOCABULARY, json.dumps(tokens).encode())
+                self._save_edges(projection, model, before)
+            if len(model.vocabulary.tokens) != self.record.summary["tokens"]:
+                model.vocabulary.save(self.connection, self.record.id)
+            if model.witnesses != (before.witnesses if before else []):
+                indexes.write_part(
+                    self.connection, self.record.id, _WITNESSES, json.dumps(model.witnesses).encode()
+                )
             self.mac = replace(self.mac, settings=model.settings, tally=model.tally())
-            self.record.summary |= _sizes(model) | model.summary()
+            self.record.summary |= model.summary(load)
         self.mac.put_into(self.record)
+
+    def _save_edges(self, projection: str, model: Model, before: Model | None) -> None:
+        weights = projection_of(model, projection)
+        for block in row_blocks(weights):
+            old = projection_of(before, projection)[block] if before else 0
+            changed = block.start + np.flatnonzero((weights[block] != old).any(axis=1))
+            if len(changed):
+                edges.write(
+                    self.connection,
+                    self.record.id,
+                    projection,
+                    encode(weights, changed, model.settings.total),
+                )
 
 
 class StoredModel:
     """Leads to the model of one mac, and keeps it in memory until somebody commits another."""
 
     def __init__(self, handle: IndexHandle) -> None:
-        self._handle = handle
+        self._handle, self.budget = handle, handle.resources.cache.budget
         self._loaded: tuple[int, Model | None] = (-1, None)  # with the stamp of its commit
 
     def record(self) -> MacRecord:
@@ -86,12 +123,14 @@ class StoredModel:
         if model and stamp == self._handle.stamp():
             return model
         with self._handle.reading() as (connection, record):
-            return self._model_of(connection, record) or _blank_model(MacRecord.of(record).settings, given)
+            return self._model_of(connection, record) or _blank_model(
+                _settled(MacRecord.of(record).settings, given), self.budget
+            )
 
     @contextmanager
     def learning(self, *, overfill: bool) -> Iterator[Lesson]:
         with self._handle.writing() as (connection, record):
-            lesson = Lesson(connection, record, self._model_of(connection, record), overfill)
+            lesson = Lesson(connection, record, self._model_of(connection, record), overfill, self.budget)
             yield lesson
             lesson.save()
         self._loaded = record.stamp, lesson.model
@@ -99,25 +138,32 @@ class StoredModel:
     def _model_of(self, connection: sa.Connection, record: IndexRecord) -> Model | None:
         stamp, model = self._loaded
         if stamp != record.stamp:
-            model = load(connection, record)
+            model = load(connection, record, self.budget)
             self._loaded = record.stamp, model
         return model
 
 
-def load(connection: sa.Connection, record: IndexRecord) -> Model | None:
+def load(connection: sa.Connection, record: IndexRecord, budget: int) -> Model | None:
     """Read and verify the stored model. There is none until the wiring is settled."""
     mac = MacRecord.of(record)
     if not mac.settings.wiring:
         return None
-    model = _WIRINGS[mac.settings.wiring](mac.settings)
+    model = _blank_model(mac.settings, budget)
     if mac.tally is None:
         return model
     for projection in PROJECTIONS:
-        decode(edges.read(connection, record.id, projection), projection_of(model, projection))
-    model.vocabulary = Vocabulary(json.loads(indexes.read_part(connection, record.id, _VOCABULARY) or "[]"))
+        weights = projection_of(model, projection)
+        for block in row_blocks(weights):
+            # The last block takes any rows past the end too, so that their checksums are verified.
+            sources = block if block.stop < len(weights) else slice(block.start, None)
+            decode(edges.read(connection, record.id, projection, sources), weights)
+    model.vocabulary = Vocabulary.load(connection, record.id)
+    model.witnesses = [
+        Witness(*each) for each in json.loads(indexes.read_part(connection, record.id, _WITNESSES) or "[]")
+    ]
     model.restore(mac.tally)
     # Checksums cannot show that a whole row is gone.
-    for name, count in _sizes(model).items():
+    for name, count in model.sizes().items():
         if count != record.summary[name]:
             raise DamageError(
                 f"the mac's record counts {record.summary[name]} {name}, and its rows hold {count}"
@@ -125,10 +171,23 @@ def load(connection: sa.Connection, record: IndexRecord) -> Model | None:
     return model
 
 
-def _blank_model(asked: Settings, given: Given | None) -> Model:
-    settings = asked.settled(tokens=isinstance(given, Tokens))
+def _settled(asked: Settings, given: Given | None) -> Settings:
+    return asked.settled(tokens=isinstance(given, Tokens))
+
+
+def _blank_model(settings: Settings, budget: int) -> Model:
+    _require_memory(settings, budget, learning=False)
     return _WIRINGS[settings.wiring](settings)
 
 
-def _sizes(model: Model) -> dict[str, int]:
-    return {"edges": model.edge_count(), "tokens": len(model.vocabulary.tokens)}
+def _require_memory(settings: Settings, budget: int, *, learning: bool) -> None:
+    """Raise if the weights do not fit the budget. Any step may read any of them, so none can stay on disk."""
+    needed = weight_bytes(settings) * (1 + learning)
+    if needed > max(budget, _FREE_BYTES):
+        megabytes = -(-needed // 10**6)
+        raise LimitError(
+            f"This mac needs {megabytes:,} MB of memory to {'learn' if learning else 'answer'}, and the budget is "
+            f"{budget // 10**6:,} MB. Open the database with ",
+            Option("memory", f"{megabytes}MB"),
+            ".",
+        )

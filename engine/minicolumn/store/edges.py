@@ -20,11 +20,12 @@ def _place(projection: str, source: int, encoding: str) -> str:
     return f"{projection} {source} {encoding}"
 
 
-def read(connection: sa.Connection, index_id: int, projection: str) -> list[EdgeRow]:
-    query = sa.select(edges.c.checksum, edges.c.source, edges.c.encoding, edges.c.targets)
-    found = fetch_rows(
-        connection, query.where(edges.c.index_id == index_id, edges.c.projection == projection)
+def read(connection: sa.Connection, index_id: int, projection: str, sources: slice) -> list[EdgeRow]:
+    """Give the rows of a range of sources. One without a stop runs to the last row."""
+    query = sa.select(edges.c.checksum, edges.c.source, edges.c.encoding, edges.c.targets).where(
+        edges.c.index_id == index_id, edges.c.projection == projection, edges.c.source >= sources.start
     )
+    found = fetch_rows(connection, query.where(edges.c.source < sources.stop) if sources.stop else query)
     for expected, source, encoding, targets in found:
         verify(
             f"{edges.name} row {projection} {source}", expected, _place(projection, source, encoding), targets

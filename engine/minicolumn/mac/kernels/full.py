@@ -1,13 +1,17 @@
 """Full wiring: every input reaches every unit, and every module fires.
 
-A unit's support is its share of the frame's inputs times its share of the previous code. The mean of
-each module's best support is the familiarity G. Learning keeps the best code where G is 1, and otherwise
-draws fresh winners.
+Besides the weights from each code to the next, there are weights from each frame's inputs to its code.
+
+To recognise a frame, each unit gets a support: its share of the frame's inputs times its share of the previous
+code. The best unit of each module wins, and the mean of their supports is the familiarity G. Noise lowers G,
+but leaves the winners as they were. To learn a frame is to recognise it, keep that code if G is 1, and draw
+fresh winners otherwise. To recall is to let a code alone choose the next winners, and to read off the inputs
+that reach all of them.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from minicolumn.arrays import Flags, Reals
 from minicolumn.mac.kernels.weights import (
     Counts,
     Net,
@@ -18,6 +22,7 @@ from minicolumn.mac.kernels.weights import (
     drawn_code,
     frame_at,
     has,
+    is_stopped,
     link,
     mix,
     mix_all,
@@ -74,7 +79,7 @@ def _opening_key(net: Net, frame: Units) -> int:
 
 @helper
 def frame_of(net: Net, code: Units) -> Units:
-    """The inputs that reach the whole code."""
+    """Give the inputs that reach the whole code."""
     rows = net.weights[net.modules * net.units :]
     frame = np.empty(len(rows), np.int32)
     size = 0
@@ -89,7 +94,7 @@ def frame_of(net: Net, code: Units) -> Units:
 
 @helper
 def successor(net: Net, code: Units) -> Units:
-    """The code that follows; empty where the strongest units are not a stored code."""
+    """Give the code that follows. It is empty where the strongest units are not a stored code."""
     following = np.empty(net.modules, np.int32)
     strength = _strongest_after(net, code, following)
     stored = strength > FOLLOWS * (len(code) - 1) and len(frame_of(net, following)) >= max(net.sizes[0], 1)
@@ -98,7 +103,7 @@ def successor(net: Net, code: Units) -> Units:
 
 @helper
 def _is_successor(net: Net, sums: Counts, key: int) -> bool:
-    """Whether the code behind `sums` reaches all the winners that `key` draws."""
+    """Tell whether the code behind `sums` reaches all the winners that `key` draws."""
     module = 0
     while module < net.modules and sums[module * net.units + draw(key, module, net.units)] >= net.modules - 1:
         module += 1
@@ -114,47 +119,52 @@ def _tie_key(net: Net, code: Units, sums: Counts, frame: Units) -> int:
 
 
 @helper
-def _next_code(net: Net, code: Units, frame: Units, modules: Units) -> Units:
-    """The code for a frame after `code`: the stored one if G is 1, or else fresh winners."""
+def _next_code(net: Net, code: Units, frame: Units, modules: Units) -> tuple[Units, bool]:
+    """Give the code for a frame after `code`, and whether it is fresh. If G is 1, it is the stored one."""
     sums = summed(net.weights, code)
     best = np.empty(net.modules, np.int32)
     support = _strongest(net, _from_inputs(net, frame), sums, _tie_key(net, code, sums, frame), best)
     # A frame inside a larger stored one has full support too.
     if support == len(frame) * (net.modules - 1) and len(frame_of(net, best)) == len(frame):
-        return best
+        return best, False
     # Replay favours the first successor at a fork. The paper's rule has no favourite, and stops there.
     key = mix_all(net.seed, code)
     if net.random or _is_successor(net, sums, key):
         key = mix_all(key, frame)
-    return drawn_code(net.units, modules, key)
+    return drawn_code(net.units, modules, key), True
 
 
 @kernel
-def learn(net: Net, sequences: Sequences) -> NDArray[np.int32]:
-    """Store sequences. Gives a code for each frame."""
+def learn(net: Net, sequences: Sequences, fresh: Flags) -> Units:
+    """Store sequences, and give a code for each frame. `fresh` marks the later frames that drew new winners."""
     codes = np.empty((len(sequences.frames) - 1, net.modules), np.int32)
     modules = np.arange(net.modules).astype(np.int32)
+    spare_row = np.empty(net.weights.shape[1], np.uint64)
     for index in range(len(sequences.starts) - 1):
         for at in range(sequences.starts[index], sequences.starts[index + 1]):
+            if is_stopped(net):
+                return codes
             frame = frame_at(sequences, at)
             note_size(net, len(frame))
             if at == sequences.starts[index]:
                 code = drawn_code(net.units, modules, _opening_key(net, frame))
             else:
-                code = _next_code(net, codes[at - 1], frame, modules)
-                link(net, codes[at - 1], code, 0)
-            link(net, frame, code, net.modules * net.units)
+                code, fresh[at] = _next_code(net, codes[at - 1], frame, modules)
+                link(net, codes[at - 1], code, 0, spare_row)
+            link(net, frame, code, net.modules * net.units, spare_row)
             for module in range(net.modules):
                 codes[at, module] = code[module]
     return codes
 
 
 @kernel
-def recognise(net: Net, sequences: Sequences, familiarity: NDArray[np.float64]) -> NDArray[np.int32]:
-    """The best code for each frame. `familiarity` gets its G."""
+def recognise(net: Net, sequences: Sequences, familiarity: Reals) -> Units:
+    """Give the best code for each frame. `familiarity` gets its G."""
     codes = np.empty((len(sequences.frames) - 1, net.modules), np.int32)
     following = np.empty(net.modules, np.int32)
     for index in range(len(sequences.starts) - 1):
+        if is_stopped(net):
+            break
         first, end = sequences.starts[index], sequences.starts[index + 1]
         frame = frame_at(sequences, first)
         support = _strongest_of(net, _from_inputs(net, frame), _opening_key(net, frame), codes[first])
@@ -167,6 +177,8 @@ def recognise(net: Net, sequences: Sequences, familiarity: NDArray[np.float64]) 
                 _strongest_after(net, codes[first], following)
             _revise_first(net, frame, codes[first], following)
         for at in range(first + 1, end):
+            if is_stopped(net):
+                break
             familiarity[at] = _recognise_next(net, codes[at - 1], frame_at(sequences, at), codes[at])
     return codes
 
@@ -197,8 +209,11 @@ def _revise_first(net: Net, frame: Units, code: Units, following: Units) -> None
 
 @kernel
 def frames_of(net: Net, codes: Sequences) -> Sequences:
+    """Give the frame of each code."""
     values, frames = np.empty(0, np.int32), np.zeros(len(codes.frames), np.int64)
     for at in range(len(frames) - 1):
+        if is_stopped(net):
+            break
         frame = frame_of(net, frame_at(codes, at))
         values = appended(values, frames[at], frame)
         frames[at + 1] = frames[at] + len(frame)

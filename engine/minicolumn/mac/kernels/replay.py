@@ -1,16 +1,16 @@
-"""Let each code call up the next."""
+"""Replay: each code calls up the next, by the `successor` of its wiring, until nothing fires."""
 
 import numpy as np
 
 from minicolumn.mac.kernels import full, paired
 from minicolumn.mac.kernels.reuse import Degrees
-from minicolumn.mac.kernels.weights import Net, Sequences, appended, borrowed, frame_at
+from minicolumn.mac.kernels.weights import Net, Offsets, Sequences, appended, borrowed, frame_at, is_stopped
 from minicolumn.native.compiler import kernel
 
 
 @kernel
-def replay(net: Net, degrees: Degrees | None, prompts: Sequences, steps: int) -> Sequences:
-    """Up to `steps` codes after each code of `prompts`. Full wiring has no degrees.
+def replay(net: Net, degrees: Degrees | None, prompts: Sequences, steps: Offsets) -> Sequences:
+    """Give up to `steps[i]` codes after the i-th code of `prompts`. Full wiring has no degrees.
 
     numba compiles only the branch that the type of `degrees` selects.
     """
@@ -21,9 +21,9 @@ def replay(net: Net, degrees: Degrees | None, prompts: Sequences, steps: int) ->
     used = total = 0
     for index in range(count):
         code = frame_at(prompts, index)
-        for _ in range(steps if len(code) else 0):
+        for _ in range(steps[index] if len(code) else 0):
             code = full.successor(net, code) if degrees is None else paired.successor(net, degrees, code)
-            if len(code) == 0:
+            if len(code) == 0 or is_stopped(net):
                 break
             size[0] = len(code)
             values, sizes = appended(values, used, code), appended(sizes, total, size)

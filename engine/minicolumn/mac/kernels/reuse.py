@@ -1,9 +1,15 @@
 """The reuse rule: codes that need few new weights, and that can be told from chance.
 
-As a mac fills, a code reaches a few stray units besides its successor. So each unit has a fixed 16-bit
-tag, and winners are chosen such that their tags XOR to 0, or to 1 on a sequence's last frame. Recall
-looks for a subset of the reached units with that property. This takes no weight, needs no fixed frame
-size, and marks ends.
+Learning (`choose`) gives each unit of the frame's modules a cost, which is low if the unit is little used and
+the previous code already reaches it well. The cheapest unit of each module wins, so few weights are new.
+
+As a mac fills, a code reaches a few stray units besides its successor. So each unit has a fixed 16-bit tag,
+and up to four winners are swapped so that a code's tags XOR to 0, or to 1 on a sequence's last frame. This
+takes no weight, needs no fixed frame size, and marks ends.
+
+Recall (`successor`) takes the units that the whole code reaches, and solves for the subsets whose tags are
+right, which is a linear problem over bits. Of these it picks the likeliest, by its size and by what it reaches
+in turn.
 """
 
 import math
@@ -12,7 +18,17 @@ from typing import NamedTuple
 import numpy as np
 
 from minicolumn.arrays import Flags
-from minicolumn.mac.kernels.weights import Net, Offsets, Units, has, mix, module_of, reached, summed
+from minicolumn.mac.kernels.weights import (
+    Net,
+    Offsets,
+    Units,
+    has,
+    is_stopped,
+    mix,
+    module_of,
+    reached,
+    summed,
+)
 from minicolumn.native.compiler import helper, inlined, kernel
 from minicolumn.native.simd import count_bits
 
@@ -29,8 +45,22 @@ NO_CHANCE = -1e30
 
 
 class Degrees(NamedTuple):
+    """For each unit, the number of set weights that lead to it and from it."""
+
     incoming: Offsets
     outgoing: Offsets
+
+
+class Solutions(NamedTuple):
+    """All ways to drop some of the reached units so that the tags of the rest are right.
+
+    Any of the free units may be dropped. That decides which pivots go too: they are the XOR of these masks.
+    """
+
+    pivots: Offsets  # places among the reached units
+    free: Offsets  # likewise
+    forced: Offsets  # for each free unit, a mask of the pivots that change sides when it is dropped
+    base: int  # a mask of the pivots that go if no free unit does
 
 
 @inlined
@@ -66,7 +96,7 @@ def count_new_weights(net: Net, degrees: Degrees, code: Units, following: Units)
 def choose(
     net: Net, degrees: Degrees, code: Units, frame: Units, last: bool, key: int, table: Units
 ) -> Units:
-    """Winners for the frame after `code`: units that it already reaches well and that are little used."""
+    """Give the winners for the frame after `code`: units that it already reaches well and that are little used."""
     size, units = len(frame), net.units
     sums = summed(net.weights, code)
     costs = np.empty((size, units), np.int64)
@@ -161,7 +191,7 @@ def _apart(slots: Offsets, swaps: tuple[int, int, int, int]) -> bool:
 
 @kernel
 def successor(net: Net, degrees: Degrees, code: Units) -> Units:
-    """The likeliest stored code after this one; empty at an end, or where chance explains the units reached."""
+    """Give the likeliest stored code after this one: none at an end, or where chance explains the units reached."""
     if is_end(code):
         return code[:0]
     found = reached(net, code)
@@ -185,7 +215,7 @@ def successor(net: Net, degrees: Degrees, code: Units) -> Units:
 
 @helper
 def _log_strays(net: Net, degrees: Degrees, code: Units) -> float:
-    """The logarithm of the number of units that a code is expected to reach by chance."""
+    """Give the logarithm of the number of units that a code is expected to reach by chance."""
     total = net.modules * net.units
     share = 1.0
     for unit in code:
@@ -195,13 +225,13 @@ def _log_strays(net: Net, degrees: Degrees, code: Units) -> float:
 
 @inlined
 def _log_odds(found: int, size: int, log_strays: float) -> float:
-    """How much likelier `found` units are with a stored code of `size` among them than as strays alone."""
+    """Give how much likelier `found` units are with a stored code of `size` among them than as strays alone."""
     return math.lgamma(found + 1.0) - math.lgamma(found - size + 1.0) - size * log_strays
 
 
 @helper
 def _tagged_subset(net: Net, degrees: Degrees, found: Units, log_strays: float) -> Units:
-    """Solve for the units to drop. Gaussian elimination leaves some free; these are dropped few at a time."""
+    """Give the likeliest subset with a right tag, or none. It tries to drop no free unit, then one, and so on."""
     most_dropped = len(found) - max(net.sizes[0], SMALLEST_TAGGED)
     pivots, free, forced, base = _eliminate(found)
     best, best_odds = found[:0], -(TAG_BITS - 1) * math.log(2)
@@ -216,7 +246,7 @@ def _tagged_subset(net: Net, degrees: Degrees, found: Units, log_strays: float) 
         for place in range(count):
             chosen[place] = place
         chosen[count] = len(free)
-        while tries < MOST_TRIES:
+        while tries < MOST_TRIES and not is_stopped(net):
             tries += 1
             mask = base
             for place in range(count):
@@ -237,11 +267,8 @@ def _tagged_subset(net: Net, degrees: Degrees, found: Units, log_strays: float) 
 
 
 @helper
-def _eliminate(found: Units) -> tuple[Offsets, Offsets, Offsets, int]:
-    """Split the units into pivots and free ones, by their tags without the end bit.
-
-    Also gives, as masks over the pivots, what to drop along with each free unit and what to drop anyway.
-    """
+def _eliminate(found: Units) -> Solutions:
+    """Solve by Gaussian elimination on the units' tags without the end bit."""
     basis, recipes = np.zeros(TAG_BITS, np.int64), np.zeros(TAG_BITS, np.int64)
     pivots = np.empty(TAG_BITS, np.int64)
     free, forced = np.empty(len(found), np.int64), np.empty(len(found), np.int64)
@@ -260,7 +287,7 @@ def _eliminate(found: Units) -> tuple[Offsets, Offsets, Offsets, int]:
             free[spare], forced[spare] = place, recipe
             base ^= recipe
             spare += 1
-    return pivots[:rank], free[:spare], forced[:spare], base
+    return Solutions(pivots[:rank], free[:spare], forced[:spare], base)
 
 
 @inlined
@@ -289,7 +316,7 @@ def _keep(net: Net, found: Units, dropped: Flags, subset: Units) -> bool:
 
 @helper
 def _look_ahead(net: Net, degrees: Degrees, code: Units) -> float:
-    """The evidence for a code from what follows it: unless it is an end, it must reach a whole code."""
+    """Weigh the evidence for a code from what follows it: unless it is an end, it must reach a whole code."""
     if is_end(code):
         return 0.0
     found = len(reached(net, code))

@@ -1,6 +1,12 @@
 """What every wiring does with a matrix of binary weights: set them, and sum or intersect their rows.
 
-A matrix has a row for each source and a bit for each target unit, packed into 64-bit words.
+A mac has modules of units, and a code is one winning unit in each of some modules. The matrix has a row for
+each source and a bit for each target unit, packed into 64-bit words. To learn a step is to set the weight from
+every unit of one code to every unit of the next (`link`). To recall it is to find the units that all of the
+first code reaches (`reached`), or most of it (`summed`). Weights are never cleared, so a stored step is always
+reached. What grows as the mac fills is the chance that other units are reached too; these are the strays.
+
+Nothing here is random: each draw is a hash of the seed and the data (`mix`, `draw`).
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +20,7 @@ from numpy.typing import NDArray
 from minicolumn.native.compiler import helper, inlined, kernel
 from minicolumn.native.simd import (
     address_of,
+    atomic_load,
     count_bits,
     fill_words,
     int64s,
@@ -35,12 +42,12 @@ class Net(NamedTuple):
 
     weights: Words
     own: Words  # for each module its units, then an empty row for sources outside the mac
-    scratch: Words  # one row, for learning only
     modules: int
     units: int  # in each module
     seed: int
     random: bool  # the paper's rule
     sizes: Offsets  # inputs in the smallest and the largest stored frame
+    stop: Offsets  # one number, which is set when the caller is interrupted
 
 
 class Sequences(NamedTuple):
@@ -77,7 +84,7 @@ def add_bits(_: Any, counts: Any, word: Any, rows: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def at_least(_: Any, counts: Any, word: Any, threshold: Any) -> Any:
-    """A bit for each of a word's counters that reaches the threshold."""
+    """Give a bit for each of a word's counters that reaches the threshold."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = builder.load(_counters(context, builder, signature, arguments), align=2)
@@ -90,7 +97,7 @@ def at_least(_: Any, counts: Any, word: Any, threshold: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def borrowed(_: Any, record: Any) -> Any:
-    """A kernel's tuple argument, with arrays that are not reference-counted. Python keeps them alive.
+    """Give a kernel's tuple argument with arrays that are not reference-counted. Python keeps them alive.
 
     numba would count them atomically at every call that passes them on, many times a step.
     """
@@ -118,7 +125,7 @@ def mix(state: int, value: int) -> int:
 
 @inlined
 def draw(key: int, module: int, choices: int) -> int:
-    """A number below `choices` that depends on the key and the module alone."""
+    """Give a number below `choices` that depends on the key and the module alone."""
     return ((mix(key, module) & 0xFFFFFFFF) * choices) >> 32
 
 
@@ -145,6 +152,17 @@ def has(weights: Words, source: int, target: int) -> bool:
 
 
 @inlined
+def set_weight(weights: Words, source: int, target: int) -> None:
+    weights[source, target >> 6] |= np.uint64(1) << np.uint64(target & 63)
+
+
+@inlined
+def is_stopped(net: Net) -> bool:
+    """Tell whether the caller was interrupted. Kernels ask at each step; what they return then is not used."""
+    return bool(atomic_load(address_of(net.stop)))
+
+
+@inlined
 def note_size(net: Net, size: int) -> None:
     net.sizes[0] = min(net.sizes[0], size) if net.sizes[0] else size
     net.sizes[1] = max(net.sizes[1], size)
@@ -159,9 +177,19 @@ def drawn_code(units: int, modules: Units, key: int) -> Units:
 
 
 @helper
-def link(net: Net, sources: Units, targets: Units, first_row: int) -> None:
-    """Set the weight from each source to each target, except inside a module."""
-    width, wanted = net.weights.shape[1] * 8, address_of(net.scratch)
+def link_few(net: Net, sources: Units, targets: Units) -> None:
+    """Do what `link` does one weight at a time, which is quicker where the targets are few for a row's width."""
+    for source in sources:
+        first = module_of(net.units, source) * net.units
+        for target in targets:
+            if not first <= target < first + net.units:
+                set_weight(net.weights, source, target)
+
+
+@helper
+def link(net: Net, sources: Units, targets: Units, first_row: int, spare_row: Words) -> None:
+    """Set the weight from each source to each target, except inside a module. Sources count from `first_row`."""
+    width, wanted = net.weights.shape[1] * 8, address_of(spare_row)
     rows, masks = address_of(net.weights) + first_row * width, address_of(net.own)
     for at in range(0, width, VECTOR_BYTES):
         store_words(wanted + at, fill_words(0))
@@ -176,7 +204,7 @@ def link(net: Net, sources: Units, targets: Units, first_row: int) -> None:
 
 @kernel
 def summed(weights: Words, sources: Units) -> Counts:
-    """For each unit, how many of the sources reach it."""
+    """Count for each unit how many of the sources reach it."""
     counts = np.zeros(weights.shape[1] * 64, np.uint16)
     fives = len(sources) - len(sources) % 5  # five rows share one load and store of the counters
     for at in range(0, fives, 5):
@@ -192,7 +220,7 @@ def summed(weights: Words, sources: Units) -> Counts:
 
 @helper
 def reached(net: Net, code: Units) -> Units:
-    """The units, in rising order, that the whole code reaches. A unit's own module counts as reaching it."""
+    """Give the units, in rising order, that the whole code reaches. A unit's own module counts as reaching it."""
     width = net.weights.shape[1] * 8
     common = np.full((1, net.weights.shape[1]), ~np.uint64(0))
     for source in code:
@@ -207,7 +235,7 @@ def reached(net: Net, code: Units) -> Units:
 
 @kernel
 def listed(rows: Words) -> Units:
-    """The positions of the set bits of each row in turn."""
+    """Give the positions of the set bits of each row in turn."""
     count = 0
     for packed in rows.flat:
         count += count_bits(np.int64(packed))

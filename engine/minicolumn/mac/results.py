@@ -1,0 +1,60 @@
+"""What `recall` and `score` give."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from minicolumn.arrays import Flags, Integers, Reals
+from minicolumn.mac.codes import CodeList, CodeLists
+from minicolumn.mac.sequences import split
+
+
+class Recalled(list[Any]):
+    """The frames or tokens after a prompt."""
+
+    ended: bool = False  # the stored sequence ends here
+    familiarity: float = 0.0  # of the prompt
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """How well sequences are known, from 0 (no better than chance) to 1 (stored)."""
+
+    _values: Reals = field(repr=False)
+    _starts: Integers = field(repr=False)
+    _codes: CodeLists = field(repr=False)
+
+    @cached_property
+    def sequences(self) -> Reals:
+        """The mean over each sequence's frames or tokens."""
+        return np.add.reduceat(self._values, self._starts[:-1]) / np.diff(self._starts)
+
+    @cached_property
+    def lowest(self) -> Reals:
+        """The familiarity of each sequence's least familiar frame or token."""
+        return np.minimum.reduceat(self._values, self._starts[:-1])
+
+    @cached_property
+    def frames(self) -> list[Reals]:
+        """For each sequence, the familiarity of each frame or token."""
+        return split(self._values, self._starts)
+
+    @cached_property
+    def codes(self) -> list[CodeList]:
+        """For each sequence, the units that each frame or token called up."""
+        return list(self._codes)
+
+
+def completions(
+    items: Iterable[list[Any]], steps: int, found: Flags, familiarity: Familiarity
+) -> list[Recalled]:
+    """Cut what was recalled to `steps`. Whatever was found and ran no further has ended."""
+    results = []
+    for after, is_found, value in zip(items, found.tolist(), familiarity.sequences.tolist(), strict=True):
+        result = Recalled(after[:steps])
+        result.ended, result.familiarity = is_found and len(after) <= steps, value
+        results.append(result)
+    return results
