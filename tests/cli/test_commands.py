@@ -268,7 +268,7 @@ def test_labels_in_another_spelling_do_not_pass_for_mistakes():
     Path("train.csv").write_text("x,y\n1,1.0\n2,2.0\n3,\n")
     Path("test.csv").write_text("x,y\n1,1\n2,2\n")
     run("ingest", "a.db", "train.csv", "--label", "y")
-    assert "label '1', and the index '1.0'" in run("evaluate", "a.db", "test.csv", status=1).stderr
+    assert "separate test rows,2,1," in run("evaluate", "a.db", "test.csv").stdout
 
 
 def test_a_wide_table_is_shown_in_blocks_that_fit(monkeypatch):

@@ -68,7 +68,7 @@ class Classifier(Index):
         """
 
         def work(view: View) -> Classes:
-            request = self._on(client, plan_election(view.snapshot, voters, vote_by, min_votes, where))
+            request = self._on(client, plan_election(view, voters, vote_by, min_votes, where))
             batches = self._decisions(view, request, matching, rows, read, progress)
             return Classes(view.snapshot.schema, Levels.of(view.snapshot), level, batches)
 
@@ -90,7 +90,7 @@ class Classifier(Index):
     ) -> Iterator[Classes]:
         """Like `classify`, a batch at a time, for input of any length. All batches see one committed state."""
         with self._viewing() as view:
-            request = self._on(client, plan_election(view.snapshot, voters, vote_by, min_votes, where))
+            request = self._on(client, plan_election(view, voters, vote_by, min_votes, where))
             for batch in self._decisions(view, replace(request, once=True), matching, rows, read, progress):
                 yield Classes(view.snapshot.schema, Levels.of(view.snapshot), level, [batch])
 
@@ -126,7 +126,7 @@ class Classifier(Index):
                 table, names = _joined([self._stored_rows(view, like)], most)
             queries = searcher.queries(table)
             if label := schema.roles.label:
-                voting = plan_election(view.snapshot, voters, vote_by, min_votes, where)
+                voting = plan_election(view, voters, vote_by, min_votes, where)
                 absent = None if own is None else Absent(own=whole(table[label]))
                 voted = _found(view, searcher, queries, voting, own, names)
                 batch = decide(searcher, voting, voted, absent)
@@ -167,7 +167,7 @@ class Classifier(Index):
             snapshot = view.snapshot
             if not snapshot.segments:
                 raise ArgumentError(f"The index {self.name!r} has no rows to classify by. Ingest some first.")
-            request = plan_election(snapshot, voters, vote_by, min_votes, where)
+            request = plan_election(view, voters, vote_by, min_votes, where)
             searcher = self._searcher(view.snapshot, matching)
             evaluator = Evaluator(view, searcher, request, Levels.of(snapshot).require(level))
             if rows is None:

@@ -13,9 +13,9 @@ import pyarrow as pa
 from minicolumn.arrays import Integers
 from minicolumn.errors import ArgumentError
 from minicolumn.index import cells
-from minicolumn.index.reader import Snapshot, live_positions
+from minicolumn.index.reader import View, live_positions
 from minicolumn.search import filters
-from minicolumn.search.filters import Condition, Where
+from minicolumn.search.filters import Where
 from minicolumn.search.matches import Matches
 from minicolumn.search.results import query_names
 from minicolumn.search.search import Request, Searcher
@@ -61,9 +61,10 @@ class Election(Request):
 
 
 def plan_election(
-    snapshot: Snapshot, voters: Voters, vote_by: VoteBy, min_votes: float | None, where: Where
+    view: View, voters: Voters, vote_by: VoteBy, min_votes: float | None, where: Where
 ) -> Election:
     """Options overrule saved defaults."""
+    snapshot = view.snapshot
     label, defaults = snapshot.schema.roles.label, PLAIN_VOTE | snapshot.record.settings.get("defaults", {})
     if label is None and snapshot.segments:
         raise ArgumentError(
@@ -77,10 +78,10 @@ def plan_election(
         raise ArgumentError("Sets and --voters top know no distance to vote by. Leave out --vote-by.")
     if min_votes is not None and not (isinstance(min_votes, Real) and 0 <= float(min_votes) < math.inf):
         raise ArgumentError(f"min_votes must be a finite number of at least 0, not {min_votes!r}.")
-    labelled = (Condition(label, "not in", ()),) if label else ()
+    labelled = (filters.present(label),) if label else ()
     return Election(
         1 if is_top else require_count(voters, "voters"),
-        labelled + filters.parse(where, snapshot.schema),
+        labelled + filters.resolve(where, view),
         ties=True,
         ranks_distance=not is_top,
         by_distance=(vote_by or defaults["vote_by"]) == "distance",

@@ -76,7 +76,7 @@ class Holdout:
             own, others, absent = chosen, None, None
             if fold is not None:
                 own = chosen[self.folds[chosen] == fold]
-                others = Condition(self._group, "not in", self._values[fold])
+                others = filters.outside(self._group, self._values[fold])
                 absent = Absent(count_texts(self.labels.filter(self.folds == fold)))
             for first in range(0, len(own), size):
                 part = own[first : first + size]

@@ -160,7 +160,7 @@ class Index(Rows, ABC):
     def _search_plan(
         self, view: View, request: Request, where: Where, matching: dict[str, Any]
     ) -> tuple[Searcher, Request]:
-        if conditions := filters.parse(where, view.snapshot.schema):
+        if conditions := filters.resolve(where, view):
             request = replace(request, conditions=request.conditions + conditions)
         return self._searcher(view.snapshot, matching), request
 

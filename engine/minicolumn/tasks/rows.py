@@ -103,7 +103,7 @@ class Rows(Stored):
 
 def _meeting(view: View, where: Where) -> Iterator[tuple[Any, Any]]:
     """Each segment, with the positions of its live rows that meet the conditions."""
-    conditions = filters.parse(where, view.snapshot.schema)
+    conditions = filters.resolve(where, view)
     for segment in list(view.snapshot.segments):
         yield segment, np.flatnonzero(filters.passing(view, segment, conditions))
 

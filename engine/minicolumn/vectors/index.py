@@ -73,7 +73,7 @@ class Vectors(Classifier):
         and `where` are as in `evaluate`; by default the sample is 1,000 to 16,000 rows, fewer in a larger index.
         """
         with self._viewing() as view:
-            request = plan_election(view.snapshot, None, None, None, where)
+            request = plan_election(view, None, None, None, where)
             tuning = Tuner(view, request, group, sample, progress).run()
         if save:
             weights = {name: weight for name, weight in tuning.weights.items() if weight != 1}

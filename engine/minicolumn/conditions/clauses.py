@@ -1,0 +1,61 @@
+"""A condition as it was written, before its names and values are matched with an index."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Value(NamedTuple):
+    """One value in a condition."""
+
+    text: str
+    quoted: bool  # in quotes, or a Python string
+
+
+@dataclass(frozen=True)
+class Predicate:
+    """Says something of one column. `is` with no value stands for `is null`."""
+
+    name: str
+    operator: str  # in, is, like, between, <, <=, > or >=
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Not:
+    """Holds where its part is false."""
+
+    part: "Clause"
+
+
+@dataclass(frozen=True)
+class Group:
+    """Joins clauses by `and`, or by `or`."""
+
+    needs_all: bool
+    parts: tuple["Clause", ...]
+
+
+Clause = Predicate | Not | Group
+
+_ALIASES = {"=": "in", "==": "in", "!=": "not in", "<>": "not in", "is not": "not is"}
+OPERATORS = {
+    *_ALIASES,
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "is",
+    "in",
+    "not in",
+    "like",
+    "not like",
+    "between",
+    "not between",
+}
+
+
+def predicate(name: str, operator: str, values: tuple[Value, ...]) -> Clause:
+    """Give the clause for any of `OPERATORS`."""
+    *negation, basic = _ALIASES.get(operator, operator).split()
+    clause = Predicate(name, basic, values)
+    return Not(clause) if negation else clause
