@@ -55,6 +55,11 @@ def test_names_that_look_like_numbers_stay_apart(picker, role):
     assert_picks(picker({"c": ["3.1", "3.10", "12"]}, **{role: "c"}), {"c = 3.1": [0], "c < 4": [0, 1]})
 
 
+def test_a_class_is_found_in_each_spelling_that_it_came_in(picker):
+    pick = picker({"c": ["1", "cat", "dog"]}, {"c": ["1.0", "eel"]}, label="c")
+    assert pick("c = 1.0") == pick({"c": "1.0"}) == pick("c = 1") == [0, 3]
+
+
 def test_typed_cells(picker):
     columns = {
         "big": np.array([1, 2**63, 2**63 + 1], np.uint64),

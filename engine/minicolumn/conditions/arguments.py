@@ -65,8 +65,10 @@ def _from_triple(name: object, operator: str, given: Any) -> Clause:
 
 
 def _value(name: object, given: object) -> Value:
+    if isinstance(given, str):
+        return Value(given, True)
     if is_missing(given):
         raise ArgumentError(
             f"The condition on {name!r} has no value. To find missing cells, write `is null`."
         )
-    return Value(text_of(given), quoted=isinstance(given, str | bytes))
+    return Value(text_of(given), isinstance(given, bytes))

@@ -1,14 +1,18 @@
 """A condition as it was written, before its names and values are matched with an index."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 
-class Value(NamedTuple):
+@dataclass(slots=True)
+class Value:
     """One value in a condition."""
 
     text: str
     quoted: bool  # in quotes, or a Python string
+
+    def __post_init__(self) -> None:
+        if not self.text.isascii():  # text that is not valid Unicode is stored with backslashes
+            self.text = self.text.encode(errors="backslashreplace").decode()
 
 
 @dataclass(frozen=True)

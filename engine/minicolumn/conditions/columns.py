@@ -18,6 +18,7 @@ from minicolumn.errors import ArgumentError
 from minicolumn.formats.notation import NO_NUMBER, TRUTH
 from minicolumn.index.cells import text_of
 from minicolumn.index.schema import Schema
+from minicolumn.index.spellings import stored_as
 
 _PLAIN, _ANY_NUMBER, _ISO = Numbers(), Numbers((".",)), Moments()
 _TRUTH_SPELLINGS = {0: ("false", "False", "FALSE", "0"), 1: ("true", "True", "TRUE", "1")}
@@ -89,6 +90,11 @@ class TextColumn:
     def one_of(self, values: Sequence[Value], negated: bool) -> OneOf:
         """Give the criterion for `=` and `in`."""
         texts, amounts = [value.text for value in values], []
+        schema = self.stored.schema
+        if self.name == schema.roles.label and self.name not in schema.roles.text and schema.spellings:
+            texts += [stored_as(text, schema.spellings) for text in texts]
+        if self._content.kind == "numbers":  # spares long lists of ids
+            values = [value for value in values if not value.quoted]
         for value in values:
             spellings, same = self._equals(value)
             texts += spellings
@@ -159,7 +165,7 @@ class TextColumn:
             return _TRUTH_SPELLINGS[amount == 1] if amount in (0, 1) else (), []
         if kind == "numbers":
             # Ids and --text columns are names, in which 3.1 is not 3.10.
-            is_name = value.quoted or self.name in (roles.id, *roles.text) or is_code(value.text)
+            is_name = self.name in (roles.id, *roles.text) or is_code(value.text)
             return (), [] if is_name else self._numbers(value)
         if not value.quoted and value.text.lower() in TRUTH:
             return _TRUTH_SPELLINGS[value.text.lower() == "true"][:-1], []

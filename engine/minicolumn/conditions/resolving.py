@@ -49,13 +49,7 @@ def _column(name: str, stored: Stored) -> NumberColumn | TextColumn:
 
 
 def _criterion(predicate: Predicate, column: NumberColumn | TextColumn, negated: bool) -> Criterion:
-    # Text that is not valid Unicode is stored with backslashes.
-    values = [
-        value
-        if value.text.isascii()
-        else value._replace(text=value.text.encode(errors="backslashreplace").decode())
-        for value in predicate.values
-    ]
+    values = predicate.values
     if predicate.operator in ("in", "is"):
         return column.one_of(values, negated)
     if predicate.operator == "like":

@@ -23,6 +23,7 @@ from minicolumn.index.cells import to_numbers
 
 Reading = TypeVar("Reading")
 
+_FIRST_CELLS = 16
 _NUMBER = re.compile(r"^[-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,4})?|inf)$", re.ASCII)
 _ISO_START = re.compile(r"^\d{4}-\d\d-\d\d([T ]|$)")  # Python would also take codes such as 20200101-07
 _FRACTION = re.compile(r"(:\d\d:\d\d)[.,](\d+)", re.ASCII)
@@ -53,9 +54,8 @@ class Numbers:
 
     def rough(self, texts: pa.Array) -> Reals:
         """Give the nearest float for each text, or NaN."""
-        if "." in self.marks:
-            with suppress(pa.ArrowInvalid):
-                return to_numbers(texts.cast(pa.float64()))
+        if "." in self.marks and (amounts := _cast_whole(texts, pa.float64())) is not None:
+            return amounts
         texts = pc.utf8_trim_whitespace(texts)
         is_plain = pc.match_substring_regex(texts, r"^-?\d+$" if self.marks == (",",) else _NUMBER.pattern)
         amounts = to_numbers(pc.if_else(is_plain, texts, None).cast(pa.float64()))
@@ -82,6 +82,8 @@ class Moments:
 
     def rough(self, texts: pa.Array) -> Reals:
         """Give the whole seconds for each text, or NaN."""
+        if (amounts := _cast_whole(texts, pa.timestamp("s"))) is not None:
+            return amounts
         whole = pc.replace_substring_regex(texts, _FRACTION.pattern, r"\1")
         amounts = np.full(len(texts), np.nan)
         for pattern, kind in _ARROW_READS.items():
@@ -100,6 +102,15 @@ class Moments:
 
 
 Scale = Numbers | Moments
+
+
+def _cast_whole(texts: pa.Array, kind: pa.DataType) -> Reals | None:
+    """Read a column that needs no regex, as most do. Give None if it has a cell in another form."""
+    try:
+        texts[:_FIRST_CELLS].cast(kind)  # Arrow takes long to fail on many cells
+        return to_numbers(texts.cast(kind))
+    except pa.ArrowInvalid:
+        return None
 
 
 def _only_reading(cell: str, readings: set[Reading | None]) -> Reading | None:

@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+_HAVE_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 _SPARE_ZEROS = r"(?:(\.\d*[1-9])|\.)0*([-+Z]|$)"  # at the end of a time's fraction of a second
 
 
 def is_missing(value: object) -> bool:
     """Tell whether a value is None, NaN, or one of the missing values of NumPy and pandas."""
-    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
+    if isinstance(value, _HAVE_NAN):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
@@ -26,6 +27,8 @@ def value_text(value: object) -> str | None:
     """Give one Python or NumPy value as text, or None if it is missing."""
     if isinstance(value, str):
         return value
+    if type(value) is int:
+        return str(value)
     if is_missing(value):
         return None
     if isinstance(value, bool | np.bool_):

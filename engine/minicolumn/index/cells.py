@@ -104,11 +104,11 @@ def text_of(value: object) -> str:
     """Give an id, a label or a condition's value as it is stored, and refuse what could be none of them."""
     if isinstance(value, str):
         return value
+    if isinstance(value, _SCALARS) and (text := value_text(value)) is not None:
+        return text
     if isinstance(value, pa.Scalar):
         return text_of(value.as_py())
-    if not isinstance(value, _SCALARS) or (text := value_text(value)) is None:
-        raise InputError(f"{value!r:.60} is neither a number nor text.")
-    return text
+    raise InputError(f"{value!r:.60} is neither a number nor text.")
 
 
 def id_key(value: object) -> bytes:
