@@ -8,14 +8,12 @@ from pathlib import Path
 import click
 
 import minicolumn
-from minicolumn.sets.search import SetHits
 from minicolumn.sklearn import MinicolumnClassifier
-from minicolumn.vectors.search import VectorHits
 from minicolumn_cli.main import cli
 
 DOCS = Path(__file__).parents[1] / "docs"
 NOTICE = "<!-- Made by `python tests/references.py`. Edit the code's own help and docstrings. -->"
-FIRST = ["connect", "Database", "Vectors", "Sets", "Hits", "Classes", "Mac"]
+FIRST = ["connect", "Database", "Vectors", "Sets", "Hits", "VectorHits", "SetHits", "Classes", "Mac"]
 
 
 def commands(group=cli, prefix="minicolumn"):
@@ -105,14 +103,10 @@ def python_page():
             )
             if fields := [f"`{field}`" for field in fields if not field.startswith("_")]:
                 lines += ["", f"Fields: {', '.join(fields)}."]
-            lines += ["", "It has the methods of `Vectors`, except those for features and tuning."] * (
+            lines += ["", "It also has the methods of `Vectors` that come before `features`."] * (
                 name == "Sets"
             )
-            listed = [
-                pair
-                for kind in ([thing, VectorHits, SetHits] if name == "Hits" else [thing])
-                for pair in members(kind, set() if name == "Mac" else seen)
-            ]
+            listed = list(members(thing, set() if name == "Mac" else seen))
             lines += [""] * bool(listed) + [
                 f"- `{title}`{': ' * bool(text)}{' '.join(text.split())}" for title, text in listed
             ]

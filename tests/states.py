@@ -9,7 +9,8 @@ import numpy as np
 import sqlalchemy as sa
 
 import twin
-from minicolumn.vectors.codec import VectorLayout
+from minicolumn.tasks.rows import stored_tables
+from minicolumn.vectors.codec import VectorCodec
 
 HEADER = "id,x,y,colour,label\n"
 ROLES = {"label": "label", "id": "id"}
@@ -20,11 +21,11 @@ QUERIES = {"x": [0.5, 7.25, None], "y": [3, 11, 40], "colour": ["red", "blue", "
 @contextmanager
 def segments_of(rows):
     """Make a few dozen rows take many commits and segments."""
-    usual, VectorLayout.capacity = VectorLayout.capacity, property(lambda _: rows)
+    usual, VectorCodec.capacity = VectorCodec.capacity, property(lambda _: rows)
     try:
         yield
     finally:
-        VectorLayout.capacity = usual
+        VectorCodec.capacity = usual
 
 
 def lines(numbers, shift=0):
@@ -46,8 +47,8 @@ def append(path, text):
 
 def rows_of(index):
     """All live rows in their order."""
-    with index._viewing() as view:
-        return [row for table in index._tables(view, None, None) for row in table.to_pylist()]
+    with index._index.reader() as reader:
+        return [row for table in stored_tables(reader) for row in table.to_pylist()]
 
 
 def ids_of(index):

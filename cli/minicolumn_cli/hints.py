@@ -8,9 +8,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 import click
-from minicolumn.passwords import without_passwords
 
-from minicolumn import Call, Option
+from minicolumn import Call, Option, without_passwords
 
 
 def worded(*parts: str | Option | Call) -> str:

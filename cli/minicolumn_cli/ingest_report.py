@@ -8,6 +8,7 @@ from minicolumn_cli.output import counted, say
 from minicolumn_cli.progress import Bar
 
 _MOST_FILES = 3  # that get a line each
+_MOST_LINES = 10  # that were skipped
 
 
 @contextmanager
@@ -48,6 +49,17 @@ def say_ingested(results: Sequence["minicolumn.Ingested"], rejects: str | None, 
         if len(read) < len(group):
             outcome += f"; {counted(len(group) - len(read), 'file')} had been ingested already"
         say(f"{group[0].source if len(group) == 1 else counted(len(group), 'file')}: {outcome}.")
+    _say_skipped(results)
+
+
+def _say_skipped(results: Sequence["minicolumn.Ingested"]) -> None:
+    shown = [(result.source, line) for result in results for line in result.skipped[:_MOST_LINES]][
+        :_MOST_LINES
+    ]
+    for source, line in shown:
+        say(f"Skipped line {line.line:,} of {source}, {line.reason}: {line.text!r:.60}")
+    if others := sum(result.skipped_count for result in results) - len(shown):
+        say(f"Skipped {counted(others, 'more such line')}.")
 
 
 def say_known(paths: Sequence[str]) -> None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
-from minicolumn.passwords import hide_passwords
 
 import minicolumn
+from minicolumn import hide_passwords
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -64,8 +64,10 @@ def database(command: Command) -> Command:
     """Add DB and its flags. The command gets `db`, open, and the index's `name` or None."""
 
     @wraps(command)
-    def run(address: str, memory: str | None, threads: int | None, **others: Any) -> None:
-        with minicolumn.connect(address, memory=memory, threads=threads) as db:
+    def run(
+        address: str, memory: str | None, threads: int | None, lock_timeout: float | None, **others: Any
+    ) -> None:
+        with minicolumn.connect(address, memory=memory, threads=threads, lock_timeout=lock_timeout) as db:
             command(db=db, **others)
 
     return stacked(
@@ -82,10 +84,16 @@ def database(command: Command) -> Command:
                 "--memory",
                 metavar="SIZE",
                 envvar="MINICOLUMN_MEMORY",
-                help="Budget for cached segments. Default: 4GB.",
+                help="Budget for rows held in memory. Default: 4GB.",
             ),
             click.option(
                 "--threads", type=click.IntRange(1), metavar="N", help="Threads to use. Default: all cores."
+            ),
+            click.option(
+                "--lock-timeout",
+                type=float,
+                metavar="SECONDS",
+                help="Wait this long at most for another writer.",
             ),
         ],
         run,

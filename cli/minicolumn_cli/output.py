@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
-from minicolumn.passwords import hide_passwords
 
 import minicolumn
-from minicolumn.record_text import format_records
+from minicolumn import format_records, hide_passwords
 from minicolumn_cli.terminal import Record, format_table, printable
 
 if TYPE_CHECKING:

@@ -5,9 +5,8 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
-from minicolumn.passwords import hide_passwords
-
 import minicolumn
+from minicolumn import hide_passwords
 from minicolumn_cli.terminal import printable
 
 if TYPE_CHECKING:

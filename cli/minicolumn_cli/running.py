@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 import click
-from minicolumn.passwords import hide_passwords
 
 import minicolumn
+from minicolumn import hide_passwords
 from minicolumn_cli import hints
 from minicolumn_cli.output import say
 

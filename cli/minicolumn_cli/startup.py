@@ -8,8 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from minicolumn.passwords import hide_passwords
-
+from minicolumn import hide_passwords
 from minicolumn_cli.output import say
 
 # Who imports a package only to see whether it is there. pyarrow's compiled code has no frames, so what it

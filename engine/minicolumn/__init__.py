@@ -19,47 +19,58 @@ from minicolumn.errors import (
     StorageError,
 )
 from minicolumn.formulas import escape_formula
+from minicolumn.passwords import hide_passwords, without_passwords
 from minicolumn.progress import Progress
 from minicolumn.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from minicolumn.database import Database, connect
+    from minicolumn.formats import SkippedLine
     from minicolumn.formats.writing import write_tables
-    from minicolumn.index.checking import Checked
+    from minicolumn.index.checked import Checked
+    from minicolumn.index.cluster import cluster_client
     from minicolumn.index.connectivity import Connectivity, capacity
     from minicolumn.ingest.columns import Column
-    from minicolumn.ingest.pipeline import Ingested
-    from minicolumn.mac import Familiarity, Mac, Recalled
-    from minicolumn.search.cluster import cluster_client
-    from minicolumn.search.results import Hits
+    from minicolumn.ingest.commits import Ingested
+    from minicolumn.mac import CodeLists, Familiarity, Mac, Recalled
+    from minicolumn.record_text import format_records
+    from minicolumn.search.hits import Hits
     from minicolumn.sets.index import Sets
+    from minicolumn.sets.measure import SetHits
     from minicolumn.tasks.classes import Classes
     from minicolumn.tasks.evaluation import Evaluation
     from minicolumn.tasks.explanation import Explanation
-    from minicolumn.vectors.index import Feature, Vectors
+    from minicolumn.vectors.defaults import Feature
+    from minicolumn.vectors.index import Vectors
+    from minicolumn.vectors.measure import VectorHits
     from minicolumn.vectors.tuning import Tuning
 
 # Imported on first use, so that a program pays for SQLAlchemy, pyarrow and numba only when it needs them.
 _HOMES = {
-    "Checked": "index.checking",
+    "Checked": "index.checked",
     "Classes": "tasks.classes",
+    "CodeLists": "mac",
     "Column": "ingest.columns",
     "Connectivity": "index.connectivity",
     "Database": "database",
     "Familiarity": "mac",
     "Evaluation": "tasks.evaluation",
     "Explanation": "tasks.explanation",
-    "Feature": "vectors.index",
-    "Hits": "search.results",
-    "Ingested": "ingest.pipeline",
+    "Feature": "vectors.defaults",
+    "Hits": "search.hits",
+    "Ingested": "ingest.commits",
     "Mac": "mac",
     "Recalled": "mac",
+    "SetHits": "sets.measure",
     "Sets": "sets.index",
+    "SkippedLine": "formats",
     "Tuning": "vectors.tuning",
+    "VectorHits": "vectors.measure",
     "Vectors": "vectors.index",
     "capacity": "index.connectivity",
-    "cluster_client": "search.cluster",
+    "cluster_client": "index.cluster",
     "connect": "database",
+    "format_records": "record_text",
     "write_tables": "formats.writing",
 }
 
@@ -68,6 +79,7 @@ __all__ = [
     "Call",
     "Checked",
     "Classes",
+    "CodeLists",
     "Column",
     "Connectivity",
     "DamageError",
@@ -90,15 +102,21 @@ __all__ = [
     "Progress",
     "ReadOptions",
     "Recalled",
+    "SetHits",
     "Sets",
+    "SkippedLine",
     "SourceChangedError",
     "StorageError",
     "Tuning",
+    "VectorHits",
     "Vectors",
     "capacity",
     "cluster_client",
     "connect",
     "escape_formula",
+    "format_records",
+    "hide_passwords",
+    "without_passwords",
     "write_tables",
 ]
 

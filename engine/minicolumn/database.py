@@ -1,24 +1,25 @@
 """Opening a database, and the indexes in it."""
 
-import importlib
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 
-from minicolumn.errors import ArgumentError, NotFoundError
+from minicolumn import kinds
+from minicolumn.errors import ArgumentError, Call, NotFoundError, Option
 from minicolumn.index.cache import Cache
 from minicolumn.index.handle import IndexHandle, Resources, describe
 from minicolumn.native.threads import Threads
-from minicolumn.plots.density import draw_density
 from minicolumn.progress import Report
 from minicolumn.roles import Names, Roles
-from minicolumn.store import indexes
+from minicolumn.store import indexes, segments
 from minicolumn.store.connection import Store
+from minicolumn.store.indexes import Json
 
 if TYPE_CHECKING:
+    from minicolumn.kinds import AnyIndex
     from minicolumn.mac import Mac
     from minicolumn.sets.index import Sets
     from minicolumn.vectors.index import Vectors
@@ -26,38 +27,40 @@ if TYPE_CHECKING:
 DEFAULT_INDEX = "default"
 DEFAULT_MEMORY = "4GB"
 
-# Imported on first use, because they bring numba and pyarrow with them.
-_KINDS = {
-    "vectors": ("minicolumn.vectors.index", "Vectors"),
-    "sets": ("minicolumn.sets.index", "Sets"),
-    "mac": ("minicolumn.mac", "Mac"),
-}
+_MOST_NAMES = 20  # of indexes, in a message
 
 
 def connect(
-    target: str | os.PathLike[str], *, memory: int | str | None = None, threads: int | None = None
+    target: str | os.PathLike[str],
+    *,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    lock_timeout: float | None = None,
 ) -> "Database":
     """Open a SQLite file, ":memory:", or a SQLAlchemy URL of SQLite or PostgreSQL.
 
-    Nothing is created until an index is. `memory` is the budget for cached segments, in bytes or as text
-    such as "500MB" (4 GB by default). `threads` defaults to all cores.
+    Nothing is created until an index is. `memory` is the budget for rows held in memory, in bytes or as text
+    such as "500MB" (4 GB by default). `threads` defaults to all cores. A write waits at most `lock_timeout`
+    seconds for another writer, and by default for as long as it takes.
     """
     if not isinstance(target, str | os.PathLike):
         raise ArgumentError(
             f"Give the database as a path or as a URL in text, not a {type(target).__name__}."
         )
-    return Database(os.fspath(target), DEFAULT_MEMORY if memory is None else memory, threads)
+    return Database(os.fspath(target), DEFAULT_MEMORY if memory is None else memory, threads, lock_timeout)
 
 
 class Database:
     """Named indexes in one SQL database. Threads may share it; use it in a `with` block, or `close` it."""
 
-    def __init__(self, target: str, memory: int | str, threads: int | None) -> None:
+    def __init__(
+        self, target: str, memory: int | str, threads: int | None, lock_timeout: float | None
+    ) -> None:
         if threads is not None and (not isinstance(threads, Integral) or threads < 1):
             raise ArgumentError(f"threads must be a whole number of at least 1, not {threads!r}.")
-        self._cache, self._threads = Cache(_bytes(memory)), Threads(threads and int(threads))
-        self._store = Store(target)
-        self._opened: dict[tuple[str, str], Any] = {}
+        self._cache, self._store = Cache(_bytes(memory)), Store(target, lock_timeout)
+        self._resources = Resources(self._store, self._cache, Threads(threads and int(threads)))
+        self._opened: dict[tuple[str, str], AnyIndex] = {}
         try:
             self._store.revision()  # an unreachable server, a foreign file or a newer format fails here
         except BaseException:
@@ -74,27 +77,42 @@ class Database:
         return f"<minicolumn database {self._store.label}>"
 
     def __iter__(self) -> Iterator[str]:
-        """The names of the indexes, oldest first."""
-        return iter(self._kinds() if self._store.revision() else ())
+        """Yield the names of the indexes, oldest first."""
+        return iter(self._kinds())
 
     def __contains__(self, name: object) -> bool:
-        return name in list(self)
+        return isinstance(name, str) and self._kind_of(name) is not None
 
-    def __getitem__(self, name: str) -> Any:
-        """The index with this name."""
+    def __getitem__(self, name: str) -> "AnyIndex":
+        """Give the index with this name."""
         return self.index(name)
 
-    def index(self, name: str | None = None) -> Any:
-        """The index with this name; without one, the index called "default" or else the only one."""
-        kinds = self._kinds()
-        name = self._existing(name, kinds)
-        if (name, kinds[name]) not in self._opened:
-            self._opened[name, kinds[name]] = self._handle(kinds[name], name, None)
-        return self._opened[name, kinds[name]]
+    @overload
+    def index(self, name: str | None = None, *, kind: Literal["vectors"]) -> "Vectors": ...
+    @overload
+    def index(self, name: str | None = None, *, kind: Literal["sets"]) -> "Sets": ...
+    @overload
+    def index(self, name: str | None = None, *, kind: Literal["mac"]) -> "Mac": ...
+    @overload
+    def index(self, name: str | None = None, *, kind: str | None = None) -> "AnyIndex": ...
+
+    def index(self, name: str | None = None, *, kind: str | None = None) -> "AnyIndex":
+        """Give the index with this name; without one, the index called "default" or else the only one.
+
+        With a `kind`, an index of another kind is refused, and your editor knows which methods it has.
+        """
+        name, found = key = self._existing(name)
+        if kind not in (None, found):
+            raise ArgumentError(
+                f"The index {name!r} holds {found}, not {kind}. Name another with ", Option("name"), "."
+            )
+        if key not in self._opened:
+            self._opened[key] = kinds.opened(IndexHandle(self._resources, name, found))
+        return self._opened[key]
 
     def resolve(self, name: str | None = None) -> str:
-        """The name of the index that `index` would open."""
-        return self._existing(name, self._kinds())
+        """Give the name of the index that `index` would open."""
+        return self._existing(name)[0]
 
     def create_vectors(
         self,
@@ -111,7 +129,7 @@ class Database:
         `keep` columns are stored and returned but not compared, `ignore` columns are dropped, and `text`
         columns are compared as text even if they look like numbers.
         """
-        settings = _row_settings(Roles.of(label, id, keep, ignore, text))
+        settings = vars(Roles.of(label, id, keep, ignore, text))
         return cast("Vectors", self._create("vectors", name, settings))
 
     def create_sets(
@@ -130,10 +148,8 @@ class Database:
         `items` is the column of elements, where a table has several that could be. In a table with an item a
         row, `id` says which rows make one set. The other roles are those of `create_vectors`.
         """
-        settings = _row_settings(Roles.of(label, id, keep, ignore, text))
-        return cast(
-            "Sets", self._create("sets", name, settings | {"items": None if items is None else str(items)})
-        )
+        settings = vars(Roles.of(label, id, keep, ignore, text)) | {"items": items}
+        return cast("Sets", self._create("sets", name, settings))
 
     def create_mac(self, name: str = DEFAULT_INDEX, **settings: Any) -> "Mac":
         """Create a sequence memory of `modules` modules with `units` units each.
@@ -145,62 +161,57 @@ class Database:
 
     def open_or_create(
         self, name: str | None = None, kind: str | None = None, like: str | None = None, **settings: Any
-    ) -> Any:
-        """The index to learn into: the existing one, or a new one that its first commit creates.
+    ) -> "AnyIndex":
+        """Give the index to learn into: the existing one, or a new one that its first commit creates.
 
         So an ingest that fails at its start leaves nothing behind. `kind` is "vectors" (the default for a
         new index), "sets" or "mac". If the file `like` is a Parquet export, its kind is that default.
+        `settings` are the keywords of that kind's `create_` method, and an existing index must have them.
         """
-        kinds = self._kinds() if self._store.revision() else {}
-        if name is None and (len(kinds) != 1 or kind not in (None, *kinds.values())):
-            name = DEFAULT_INDEX
-        if name is not None and name not in kinds:
+        if name is None:
+            first = self._kinds(most=2)
+            name = next(iter(first)) if len(first) == 1 and kind in (None, *first.values()) else DEFAULT_INDEX
+        if name not in self:
             from minicolumn.ingest.heritage import exported_kind
 
-            kind = kind or (like and exported_kind(like)) or "vectors"
-            return self._handle(kind, name, settings if kind == "mac" else _row_settings(Roles()) | settings)
-        index = self.index(name)
-        if kind not in (None, index.kind):
-            raise ArgumentError(
-                f"The index {index.name!r} holds {index.kind}, not {kind}. Name a new one with --index."
+            return kinds.opened(
+                self._new(kind or (like and exported_kind(like)) or "vectors", name, settings)
             )
+        index = self.index(name, kind=kind)
+        if settings:
+            kinds.require_settings(IndexHandle(self._resources, name, index.kind).record(), settings)
         return index
 
     def already_ingested(self, files: Sequence[str], name: str | None = None, **roles: Any) -> list[str]:
-        """The files that these paths mean, if an ingest with these roles would add nothing; else none.
+        """Give the files that these paths mean, if an ingest with these roles would add nothing; else none.
 
         It opens no index, so a program that only has to find this out starts in half the time.
         """
         from minicolumn.formats import expand_paths
         from minicolumn.ingest.history import all_finished
 
-        with suppress(NotFoundError), self._store.reading() as connection:
-            record = indexes.find(connection, self._existing(name, indexes.kinds(connection)))
-            paths, asked = expand_paths(files), Roles.of(**roles)
-            if record and record.kind != "mac" and all_finished(connection, record, paths, asked):
+        with suppress(NotFoundError), self._handle(name).reading() as (connection, record):
+            paths = expand_paths(files)
+            if record.kind != "mac" and all_finished(connection, record, paths, Roles.of(**roles)):
                 return paths
         return []
 
-    def info(
-        self, name: str | None = None, plot: str | os.PathLike[str] | None = None
-    ) -> list[dict[str, Any]]:
-        """For each index, or the named one: its name, kind, rows, segments, connectivity (C, D, F, N) and more.
+    def info(self, name: str | None = None, plot: str | os.PathLike[str] | None = None) -> list[Json]:
+        """Give for each index, or the named one, its name, kind, rows, segments, connectivity (C, D, F, N) and more.
 
         `plot` is a .png, .svg or .pdf file in which to draw one index's density.
         """
+        if plot is not None:
+            _draw_density(self._handle(name), plot)
+        names = None if name is None else [self.resolve(name)]
         with self._store.reading() as connection:
-            kinds = indexes.kinds(connection)
-            names = kinds if name is None else [self._existing(name, kinds)]
-            records = [indexes.find(connection, each) for each in names]
-            if plot is not None and (drawn := indexes.find(connection, self._existing(name, kinds))):
-                draw_density(connection, drawn, plot)
+            records = [indexes.find(connection, each) for each in names or indexes.kinds(connection)]
         return [describe(record) for record in records if record]
 
     def compact(self, name: str | None = None, progress: Report | None = None) -> None:
         """Compact every index, or the named one, and give the space of dropped ones back."""
-        for each in self._kinds() if name is None else [name]:
-            if self[each].kind != "mac":
-                self[each]._merge_all(progress)
+        for record in self.info(name):
+            kinds.compact(IndexHandle(self._resources, record["name"], record["kind"]), progress)
         self._store.vacuum()
 
     def drop(self, name: str) -> None:
@@ -216,40 +227,61 @@ class Database:
         self._store.close()
         self._cache.clear()
 
-    def _kinds(self) -> dict[str, str]:
+    def _kinds(self, most: int | None = None) -> dict[str, str]:
+        if self._store.revision() is None:
+            return {}
         with self._store.reading() as connection:
-            return indexes.kinds(connection)
+            return indexes.kinds(connection, most)
 
-    def _existing(self, name: str | None, kinds: dict[str, str]) -> str:
-        if name is None and len(kinds) == 1:
-            return next(iter(kinds))
+    def _kind_of(self, name: str) -> str | None:
+        if not _is_name(name) or self._store.revision() is None:
+            return None
+        with self._store.reading() as connection:
+            return indexes.kind_of(connection, name)
+
+    def _existing(self, name: str | None) -> tuple[str, str]:
+        """Give the name and kind of the index that a user means."""
         wanted = DEFAULT_INDEX if name is None else name
-        if isinstance(wanted, str) and wanted in kinds:
-            return wanted
-        problem = "has several indexes" if name is None and kinds else f"has no index {wanted!r}"
-        names = ", ".join(map(repr, kinds))
-        fix = f"Choose one with --index: {names}." if kinds else "`minicolumn ingest` creates one."
-        raise NotFoundError(f"{self._store.label} {problem}. {fix}")
+        with self._store.reading() as connection:
+            if _is_name(wanted) and (kind := indexes.kind_of(connection, wanted)):
+                return wanted, kind
+            first = indexes.kinds(connection, _MOST_NAMES + 1)
+        if name is None and len(first) == 1:
+            return next(iter(first.items()))
+        problem = f"{self._store.label} has {'several indexes' if name is None and first else f'no index {wanted!r}'}. "
+        if not first:
+            raise NotFoundError(problem, Call("ingest"), " creates one.")
+        names = ", ".join([*map(repr, first)][:_MOST_NAMES]) + (
+            " and more" if len(first) > _MOST_NAMES else ""
+        )
+        raise NotFoundError(problem, "Choose one with ", Option("name"), f": {names}.")
 
-    def _create(self, kind: str, name: str, settings: dict[str, Any]) -> Any:
-        index = self._handle(kind, name, settings)
-        index._handle.create()
-        self._opened[name, kind] = index
+    def _handle(self, name: str | None) -> IndexHandle:
+        return IndexHandle(self._resources, *self._existing(name))
+
+    def _new(self, kind: str, name: str, settings: Json) -> IndexHandle:
+        if not _is_name(name):
+            raise ArgumentError(f"An index's name is 1 to 200 printable characters, not {name!r:.60}.")
+        return IndexHandle(self._resources, name, kind, kinds.blank_record(kind, name, settings))
+
+    def _create(self, kind: str, name: str, settings: Json) -> "AnyIndex":
+        handle = self._new(kind, name, settings)
+        handle.create()
+        index = self._opened[name, kind] = kinds.opened(handle)
         return index
 
-    def _handle(self, kind: str, name: str, settings: dict[str, Any] | None) -> Any:
-        if not isinstance(name, str) or not 0 < len(name) <= 200 or not name.isprintable():
-            raise ArgumentError(f"An index's name is 1 to 200 printable characters, not {name!r:.60}.")
-        if kind not in _KINDS:
-            raise ArgumentError(f"There is no kind of index called {kind!r}, only {', '.join(_KINDS)}.")
-        module, class_name = _KINDS[kind]
-        index_type = getattr(importlib.import_module(module), class_name)
-        blank = None if settings is None else index_type._blank_record(name, settings)
-        return index_type(IndexHandle(Resources(self._store, self._cache, self._threads), name, kind, blank))
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and 0 < len(name) <= 200 and name.isprintable()
 
 
-def _row_settings(roles: Roles) -> dict[str, Any]:
-    return {"schema": {"roles": vars(roles)}}
+def _draw_density(handle: IndexHandle, path: str | os.PathLike[str]) -> None:
+    from minicolumn.plots.density import draw_connectivity
+
+    with handle.reading() as (connection, record):
+        sizes = segments.posting_sizes(connection, record.id)
+    connectivity = [record.summary.get(name, 0) for name in "CDFN"]
+    draw_connectivity(path, record.name, connectivity, sizes, handle.protected())
 
 
 def _bytes(size: int | str) -> int:

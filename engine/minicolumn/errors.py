@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 
+from minicolumn.passwords import hide_passwords
+
 
 @dataclass(frozen=True)
 class Option:
@@ -56,7 +58,7 @@ class Error(Exception):
 
     def worded(self, spell: Callable[[Option | Call], str]) -> str:
         """Give the message, with the options and calls in it written by `spell`."""
-        return "".join(part if isinstance(part, str) else spell(part) for part in self.parts)
+        return hide_passwords("".join(part if isinstance(part, str) else spell(part) for part in self.parts))
 
 
 class ArgumentError(Error, ValueError):
@@ -102,6 +104,10 @@ class NewerFormatError(StorageError):
 
 class MissingExtraError(Error, ImportError):
     """An optional dependency is not installed."""
+
+
+class StaleError(Exception):
+    """Work was prepared for a state that has passed. Nothing was committed, and the caller starts again."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

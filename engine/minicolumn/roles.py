@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from minicolumn.errors import ArgumentError
+from minicolumn.errors import ArgumentError, Option
 
 Names = str | int | Iterable[str | int]
 
@@ -35,12 +35,16 @@ class Roles:
         )
 
     def extended(self, asked: "Roles", fresh: bool) -> "Roles":
-        """These roles and the ones asked for. Only a `fresh` index, one with no rows yet, can gain an id."""
+        """Give these roles and the ones asked for. Only a `fresh` index, one with no rows yet, can gain an id."""
         for role, had, name in (("label", self.label, asked.label), ("id", self.id, asked.id)):
             if name is not None and name != had and (had is not None or (role == "id" and not fresh)):
                 now = f"The index's {role} column is {had!r}" if had else f"The index has no {role} column"
                 raise ArgumentError(
-                    f"{now}; it cannot become {name!r}. Leave out --{role}, or use a new --index."
+                    f"{now}; it cannot become {name!r}. Leave out ",
+                    Option(role),
+                    ", or use a new ",
+                    Option("name"),
+                    ".",
                 )
         label, id = self.label or asked.label, self.id or asked.id
         return Roles.of(label, id, self.keep + asked.keep, self.ignore + asked.ignore, self.text + asked.text)

@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from minicolumn.arguments import require_count
 from minicolumn.database import connect
 from minicolumn.errors import ArgumentError, InputError, import_extra
 from minicolumn.index.cells import text_of
 from minicolumn.passwords import SecretAddress, without_passwords
 from minicolumn.store.addresses import backend_for
-from minicolumn.tasks.index import require_count
 
 import_extra("sklearn", "sklearn")
 
@@ -89,7 +89,7 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         rows = self._rows(X, first=False)
         shares = self._shares(rows, self._matching())
         if len(unknown := np.flatnonzero(~shares.any(axis=1))):
-            anywhere = self._matching() | {"within": sys.float_info.max / 2}
+            anywhere = self._matching() | {"radius": None, "within": sys.float_info.max / 2}
             shares[unknown] = self._shares(_safe_indexing(rows, unknown), anywhere)
             shares[~shares.any(axis=1)] = self.class_count_ / self.class_count_.sum()
         return shares
@@ -202,6 +202,8 @@ class MinicolumnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def _matching(self) -> dict[str, Any]:
         radius = self._tuned.get("radius") if self.radius is None else self.radius
         within = self._by_name(self.within) if np.iterable(self.within) else self.within
+        if not isinstance(within, Mapping | None):
+            radius = self.radius  # a tuned one would have no effect
         weights = self._tuned.get("weights", {}) | (
             {} if self.weights is None else self._by_name(self.weights)
         )

@@ -55,8 +55,8 @@ def test_roles_kinds_and_defaults_come_back(db, tmp_path):
     )
     index = db.create_vectors(id=1, text=[2, 3], ignore=5, label="last")
     index.ingest(path)
-    with index._editing() as edit:
-        edit.record.settings["defaults"] = {"radius": 0.25, "voters": 3, "weights": {"4": 3}}
+    with index._index.handle.writing() as (_, record):
+        record.settings["defaults"] = {"radius": 0.25, "voters": 3, "weights": {"4": 3}}
     copy = copied(db, index, tmp_path)
     assert_same(copy, index, path)
     assert [feature.weight for feature in copy.features] == [1, 1, 3, 1]
@@ -127,7 +127,7 @@ def test_a_file_appears_whole_or_not_at_all(index, tmp_path):
 
 def test_targets_that_are_refused(index, tmp_path):
     with pytest.raises(minicolumn.ArgumentError, match="the database itself"):
-        index.export(index._store.label, file_format="csv")
+        index.export(index._index.handle.store.label, file_format="csv")
     with pytest.raises(minicolumn.ArgumentError, match=r"Cannot export as \.gz"):
         index.export(tmp_path / "out.csv.gz")
     with pytest.raises(minicolumn.StorageError, match="Cannot write"):
@@ -136,7 +136,7 @@ def test_targets_that_are_refused(index, tmp_path):
 
 @pytest.mark.parametrize("name", ["out.parquet", "out.csv", "out.jsonl"])
 def test_an_index_without_rows(lite, index, tmp_path, name):
-    index.delete(where="y >= 0")
+    index.delete(where="y >= 0", all=True)
     assert index.export(tmp_path / name) == lite.create_vectors("new").export(tmp_path / f"new-{name}") == 0
 
 

@@ -50,7 +50,7 @@ def test_histories_agree_with_a_dictionary(url):
         @rule(limit=st.integers(0, 20))
         def delete_where(self, limit):
             kept = {key: row for key, row in self.model.items() if row["y"] >= limit}
-            assert self.index.delete(where=f"y < {limit}") == len(self.model) - len(kept)
+            assert self.index.delete(where=f"y < {limit}", all=not kept) == len(self.model) - len(kept)
             self.model = kept
 
         @rule()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import minicolumn
 import states
 from minicolumn.index.merge_policy import next_merge
-from minicolumn.index.writer import Edit
+from minicolumn.index.writer import Writer
 from minicolumn.store import connection
 from states import random_rows, sql
 
@@ -56,16 +56,16 @@ def test_small_segments_merge_by_themselves(db):
 
 
 def test_compaction_holds_one_segment_at_a_time(lite, monkeypatch):
-    index, merge, held = lite.create_vectors(), Edit.merge, []
+    index, merge, held = lite.create_vectors(), Writer.merge, []
 
-    def watched(edit, run):
-        held.append(sum(len(edit.snapshot.segments[place].live) for place in run))
-        merge(edit, run)
+    def watched(writer, run):
+        held.append(sum(len(writer.reader.segments[place].live) for place in run))
+        merge(writer, run)
 
     with states.segments_of(50):
         index.add(random_rows(1000))
         index.delete(range(0, 1000, 2))
-        monkeypatch.setattr(Edit, "merge", watched)
+        monkeypatch.setattr(Writer, "merge", watched)
         index.compact()
     assert held == [50] * 10
 

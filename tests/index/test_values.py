@@ -123,7 +123,7 @@ def dated(lite):
     ],
 )
 def test_conditions_on_dates_and_bounds(dated, where, count):
-    assert dated.delete(where=where) == count
+    assert dated.delete(where=where, all=True) == count
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_conditions_on_dates_and_bounds(dated, where, count):
     ],
 )
 def test_unclear_conditions_are_refused(dated, where):
-    for call in (lambda: dated.delete(where=where), lambda: dated.query(like=0, where=where)):
+    for call in (lambda: dated.delete(where=where, all=True), lambda: dated.query(like=0, where=where)):
         with pytest.raises(minicolumn.Error):
             call()
     assert len(dated) == 3

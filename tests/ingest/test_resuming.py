@@ -147,7 +147,7 @@ def test_a_changed_file_is_upserted_where_there_are_ids(keyed, path):
 def test_a_changed_file_without_ids_needs_a_decision(index, path):
     index.ingest([path, write(path.with_name("b.csv"), [99])])
     write(path, range(5, 10))
-    with pytest.raises(minicolumn.SourceChangedError, match=r"--append.*--replace"):
+    with pytest.raises(minicolumn.SourceChangedError, match=r"append=True.*replace=True"):
         index.ingest(path)
     with pytest.raises(minicolumn.ArgumentError, match="not both"):
         index.ingest(path, append=True, replace=True)
@@ -169,7 +169,7 @@ def test_an_interrupted_replace_goes_on(index, path):
 @pytest.mark.parametrize("gone", ["y < 20", "y >= 0"])
 def test_replace_reloads_a_file_that_lost_rows(index, path, gone):
     index.ingest(path)
-    index.delete(where=gone)
+    index.delete(where=gone, all=True)
     assert added(index, path) == 0
     assert [added(index, path, replace=True) for _ in range(2)] == [25, 0]
     assert ids_of(index) == named(range(25))
@@ -221,7 +221,7 @@ def test_rejects_carry_on_and_are_written_once(keyed, path):
     records = list(csv.DictReader(rejects.read_text().splitlines()))
     assert [record["line"] for record in records] == ["27", "28", "29"]
     assert records[1]["record"] == ",1,2,red,c" and "is empty" in records[1]["reason"]
-    for taken in (path, keyed._store.label):
+    for taken in (path, keyed._index.handle.store.label):
         with pytest.raises(minicolumn.ArgumentError, match="a file of its own"):
             keyed.ingest(path, rejects=taken)
 

@@ -29,6 +29,7 @@ from minicolumn.mac import sink
 from minicolumn.store import indexes
 
 sink.CHUNK_SEQUENCES, save, commits = 20, indexes.save, iter(range(3))
+sink._COMMIT_BYTES = 1
 # The fourth transaction has written its edges when the process dies.
 indexes.save = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(commits, None) is None else save(*given)
 minicolumn.connect(sys.argv[1])["m"].ingest(sys.argv[2])

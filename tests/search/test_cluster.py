@@ -16,7 +16,12 @@ import pytest
 from distributed import Client, LocalCluster
 
 import minicolumn
-from minicolumn.search import cluster
+from minicolumn.index import cluster
+from minicolumn.ingest import dask as dask_ingest
+from minicolumn.search import dask as dask_search
+from minicolumn.search.searcher import Searcher
+from minicolumn.vectors.matching import Matching
+from minicolumn.vectors.measure import measure_for
 from postgres_server import free_port
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -94,7 +99,7 @@ def test_a_worker_killed_during_ingest_and_during_a_query(postgres, client, file
         client.wait_for_workers(2)
         victim = min(client.nthreads())
         client.run(
-            setattr, cluster, "search", lambda *_: os.kill(os.getpid(), signal.SIGKILL), workers=[victim]
+            setattr, dask_search, "search", lambda *_: os.kill(os.getpid(), signal.SIGKILL), workers=[victim]
         )
         assert len(index) == ROWS and answers(index, queries, client=client) == expected
         assert victim not in client.nthreads()
@@ -109,9 +114,9 @@ def staged(db):
 
 def test_tasks_that_run_twice_commit_once(db, client, files, monkeypatch):
     path, queries, expected = files["vectors"]
-    prepare = cluster.ClusterRunner.prepare
+    prepare = dask_ingest.DaskRunner.begin
     monkeypatch.setattr(
-        cluster.ClusterRunner, "prepare", lambda *given: prepare(*given).result() and prepare(*given)
+        dask_ingest.DaskRunner, "begin", lambda *given: prepare(*given).result() and prepare(*given)
     )
     index = db.create_vectors("t", label="c")
     assert index.ingest(path, client=client)[0].rows == ROWS
@@ -128,7 +133,7 @@ def test_a_killed_run_resumes_and_compact_removes_what_it_left(db, client, files
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(cluster.ClusterRunner, "close", lambda _: None)
+        patch.setattr(dask_ingest.segments, "remove_staged", lambda *_: None)
         index.ingest(path, client=client, progress=die)
     assert 0 < len(index) < ROWS and index.check()
     # The first of these takes segments away that the workers have written for this very run.
@@ -150,9 +155,9 @@ def test_workers_follow_a_database_that_was_deleted_and_made_again(client, tmp_p
 
 def test_workers_that_write_to_another_database_end_in_an_error(lite, client, tmp_path, monkeypatch):
     (tmp_path / "rows.csv").write_text("x\n1\n")
-    elsewhere = cluster._Handle(str(tmp_path / "other.db"), 0)
+    elsewhere = cluster.Remote(str(tmp_path / "other.db"), 0)
     monkeypatch.setattr(
-        cluster.Cluster, "handle", property(lambda _: elsewhere, lambda *_: None), raising=False
+        cluster.Cluster, "_remote", property(lambda _: elsewhere, lambda *_: None), raising=False
     )
     with pytest.raises(minicolumn.StorageError, match="same database"):
         lite.create_vectors("t").ingest(tmp_path / "rows.csv", client=client)
@@ -162,13 +167,14 @@ def test_workers_see_the_callers_state_while_a_writer_compacts(postgres, client)
     with minicolumn.connect(postgres.new_database()) as db:
         index = db.create_vectors("t")
         index.add(np.arange(100.0)[:, None])
-        with index._viewing() as view:
+        with index._index.reader() as reader:
             writer = threading.Thread(target=index.delete, kwargs={"where": "id < 90"})
             writer.start()
             writer.join()
-            searcher, request = index._search_plan(view, index._on(client, cluster.Request(1)), None, {})
-            matches = cluster.search(view, searcher, searcher.direct(np.array([5.0]), 1), request)
-        assert searcher.hits_type(matches, 1).ids.tolist() == [[5]]
+            executor = dask_search.DaskExecutor(cluster.Cluster(db._resources, client))
+            searcher = Searcher(reader, measure_for(Matching(), reader), (), executor)
+            found = searcher.nearest(searcher.measure.plain_probes(np.array([5.0]), 1), 1)
+        assert found.best.rows.tolist() == [[5]]
 
 
 def test_the_password_stays_out_of_logs_and_task_names(postgres, client, tmp_path):

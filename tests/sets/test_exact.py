@@ -124,7 +124,7 @@ def test_threads_and_memory_change_nothing(tmp_path):
         ({"within": {"items": 1}}, "one or more"),
         ({"within": list(range(17))}, "limit is 16"),
         ({"inhibition": "off"}, "True or False"),
-        ({"radius": 1}, "--within"),
+        ({"radius": 1}, "within="),
     ],
 )
 def test_bad_options_name_the_fix(lite, options, message):
@@ -137,5 +137,5 @@ def test_bad_options_name_the_fix(lite, options, message):
 def test_text_has_no_tolerance(lite):
     index = lite.create_sets("s")
     index.add([["a"]])
-    with pytest.raises(minicolumn.ArgumentError, match="Leave out --within"):
+    with pytest.raises(minicolumn.ArgumentError, match="Leave out within="):
         index.query([["a"]], within=1)

@@ -73,7 +73,7 @@ def test_an_unclear_or_absent_column_is_named(lite, tmp_path):
         index.ingest(path)
     with pytest.raises(minicolumn.NotFoundError, match="'peaks'"):
         index.ingest(path, items="peaks")
-    with pytest.raises(minicolumn.ArgumentError, match="'colour'"):
+    with pytest.raises(minicolumn.ArgumentError, match="colour="):
         index.ingest(path, colour="red")
 
 

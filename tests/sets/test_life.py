@@ -114,7 +114,7 @@ def test_distinct_tokens_share_buckets(lite):
 
 def test_segments_are_bounded_in_elements(lite, monkeypatch):
     monkeypatch.setattr(codec, "SEGMENT_ROWS", 4)
-    monkeypatch.setattr(codec.SetLayout, "capacity", 4)
+    monkeypatch.setattr(codec.SetCodec, "capacity", 4)
     stored = [list(range(length)) for length in (200, 150, 100, 1000, 5, 5)]
     index = lite.create_sets("s")
     index.add(stored)

@@ -55,7 +55,7 @@ def test_200_bit_flips_are_all_caught(db, url, index):
         damaged = change(column, row, bytes(flipped))
         assert not index.check(), (column, row)
         db._cache.clear()
-        index._snapshot = None
+        index._index.latest = None
         with suppress(minicolumn.DamageError):
             assert state_of(index) == sound
         change(column, damaged, row[column.name])
@@ -130,7 +130,7 @@ def test_a_damaged_bookmark_stops_the_ingest(url, index, tmp_path):
 
 def test_postings_with_a_right_checksum_are_still_compared_with_the_values(db, url, index):
     sql(url, "UPDATE minicolumn_postings SET low = low + 0.1 WHERE feature = 0 AND bucket = 0")
-    with index._handle.writing() as (connection, record):
+    with index._index.handle.writing() as (connection, record):
         for segment in segments.of_index(connection, record.id):
             with pytest.raises(minicolumn.DamageError) as caught:
                 segments.read_postings(connection, segment)

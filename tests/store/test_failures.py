@@ -10,6 +10,7 @@ import pytest
 import minicolumn
 import states
 from benchmarks import soak
+from minicolumn.index import merging
 from minicolumn.store import forks
 from states import ROLES, UNKEYED, state_of
 
@@ -105,7 +106,7 @@ def test_each_statement_of_a_delete(db, url, monkeypatch):
 
 def test_each_statement_of_a_merge(db, url, monkeypatch):
     def merge(index, _):
-        index._merge_all(None)
+        merging.compact(index._index, None)
         assert index.info()["segments"] == 1
 
     fail_each_statement(

@@ -199,7 +199,7 @@ def test_crowds_of_ties_vote_in_bounded_memory(lite, monkeypatch, voters):
     index.add(rows, labels=labels)
     options = {"voters": voters, "weights": {index.features[1].name: 0}}
     index.explain(like=[0], **options)  # loads the segment and the kernels
-    monkeypatch.setattr("minicolumn.search.search._TIE_ROOM", 2**15)
+    monkeypatch.setattr("minicolumn.search.local._MOST_TIES", 2**15)
     tracemalloc.start()
     new, held = index.classify(rows[:500], **options), index.explain(like=range(500), **options).classes
     peak = tracemalloc.get_traced_memory()[1]

@@ -146,7 +146,7 @@ def test_any_of_several_labels_is_right_at_any_level(lite):
     ("arguments", "message"),
     [
         ({"group": "nothing"}, "no column 'nothing'"),
-        ({"group": "dropped"}, "--keep"),
+        ({"group": "dropped"}, "keep='dropped'"),
         ({"group": "y"}, "cannot be grouped"),
         ({"group": "same"}, "at least two groups"),
         ({"group": "gaps"}, "1 rows have no 'gaps'"),
@@ -155,7 +155,7 @@ def test_any_of_several_labels_is_right_at_any_level(lite):
         ({"rows": {"x": [1.0]}}, "lack the label column 'y'"),
         ({"rows": {"x": [1.0], "y": [None]}}, "None of the rows"),
         ({"rows": {"x": [1.0]}, "labels": [1, 2]}, "2 values"),
-        ({"rows": {"x": [1.0]}, "group": "same"}, "Leave out the file"),
+        ({"rows": {"x": [1.0]}, "group": "same"}, "no effect on separate test rows"),
         ({"labels": [1]}, "Give the rows"),
     ],
 )

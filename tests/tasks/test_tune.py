@@ -114,5 +114,5 @@ def test_tuning_needs_labelled_rows(lite):
     with pytest.raises(minicolumn.ArgumentError, match="at least two"):
         index.tune()
     index.add([[1.0], [2.0]])
-    with pytest.raises(minicolumn.ArgumentError, match="--label"):
+    with pytest.raises(minicolumn.ArgumentError, match="label="):
         index.tune()

@@ -195,7 +195,7 @@ def test_empty_and_fully_deleted_indexes_answer(db):
         assert index.classify(np.ones((2, 3))).labels.tolist() == [None, None]
         index.add(np.eye(3), labels=[1, 2, 3])
         assert index.query(np.ones((0, 3))).ids.shape == (0, 10)
-        assert index.delete(where="id >= 0") == 3
+        assert index.delete(where="id >= 0", all=True) == 3
 
 
 @pytest.mark.parametrize("kind", ["uint8", "float64"])

@@ -7,8 +7,10 @@ import sqlalchemy as sa
 from pyroaring import BitMap
 
 from minicolumn.native.simd import address_of, fill_words, int32s, occupied, store_words, variable
-from minicolumn.search.search import Request, _bundles
+from minicolumn.search.bundles import ALL_SEGMENTS, bundles
 from minicolumn.vectors.kernels import counting
+from minicolumn.vectors.matching import Matching
+from minicolumn.vectors.measure import measure_for
 
 
 @numba.njit
@@ -60,13 +62,13 @@ def test_vote_bounds_from_sql_and_pyroaring_match_the_kernel(db):
     assert {"n_array_containers", "n_bitset_containers", "n_run_containers"} <= forms
 
     misses = np.zeros(9216, int)
-    with index._viewing() as view:
-        searcher = index._searcher(view.snapshot, {})
-        (bundle,) = _bundles(view, searcher, Request(1))
+    with index._index.reader() as reader:
+        measure = measure_for(Matching(), reader)
+        (bundle,) = bundles(reader, measure.form, (), ALL_SEGMENTS)
         kernel_misses(
-            bundle.table, searcher.direct(query, 1)[0], searcher.metric, np.zeros(4096, np.int64), misses
+            bundle.table, measure.plain_probes(query, 1)[0], measure._metric, np.zeros(4096, np.int64), misses
         )
-        positions = bundle.members[0].rows
+        positions = reader.places(0).rows
     assert (np.count_nonzero(query == query) - misses[:9000] == bounds).all()
     votes = (np.abs(rows - query) <= reaches).sum(axis=1)[positions]
     assert (bounds >= votes).all() and (bounds - votes).mean() == pytest.approx(2, abs=1.5)

@@ -16,16 +16,29 @@ from minicolumn_cli.running import Subcommand
 @options.database
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @options.where
-def delete(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], where: tuple[str, ...]) -> None:
+@click.option("--dry-run", is_flag=True, help="Count the rows, and delete none.")
+@click.option("--all", is_flag=True, help="Allow every row to be deleted.")
+def delete(
+    db: "minicolumn.Database",
+    name: str | None,
+    ids: tuple[str, ...],
+    where: tuple[str, ...],
+    dry_run: bool,
+    all: bool,
+) -> None:
     """Delete rows by their ids, or by a condition.
+
+    A condition that every row meets is refused without --all.
 
     \b
     Examples:
       minicolumn delete forest.db 3 17
-      minicolumn delete forest.db --where "Cover_Type = 4"
+      minicolumn delete forest.db --where "Cover_Type = 4" --dry-run
     """
-    options.require_one("ids or --where", bool(ids), bool(where))
-    say(f"Deleted {counted(rows_index(db, name).delete(ids or None, where=where))}.")
+    options.require_one("ids, or --where or --all", bool(ids), bool(where) or all)
+    index = rows_index(db, name)
+    count = index.delete(ids or None, where=where, dry_run=dry_run, all=all)
+    say(f"This would delete {count:,} of {counted(len(index))}." if dry_run else f"Deleted {counted(count)}.")
 
 
 @click.command(cls=Subcommand)

@@ -73,7 +73,7 @@ def explain(
         show_tables([explanation.to_arrow()], style)
 
 
-def _show_explanation(explanation: "minicolumn.Explanation") -> None:
+def _show_explanation(explanation: "minicolumn.Explanation[minicolumn.Hits]") -> None:
     hits, classes = iter(explanation.hits.to_arrow().to_pylist()), explanation.classes
     for query, (name, found) in enumerate(zip(explanation.queries, explanation.hits.found, strict=True)):
         verdict = "" if found else ": no stored row matches"

@@ -82,7 +82,6 @@ def learn(
     """
     index = db.open_or_create(name, "mac", **settings)
     assert index.kind == "mac"
-    index.require(**settings)
     with committing(files, "sequence") as progress:
         results = index.ingest(
             files, items=items, id=id, read=read, append=append, overfill=overfill, progress=progress

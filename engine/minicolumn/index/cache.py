@@ -2,55 +2,92 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
 
-_MOST_BUNDLES = 16
+Key = tuple[str, Hashable]  # a segment's token, and the name of a part of it
+
+_MOST_BUNDLES = 16  # of one index
+
+
+class _Entry(NamedTuple):
+    value: object
+    size: int
+
+
+class _Bundle(NamedTuple):
+    value: object
+    keys: frozenset[Key]
 
 
 class Cache:
-    """Least recently used out first. Segments are immutable, so an entry is never stale, only unused."""
+    """Drops the least recently used entry first. Segments are immutable, so an entry is never stale, only unused.
+
+    A bundle is something that holds on to many entries, such as the segments of one search. Its entries are
+    used without being asked for, so they are dropped last, and the bundle goes with the first of them.
+    """
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.used = 0
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        # Entries bound together for one search. They would pin evicted entries, so an eviction drops them.
-        self.bundles: dict[Hashable, Any] = {}
+        self._entries: OrderedDict[Key, _Entry] = OrderedDict()
+        self._bundles: dict[str, dict[Hashable, _Bundle]] = {}  # by the name of their index
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable) -> Any:
+    def get(self, key: Key) -> object:
         with self._lock:
             if key not in self._entries:
                 return None
             self._entries.move_to_end(key)
-            return self._entries[key][0]
+            return self._entries[key].value
 
-    def put(self, key: Hashable, value: Any, size: int) -> None:
+    def put(self, key: Key, value: object, size: int) -> None:
         self.make_room(size)
         with self._lock:
-            self.used += size - self._entries.pop(key, (None, 0))[1]
-            self._entries[key] = (value, size)
+            self._remove(key)
+            self._entries[key] = _Entry(value, size)
+            self.used += size
 
     def make_room(self, size: int) -> None:
         with self._lock:
-            while self._entries and self.used + size > self.budget:
-                self.used -= self._entries.popitem(last=False)[1][1]
-                self.bundles.clear()
+            if self.used + size <= self.budget:
+                return
+            bundles = [bundle for own in self._bundles.values() for bundle in own.values()]
+            held = frozenset[Key]().union(*(bundle.keys for bundle in bundles))
+            for key in sorted(self._entries, key=held.__contains__):
+                if self.used + size <= self.budget:
+                    break
+                self._remove(key)
 
-    def keep_bundle(self, key: Hashable, bundle: Any) -> None:
-        with self._lock:
-            if len(self.bundles) >= _MOST_BUNDLES:
-                del self.bundles[next(iter(self.bundles))]
-            self.bundles[key] = bundle
+    def bundle(self, index: str, name: Hashable) -> object:
+        found = self._bundles.get(index, {}).get(name)
+        return found and found.value
 
-    def forget(self, segments: set[Hashable]) -> None:
-        """Free what belongs to segments that are gone. An entry's key is (segment, part)."""
+    def keep_bundle(self, index: str, name: Hashable, value: object, keys: Collection[Key]) -> None:
+        """Keep something that holds on to the entries with these keys, for as long as they all stay."""
         with self._lock:
-            keys = self._entries if segments else ()
-            for key in [key for key in keys if isinstance(key, tuple) and key[0] in segments]:
-                self.used -= self._entries.pop(key)[1]
-            self.bundles.clear()
+            if all(key in self._entries for key in keys):
+                own = self._bundles.setdefault(index, {})
+                own[name] = _Bundle(value, frozenset(keys))
+                if len(own) > _MOST_BUNDLES:
+                    del own[next(iter(own))]
+
+    def forget(self, index: str, tokens: Collection[str]) -> None:
+        """After a commit to an index, drop its bundles and the parts of its segments that are gone."""
+        with self._lock:
+            self._bundles.pop(index, None)
+            for key in [key for key in self._entries if key[0] in tokens] if tokens else ():
+                self._remove(key)
 
     def clear(self) -> None:
-        self.make_room(self.budget + 1)
+        with self._lock:
+            self._entries.clear()
+            self._bundles.clear()
+            self.used = 0
+
+    def _remove(self, key: Key) -> None:
+        if (entry := self._entries.pop(key, None)) is not None:
+            self.used -= entry.size
+            for own in self._bundles.values():
+                for name in [name for name, bundle in own.items() if key in bundle.keys]:
+                    del own[name]

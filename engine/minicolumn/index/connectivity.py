@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minicolumn.errors import ArgumentError
 
-if TYPE_CHECKING:
-    from minicolumn.store.segments import SegmentRecord
+if TYPE_CHECKING:  # `capacity` needs no database
+    from minicolumn.store.segments import Segment
 
 
 class Connectivity(NamedTuple):
@@ -38,13 +38,13 @@ def capacity(
     return Connectivity(**{name: _plain(value) for name, value in given.items()})
 
 
-def measure(stored: Sequence["SegmentRecord"]) -> Connectivity:
-    """The four, for the postings as they are stored: a deleted row is in them until its segment is rewritten.
+def connectivity_of(stored: Sequence["Segment"]) -> Connectivity:
+    """Measure the postings as they are stored: a deleted row is in them until its segment is rewritten.
 
     Each segment continues the same columns over its own rows, so C is the most postings in one, not their sum.
     """
-    connections = sum(segment.layout["cells"] for segment in stored)
-    columns = max((segment.layout["postings"] for segment in stored), default=0)
+    connections = sum(segment.meta.cells for segment in stored)
+    columns = max((segment.meta.postings for segment in stored), default=0)
     patterns = sum(segment.row_count for segment in stored)
     return Connectivity(columns, connections / max(columns, 1), connections / max(patterns, 1), patterns)
 

@@ -1,19 +1,23 @@
 """What every kind of index has: a named record in a database, which is read and changed in transactions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from minicolumn.errors import ArgumentError, ExistsError, NotFoundError, Option
 from minicolumn.index.cache import Cache
 from minicolumn.native.threads import Threads
-from minicolumn.store import indexes
+from minicolumn.store import indexes, sources
 from minicolumn.store.connection import Store
-from minicolumn.store.indexes import IndexRecord
+from minicolumn.store.indexes import IndexRecord, Json
+from minicolumn.store.sources import SourceRecord
+
+if TYPE_CHECKING:
+    from minicolumn.formats.outputs import Protected
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,20 @@ class IndexHandle:
         with self.reading() as (_, record):
             return record
 
+    def sources(self) -> list[SourceRecord]:
+        """Give the records of the files that the index was read from, in the order of their latest commits."""
+        if not self.record().id:
+            return []
+        with self.reading() as (connection, record):
+            return sources.every(connection, record.id)
+
+    def protected(self, inputs: Sequence[str] = ()) -> "Protected":
+        """Tell what no output may replace: the database, the index's files and these `inputs`."""
+        from minicolumn.formats.outputs import Protected  # it brings pyarrow, which `info` does not need
+
+        files = [(record.path, record.fingerprint) for record in self.sources()]
+        return Protected(self.store.backend.address, (*files, *((path, "") for path in inputs)))
+
     @contextmanager
     def reading(self) -> Iterator[tuple[sa.Connection, IndexRecord]]:
         with self.store.reading() as connection:
@@ -62,7 +80,7 @@ class IndexHandle:
     def writing(self, *, must_create: bool = False) -> Iterator[tuple[sa.Connection, IndexRecord]]:
         """Open a transaction that also saves the caller's changes to the record's settings and summary."""
         with self.store.writing(self.name) as connection:
-            if must_create and self.name in indexes.kinds(connection):
+            if must_create and indexes.kind_of(connection, self.name):
                 raise ExistsError(f"The index {self.name!r} exists already. Open it with db[{self.name!r}].")
             record = self._find(connection)
             record.id = record.id or indexes.create(connection, self.name, self.kind)
@@ -83,6 +101,6 @@ class IndexHandle:
         return record
 
 
-def describe(record: IndexRecord) -> dict[str, Any]:
+def describe(record: IndexRecord) -> Json:
     """Give what `info` shows of an index."""
     return {"name": record.name, "kind": record.kind, **record.summary}

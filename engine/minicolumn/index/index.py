@@ -1,22 +1,20 @@
-"""An index of rows in segments: its snapshots, its transactions and its upkeep."""
+"""An index of rows in segments, which hands out readers and writers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, ClassVar, TypeVar
+from contextlib import contextmanager
+from typing import TypeVar
 
 import sqlalchemy as sa
 
-from minicolumn.errors import DamageError, StorageError
+from minicolumn.errors import DamageError
 from minicolumn.index.cache import Cache
-from minicolumn.index.checking import Checked, find_problems
-from minicolumn.index.codec import Layout
-from minicolumn.index.connectivity import measure
-from minicolumn.index.handle import IndexHandle, describe
-from minicolumn.index.merge_policy import next_merge
-from minicolumn.index.reader import NotCachedError, Snapshot, View, token
-from minicolumn.index.schema import Schema
-from minicolumn.index.writer import Edit, summarise
-from minicolumn.progress import Progress, Report
+from minicolumn.index.codec import Codec
+from minicolumn.index.connectivity import connectivity_of
+from minicolumn.index.handle import IndexHandle
+from minicolumn.index.loader import Loader, NotCachedError
+from minicolumn.index.reader import Reader, Snapshot
+from minicolumn.index.settings import Settings
+from minicolumn.index.writer import Writer, summarise
 from minicolumn.store import segments
 from minicolumn.store.indexes import IndexRecord
 
@@ -25,148 +23,78 @@ Result = TypeVar("Result")
 _FRESH_CACHE_BYTES = 2**26
 
 
-class Stored:
-    kind: ClassVar[str]
-    layout_type: ClassVar[type[Layout]]
-    _snapshot: Snapshot | None = None  # the latest state that this object has seen
+def blank_record(name: str, kind: str, settings: Settings) -> IndexRecord:
+    """Give the record that a new index starts from."""
+    return IndexRecord(0, name, kind, 0, summarise([]) | connectivity_of([])._asdict(), settings.dump())
 
-    def __init__(self, handle: IndexHandle) -> None:
-        self.name, self._handle = handle.name, handle
-        self._store, self._cache, self._threads = (
-            handle.store,
-            handle.resources.cache,
-            handle.resources.threads,
-        )
 
-    def __repr__(self) -> str:
-        return repr(self._handle)
+class Index:
+    """Remembers the latest snapshot that it has seen, so that a call with no commit before it reads nothing."""
 
-    def info(self) -> dict[str, Any]:
-        """Give the index's name, kind, size and more."""
-        return describe(self._handle.record())
+    def __init__(self, handle: IndexHandle, codec_type: type[Codec]) -> None:
+        self.handle, self.codec_type = handle, codec_type
+        self.cache, self.threads = handle.resources.cache, handle.resources.threads
+        self.latest: Snapshot | None = None
+        self._offline = Loader(self.cache, self.threads, None)
 
-    def compact(self, progress: Report | None = None) -> None:
-        """Merge segments, remove all traces of deleted rows, and give free space back to the disk."""
-        self._merge_all(progress)
-        self._store.vacuum()
-
-    def __len__(self) -> int:
-        return int(self._handle.record().summary["rows"])
-
-    def __bool__(self) -> bool:
-        return True
-
-    @classmethod
-    def _blank_record(cls, name: str, settings: dict[str, Any]) -> IndexRecord:
-        return IndexRecord(0, name, cls.kind, 0, summarise([]) | measure([])._asdict(), settings)
-
-    def check(self, repair: bool = False, progress: Report | None = None) -> Checked:
-        """Verify checksums, postings against values, ids and counts.
-
-        With `repair`, rebuild from the stored values whatever is wrong and can be derived from them.
-        """
-        problems = self._problems(progress)
-        found = [problem for listed in problems.values() for problem in listed]
-        if not (repair and found):
-            return Checked(found)
-        for segment_id in problems:
-            with suppress(DamageError), self._editing(fresh=True) as edit:
-                if segment_id is None:
-                    edit.rebuild_derived()
-                for place, segment in enumerate(edit.snapshot.segments):
-                    if segment.id == segment_id:
-                        edit.merge(range(place, place + 1))
-        left = [problem for listed in self._problems(progress).values() for problem in listed]
-        return Checked(left, [problem for problem in found if problem not in left])
-
-    def _problems(self, progress: Report | None) -> dict[int | None, list[str]]:
-        try:
-            with self._viewing(fresh=True) as view:
-                return find_problems(view, progress)
-        except DamageError as error:
-            return {None: [error.finding]}
-
-    def _schema(self) -> Schema:
+    def settings(self) -> Settings:
         known = self._current()
-        return Schema.load(self._handle.record().settings) if known is None else known.schema
+        return Settings.load(self.handle.record().settings) if known is None else known.settings
 
-    def _current(self) -> Snapshot | None:
-        """The latest state seen, if nothing has been committed since."""
-        known = self._snapshot
-        return known if known is not None and known.record.stamp == self._store.stamp(self.name) else None
-
-    def _read(self, work: Callable[[View], Result]) -> Result:
+    def read(self, work: Callable[[Reader], Result]) -> Result:
         """Do repeatable work on the committed state, with no transaction if all that it needs is cached."""
         if (known := self._current()) is not None:
             try:
-                return work(View(known, self._cache, self._threads, None))
+                return work(Reader(known, self._offline))
             except NotCachedError:
                 pass
-        with self._viewing() as view:
-            return work(view)
+        with self.reader() as reader:
+            return work(reader)
 
     @contextmanager
-    def _viewing(self, fresh: bool = False) -> Iterator[View]:
-        """A `fresh` view trusts nothing that was read before."""
-        with self._handle.reading() as (connection, record):
-            snapshot = self._snapshot
+    def reader(self, fresh: bool = False) -> Iterator[Reader]:
+        """Open the latest committed state. A `fresh` reader trusts nothing that was read before."""
+        with self.handle.reading() as (connection, record):
+            snapshot = self.latest
             if fresh or snapshot is None or snapshot.record.stamp != record.stamp:
                 snapshot = self._remember(self._load(connection, record, fresh))
-            yield self._view(snapshot, connection, fresh)
+            yield Reader(snapshot, self._loader(connection, fresh))
 
     @contextmanager
-    def _editing(self, fresh: bool = False) -> Iterator[Edit]:
-        with self._handle.writing() as (connection, record):
+    def writer(self, fresh: bool = False) -> Iterator[Writer]:
+        """Open a transaction, after any other writer's. All of its changes are committed, or none."""
+        with self.handle.writing() as (connection, record):
             snapshot = self._load(connection, record, fresh)
-            edit = Edit(self._view(snapshot, connection, fresh))
-            yield edit
-            edit.finish()
+            writer = Writer(Reader(snapshot, self._loader(connection, fresh)))
+            yield writer
+            writer.finish()
+        snapshot.memos.clear()  # they are of states within the transaction
         self._remember(snapshot)
 
-    def _view(self, snapshot: Snapshot, connection: sa.Connection, fresh: bool) -> View:
-        return View(snapshot, Cache(_FRESH_CACHE_BYTES) if fresh else self._cache, self._threads, connection)
+    def _current(self) -> Snapshot | None:
+        known = self.latest
+        return known if known is not None and known.record.stamp == self.handle.stamp() else None
+
+    def _loader(self, connection: sa.Connection, fresh: bool) -> Loader:
+        cache = Cache(min(_FRESH_CACHE_BYTES, self.cache.budget)) if fresh else self.cache
+        return Loader(cache, self.threads, connection)
 
     def _load(self, connection: sa.Connection, record: IndexRecord, fresh: bool) -> Snapshot:
-        known = self._snapshot
+        known = self.latest
         if not fresh and known is not None and known.record.stamp == record.stamp:
-            return Snapshot(record, known.layout, list(known.segments))
+            return Snapshot(record, known.settings, known.codec, list(known.segments))
         stored = segments.of_index(connection, record.id)
         counted, recorded = summarise(stored)["rows"], record.summary["rows"]
         if counted != recorded:
             raise DamageError(
-                f"the index {self.name!r} should have {recorded} rows, but its segments hold {counted}"
+                f"the index {record.name!r} should have {recorded} rows, but its segments hold {counted}"
             )
-        return Snapshot(record, self.layout_type(Schema.load(record.settings)), stored)
+        settings = Settings.load(record.settings)
+        return Snapshot(record, settings, self.codec_type(settings.schema), stored)
 
     def _remember(self, snapshot: Snapshot) -> Snapshot:
-        known, self._snapshot = self._snapshot, snapshot
+        known, self.latest = self.latest, snapshot
         if known is not None:
-            gone: set[Any] = set(map(token, known.segments)) - set(map(token, snapshot.segments))
-            self._cache.forget(gone)
+            before, now = ({segment.meta.token for segment in each.segments} for each in (known, snapshot))
+            self.cache.forget(self.handle.name, before - now)
         return snapshot
-
-    def _tidy(self) -> None:
-        # The caller's own change is committed, so it must not look failed. A later write will merge.
-        with suppress(StorageError):
-            while self._snapshot is not None and _next_merge(self._snapshot, thorough=False):
-                if not self._merge_once(thorough=False):
-                    break
-
-    def _merge_all(self, progress: Report | None) -> None:
-        merged = 0
-        while rows := self._merge_once(thorough=True):
-            merged += rows
-            if progress:
-                progress(Progress("compact", merged, None))
-
-    def _merge_once(self, thorough: bool) -> int:
-        with self._editing() as edit:
-            run = _next_merge(edit.snapshot, thorough)
-            if run:
-                edit.merge(run)
-        return edit.snapshot.segments[run.start].row_count if run else 0
-
-
-def _next_merge(snapshot: Snapshot, thorough: bool) -> range | None:
-    sizes = [snapshot.layout.fill(segment) for segment in snapshot.segments]
-    return next_merge(sizes, snapshot.layout.capacity, thorough)

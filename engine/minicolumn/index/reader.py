@@ -1,156 +1,220 @@
-"""One committed state of an index, and reading from its segments through the cache."""
+"""One committed state of an index, and the one way to its stored cells."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
-import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from minicolumn.index import cells, packing
-from minicolumn.index.cache import Cache
-from minicolumn.index.codec import Layout, Positions
+from minicolumn.arrays import Integers
+from minicolumn.errors import DamageError
+from minicolumn.formats import whole
+from minicolumn.formats.outputs import Protected
+from minicolumn.index import cells
+from minicolumn.index.codec import Codec
+from minicolumn.index.labels import with_stored_spellings
+from minicolumn.index.loader import Loader
+from minicolumn.index.places import Places, groups, inverse
 from minicolumn.index.schema import Schema
-from minicolumn.native.threads import Threads
-from minicolumn.store import ids, segments
+from minicolumn.index.settings import Settings
+from minicolumn.store import ids, sources
 from minicolumn.store.indexes import IndexRecord
-from minicolumn.store.segments import SegmentRecord
+from minicolumn.store.segments import Segment
 
 Value = TypeVar("Value")
+Pages = Callable[[Segment, str, int], pa.DictionaryArray]
 
-_ENTRY_BYTES = 512  # of Python objects around a cached value, which outweigh those of a small segment
-
-
-class NotCachedError(Exception):
-    """A view that has no transaction needs the database."""
+_FEW_ROWS = 32  # are quicker to fetch one by one
+_MOST_MEMOS = 64
 
 
 @dataclass
 class Snapshot:
+    """What one commit left: the settings and the list of segments, but none of their content."""
+
     record: IndexRecord
-    layout: Layout
-    segments: list[SegmentRecord]  # by row number
-    memo: dict[Hashable, Any] = field(default_factory=dict)  # small things derived from this state
+    settings: Settings
+    codec: Codec
+    segments: list[Segment]
+    memos: dict[Hashable, object] = field(default_factory=dict)
+
+
+class Reader:
+    """Reads one snapshot."""
+
+    def __init__(self, snapshot: Snapshot, loader: Loader) -> None:
+        self.snapshot, self.loader = snapshot, loader
+        self.name, self.segments = snapshot.record.name, snapshot.segments
+
+    @property
+    def settings(self) -> Settings:
+        return self.snapshot.settings
 
     @property
     def schema(self) -> Schema:
-        return self.layout.schema
-
-
-@dataclass
-class Members:
-    """What a segment knows of each row, by position."""
-
-    rows: Positions  # less the segment's first row
-    runs: NDArray[np.int32] | None
-    columns: dict[str, Any]  # ids, labels and kept cells, as dictionary arrays
-
-    @cached_property
-    def patterns(self) -> Positions:
-        if self.runs is None:
-            return np.arange(len(self.rows))
-        firsts = np.arange(len(self.runs) - 1)
-        return np.concatenate([firsts, np.repeat(firsts, np.diff(self.runs))])
-
-    def column(self, name: str) -> Any:
-        """A column that came to the index after this segment is all missing."""
-        found = self.columns.get(name)
-        return pa.nulls(len(self.rows), pa.dictionary(pa.int32(), cells.TEXT)) if found is None else found
+        return self.snapshot.settings.schema
 
     @property
-    def nbytes(self) -> int:
-        return 3 * self.rows.nbytes + sum(int(column.nbytes) for column in self.columns.values())
-
-
-def token(segment: SegmentRecord) -> str:
-    """What the cache knows a segment by. Its id could come again after a rollback or a restore."""
-    return str(segment.layout["token"])
-
-
-def live_positions(segment: SegmentRecord) -> Positions:
-    return np.asarray(segment.live.to_array(), np.int64)
-
-
-class View:
-    def __init__(
-        self, snapshot: Snapshot, cache: Cache, threads: Threads, connection: sa.Connection | None
-    ) -> None:
-        self.snapshot, self.cache, self.threads = snapshot, cache, threads
-        self._connection = connection
+    def codec(self) -> Codec:
+        return self.snapshot.codec
 
     @property
-    def connection(self) -> sa.Connection:
-        if self._connection is None:
-            raise NotCachedError
-        return self._connection
+    def row_count(self) -> int:
+        return int(self.snapshot.record.summary["rows"])
 
-    def cached(self, segment: SegmentRecord, part: Hashable, load: Callable[[], Value]) -> Value:
-        """`load` gives something with `nbytes`."""
-        value: Any = self.cache.get((token(segment), part))
-        if value is None:
-            value = load()
-            self.cache.put((token(segment), part), value, value.nbytes + _ENTRY_BYTES)
-        return value  # type: ignore[no-any-return]
+    def memo(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """Give something small that follows from this snapshot, and make it only once."""
+        memos = self.snapshot.memos
+        if (value := memos.get(key)) is None:
+            if len(memos) >= _MOST_MEMOS:
+                memos.clear()
+            value = memos[key] = make()
+        return cast(Value, value)
 
-    def blocks(self, segment: SegmentRecord, name: str, numbers: Iterable[int] = (0,)) -> list[bytes]:
-        return segments.read_blocks(self.connection, segment.id, name, list(numbers))
+    def protected(self) -> Protected:
+        """Tell which files no output may replace, because the index was read from them."""
+        records = sources.every(self.loader.connection, self.snapshot.record.id)
+        return Protected(files=tuple((record.path, record.fingerprint) for record in records))
 
-    def members(self, segment: SegmentRecord) -> Members:
-        def load() -> Members:
-            patterns = segment.layout["patterns"]
-            numbers = range(3 if patterns < segment.row_count else 2)
-            rows, columns, *repeats = self.blocks(segment, "members", numbers)
-            runs = None
-            if repeats:
-                runs = np.cumsum(np.append(patterns, packing.unpack(repeats[0]))).astype(np.int32)
-            return Members(packing.unpack(rows)[0].astype(np.int64), runs, packing.unpack_texts(columns))
+    def spelled_schema(self) -> Schema:
+        """Give the schema with the spellings of its labels, which an index of format 1 did not record."""
+        if self.schema.spellings is not None:
+            return self.schema
+        label = self.schema.roles.label or ""
+        pages = (page for segment in self.segments for page in self.pages(segment, label))
+        return self.memo("spellings", partial(with_stored_spellings, self.schema, pages))
 
-        return self.cached(segment, "members", load)
+    def places(self, segment: int, positions: Integers | None = None) -> Places:
+        """Give some rows of the segment at this place in the snapshot; by default, its live ones."""
+        stored = self.segments[segment]
+        positions = stored.live_positions() if positions is None else positions
+        rows = self.loader.numbering(stored).rows[positions] + stored.first_row
+        return Places(rows, np.full(len(rows), segment), positions)
 
-    def table(self, segment: SegmentRecord, positions: Positions, names: Sequence[str] | None = None) -> Any:
-        """Stored rows in the form that they were built from: all columns, or the named ones."""
-        schema, members = self.snapshot.schema, self.members(segment)
-        names = [*schema.features, *schema.carried] if names is None else names
-        columns = {
-            name: members.column(name).take(positions).cast(cells.TEXT)
-            for name in names
+    def locate(self, rows: Integers) -> Places:
+        """Find the live ones among some row numbers, and give them once each, in rising order."""
+        rows, found = np.unique(rows), []
+        limits = [*(segment.first_row for segment in self.segments), self.settings.next_row]
+        ends = np.searchsorted(rows, limits)
+        for number in np.flatnonzero(np.diff(ends)).tolist():
+            live = self.places(number)
+            found.append(live.pick(np.isin(live.rows, rows[ends[number] : ends[number + 1]])))
+        return Places.joined(found).in_row_order()
+
+    def between(self, first: int, end: int) -> Iterator[Places]:
+        """Yield the live rows whose numbers are in a range, a segment at a time.
+
+        It goes from the last segment to the first, so that a writer may delete the rows as they come.
+        """
+        limits = [*(segment.first_row for segment in self.segments), self.settings.next_row]
+        for number in reversed(range(len(self.segments))):
+            if limits[number] < end and first < limits[number + 1]:
+                live = self.places(number)
+                yield live.pick((first <= live.rows) & (live.rows < end))
+
+    def row_numbers(self, keys: Sequence[bytes]) -> Integers:
+        """Give the row that each id stands for, or -1. Without an id column, that row may be deleted."""
+        if self.schema.roles.id is None:
+            return np.array([int(key) if key.isdigit() and len(key) < 19 else -1 for key in keys], np.int64)
+        found = ids.find(self.loader.connection, self.snapshot.record.id, keys)
+        return np.array([found.get(key, -1) for key in keys], np.int64)
+
+    def locate_ids(self, keys: Sequence[bytes], rows: Integers) -> Places:
+        """Find the rows that the table of ids gave for these ids, and confirm them, as that has no checksums."""
+        rows = rows[rows >= 0]
+        places = self.locate(rows)
+        if self.schema.roles.id is not None and (
+            places.size != len(np.unique(rows)) or not set(keys).issuperset(self.id_keys(places))
+        ):
+            raise DamageError("minicolumn_ids leads to a row that has another id")
+        return places
+
+    def id_keys(self, places: Places) -> list[bytes]:
+        """Give the ids of some rows as the table of ids holds them."""
+        return list(self.take(places, [self.schema.roles.id or ""])[0].cast(pa.large_binary()).to_pylist())
+
+    def take(self, places: Places, columns: Sequence[str] | None = None) -> pa.Table:
+        """Give stored cells in the form that segments are built from: all columns, or the named ones.
+
+        Ids, labels and kept cells are text. An entry that stands for no row gives nulls.
+        """
+        schema = self.schema
+        columns = [*schema.features, *schema.carried] if columns is None else columns
+        taken = {
+            name: _carried(self.segments, self.loader.page, places, name)
+            for name in columns
             if name in schema.carried
         }
-        if features := [name for name in names if name not in columns]:
-            decoded = self.snapshot.layout.decode(self, segment, members.patterns[positions], features)
-            columns.update(zip(features, decoded, strict=True))
-        return pa.Table.from_arrays([columns[name] for name in names], list(names))
+        if features := [name for name in columns if name not in taken]:
+            taken.update(zip(features, self._features(places, features), strict=True))
+        return pa.Table.from_arrays([taken[name] for name in columns], list(columns))
 
-    def in_row_order(self, segment: SegmentRecord, positions: Positions) -> tuple[Positions, Positions]:
-        """The positions sorted by row number, and those numbers."""
-        rows = self.members(segment).rows[positions]
-        order = np.argsort(rows)
-        return positions[order], rows[order] + segment.first_row
+    def texts(self, places: Places, column: str) -> pa.Array:
+        """Give one id, label or kept column of some rows."""
+        return _carried(self.segments, self.loader.page, places, column)
 
-    def row_numbers(self, keys: Iterable[Any]) -> Positions:
-        """The row that each id stands for, or -1. The row may be deleted."""
-        encoded = [cells.id_key(key) for key in keys]
-        if self.snapshot.schema.roles.id is None:
-            return np.array(
-                [int(key) if key.isdigit() and len(key) < 19 else -1 for key in encoded], np.int64
-            )
-        found = ids.find(self.connection, self.snapshot.record.id, encoded)
-        return np.array([found.get(key, -1) for key in encoded], np.int64)
+    def promise(self, places: Places, column: str) -> Callable[[], pa.Array]:
+        """Give a function that does what `texts` does, and that still works after this reader's transaction.
 
-    def locate(self, rows: Positions) -> Iterator[tuple[SegmentRecord, Positions]]:
-        """The live ones among some row numbers, segment by segment."""
-        rows, stored = np.unique(rows), list(self.snapshot.segments)
-        firsts = [segment.first_row for segment in stored]
-        start = int(np.searchsorted(rows, firsts[0])) if stored else len(rows)
-        while start < len(rows):
-            number = bisect_right(firsts, rows[start]) - 1
-            end = int(np.searchsorted(rows, firsts[number + 1])) if number + 1 < len(stored) else len(rows)
-            segment, live = stored[number], live_positions(stored[number])
-            positions = live[np.isin(self.members(segment).rows[live], rows[start:end] - segment.first_row)]
-            if len(positions):
-                yield segment, positions
-            start = end
+        Most callers never ask for most columns of their hits, and taking the cells can cost more than a search.
+        """
+        numbers = (
+            places.segments.tolist() if places.size <= _FEW_ROWS else np.unique(places.segments).tolist()
+        )
+        pages, room = {}, self.loader.cache.budget // 16
+        for segment in [self.segments[number] for number in set(numbers) if number >= 0]:
+            if room < 0 or segment.page_rows(column) < segment.row_count:
+                return partial(whole, self.texts(places, column))
+            page = pages[segment.id] = self.loader.page(segment, column, 0)
+            room -= page.get_total_buffer_size()
+        return partial(_carried, self.segments, lambda segment, *_: pages[segment.id], places, column)
+
+    def pages(self, segment: Segment, column: str) -> Iterator[pa.DictionaryArray]:
+        """Yield an id, label or kept column of all of a segment's positions, a bounded part at a time."""
+        count = -(-segment.row_count // segment.page_rows(column))
+        return (self.loader.page(segment, column, number) for number in range(count))
+
+    def _features(self, places: Places, names: Sequence[str]) -> list[pa.ChunkedArray]:
+        parts, order = [], []
+        for number, group in groups(places.segments):
+            if number >= 0:
+                segment = self.segments[number]
+                distinct = self.loader.numbering(segment).distinct(places.positions[group])
+                parts.append(pa.table(self.codec.decode(self.loader, segment, distinct, names), list(names)))
+                order.append(group)
+        if not parts:
+            return [pa.nulls(places.size)] * len(names)
+        table = pa.concat_tables(parts)
+        if len(parts) > 1 or len(table) < places.size:
+            back = np.full(places.size, -1)
+            back[np.concatenate(order)] = np.arange(len(table))
+            table = table.take(pa.array(back, mask=back < 0))
+        return list(table.columns)
+
+
+def _carried(segments: Sequence[Segment], pages: Pages, places: Places, column: str) -> pa.Array:
+    """Gather a column's cells from the pages that hold them."""
+
+    def cell(number: int, position: int) -> str | None:
+        page, offset = divmod(position, segments[number].page_rows(column))
+        return cast(str | None, pages(segments[number], column, page)[offset].as_py())
+
+    if places.size <= _FEW_ROWS:
+        pairs = zip(places.segments.tolist(), places.positions.tolist(), strict=True)
+        return pa.array(
+            [cell(number, position) if number >= 0 else None for number, position in pairs], cells.TEXT
+        )
+    page_rows = np.array([*(segment.page_rows(column) for segment in segments), 1])
+    page_numbers, offsets = np.divmod(np.maximum(places.positions, 0), page_rows[places.segments])
+    most_pages = int(page_numbers.max()) + 1
+    pieces, order = [], []
+    for key, group in groups(places.segments * most_pages + page_numbers):
+        number, page = divmod(key, most_pages)
+        taken = (
+            pa.nulls(len(group)) if number < 0 else pages(segments[number], column, page).take(offsets[group])
+        )
+        pieces.append(taken.cast(cells.TEXT))
+        order.append(group)
+    return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces).take(inverse(np.concatenate(order)))

@@ -1,138 +1,106 @@
-"""Changes to an index within one write transaction."""
+"""The changes of one transaction to an index."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pyroaring import BitMap
 
-from minicolumn.errors import DamageError
-from minicolumn.index import cells
-from minicolumn.index.codec import Built, Layout, Positions, build
-from minicolumn.index.connectivity import measure
-from minicolumn.index.reader import View, live_positions
+from minicolumn.index.building import Built, build
+from minicolumn.index.connectivity import connectivity_of
+from minicolumn.index.places import Places, groups
+from minicolumn.index.reader import Reader
+from minicolumn.index.settings import Settings
 from minicolumn.store import ids, segments
-from minicolumn.store.segments import SegmentRecord
-
-Located = Iterator[tuple[SegmentRecord, Positions]]
-
-_RANGE_ROWS = 2**20
+from minicolumn.store.segments import Segment
 
 
-class Edit:
-    def __init__(self, view: View) -> None:
-        """The view's snapshot is this transaction's own, and follows its changes."""
-        self.view, self.connection, self.snapshot = view, view.connection, view.snapshot
-        self.record = view.snapshot.record
-        self._statistics = self.snapshot.layout.statistics(view)
+class Writer:
+    """Changes an index. Its `reader` sees each change at once, so earlier `Places` do not outlast one."""
 
-    def adopt(self, layout: Layout) -> None:
-        """Go on with a schema that has learnt from new rows."""
-        self.snapshot.layout = layout
-        self.record.settings["schema"] = layout.schema.dump()
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self.connection = reader, reader.loader.connection
+        self._snapshot, self.index_id = reader.snapshot, reader.snapshot.record.id
+        self._statistics = reader.codec.statistics(reader.loader, self.index_id, reader.settings)
 
-    def append(self, built: Built) -> range:
-        """Add a segment after all others, replacing the rows whose ids it has. Gives its row numbers."""
-        first = self.record.settings.get("next_row", 0)
-        rows = range(first, first + len(built.rows))
-        self.record.settings["next_row"] = rows.stop
-        self.snapshot.segments.append(built.stored(self.connection, self.record.id, first))
-        self._statistics.add(built.encoded.digest)
-        if built.ids is not None:
-            latest = dict(zip(built.ids, rows, strict=True))
-            replaced = ids.find(self.connection, self.record.id, list(latest))
-            ids.remove(self.connection, self.record.id, list(replaced))
-            ids.add(self.connection, self.record.id, latest)
-            repeated = set(rows).difference(latest.values()) if len(latest) < len(rows) else ()
-            outdated = np.array([*replaced.values(), *repeated], np.int64)
-            for segment, positions in _confirmed(self.view, latest, outdated):
-                self._retire(segment, positions)
-        return rows
+    def update(self, settings: Settings) -> None:
+        """Go on with other settings, such as a schema that has learnt from new rows."""
+        before, self._snapshot.settings = self.reader.schema, settings
+        if settings.schema != before:
+            self._snapshot.codec = type(self.reader.codec)(settings.schema)
+        if settings.schema.features != before.features:  # only while there are no rows
+            self._statistics = self.reader.codec.statistics(self.reader.loader, self.index_id, settings)
 
-    def delete(self, segment: SegmentRecord, positions: Positions) -> int:
-        """Delete live rows of a segment."""
-        if self.snapshot.schema.roles.id is not None:
-            ids.remove(self.connection, self.record.id, stored_ids(self.view, segment, positions))
-        self._retire(segment, positions)
-        return len(positions)
+    def append(self, built: Iterable[Built], keys: Sequence[bytes] | None) -> range:
+        """Add segments whose rows are numbered from 0, and give the numbers that those get.
 
-    def merge(self, run: range) -> None:
+        `keys` has the id of each row in that order. A row replaces any earlier one with its id.
+        """
+        first = end = self.reader.settings.next_row
+        for each in built:
+            self.reader.segments.append(each.store(self.connection, self.index_id, first))
+            self._statistics.add(each.digest)
+            end += each.segment.row_count
+        self.update(replace(self.reader.settings, next_row=end))
+        if keys is not None:
+            self._take_over(keys, range(first, end))
+        return range(first, end)
+
+    def delete(self, places: Places) -> None:
+        """Delete live rows."""
+        if self.reader.schema.roles.id is not None:
+            ids.remove(self.connection, self.index_id, self.reader.id_keys(places))
+        self._retire(places)
+
+    def merge(self, numbers: range) -> None:
         """Rewrite neighbouring segments as one, from their live rows' values alone."""
-        old = self.snapshot.segments[run.start : run.stop]
-        ordered = [self.view.in_row_order(segment, live_positions(segment)) for segment in old]
-        tables = [
-            self.view.table(segment, positions) for segment, (positions, _) in zip(old, ordered, strict=True)
-        ]
-        rows = np.concatenate([numbers for _, numbers in ordered])
-        built = build(self.snapshot.layout, pa.concat_tables(tables), rows - rows[0])
-        for segment in old:
-            segments.remove(self.connection, segment.id)
-        merged = built.stored(self.connection, self.record.id, int(rows[0]))
-        self.snapshot.segments[run.start : run.stop] = [merged]
+        places = Places.joined([self.reader.places(number) for number in numbers]).in_row_order()
+        built = build(self.reader.codec, self.reader.take(places), places.rows)
+        for number in numbers:
+            segments.remove(self.connection, self.reader.segments[number].id)
+        self.reader.segments[numbers.start : numbers.stop] = [built.store(self.connection, self.index_id, 0)]
 
     def rebuild_derived(self) -> None:
         """Make the table of ids and the statistics anew from the segments."""
-        ids.clear(self.connection, self.record.id)
-        for segment in self.snapshot.segments if self.snapshot.schema.roles.id is not None else ():
-            positions, rows = self.view.in_row_order(segment, live_positions(segment))
-            keys = stored_ids(self.view, segment, positions)
-            ids.add(self.connection, self.record.id, dict(zip(keys, rows.tolist(), strict=True)))
-        self._statistics.save(rebuild=True)
+        reader = self.reader
+        ids.clear(self.connection, self.index_id)
+        for places in map(reader.places, range(len(reader.segments))) if reader.schema.roles.id else ():
+            rows = dict(zip(reader.id_keys(places), places.rows.tolist(), strict=True))
+            ids.add(self.connection, self.index_id, rows)
+        self.update(self._statistics.save(reader.settings, reader.segments, rebuild=True))
 
     def finish(self) -> None:
-        self._statistics.save(rebuild=False)
-        stored, schema = self.snapshot.segments, self.snapshot.schema
-        self.record.summary |= summarise(stored) | measure(stored)._asdict()
-        self.record.summary.update(
-            features=len(schema.features), label=schema.roles.label, id=schema.roles.id
-        )
+        """Put all changes into the index's record, which the transaction saves as it commits."""
+        reader, record = self.reader, self._snapshot.record
+        self.update(self._statistics.save(reader.settings, reader.segments, rebuild=False))
+        roles = reader.schema.roles
+        record.settings = reader.settings.dump()
+        record.summary |= summarise(reader.segments) | connectivity_of(reader.segments)._asdict()
+        record.summary.update(features=len(reader.schema.features), label=roles.label, id=roles.id)
 
-    def _retire(self, segment: SegmentRecord, positions: Positions) -> None:
-        self._statistics.remove(segment, positions)
-        place = [other.id for other in self.snapshot.segments].index(segment.id)
-        if live := segment.live - BitMap(positions.tolist()):
-            self.snapshot.segments[place] = replace(segment, live=live)
-            segments.update(self.connection, self.snapshot.segments[place])
-        else:
-            del self.snapshot.segments[place]
-            segments.remove(self.connection, segment.id)
+    def _take_over(self, keys: Sequence[bytes], rows: range) -> None:
+        """Lead each id to the last of these rows that has it, and retire its other rows."""
+        latest = dict(zip(keys, rows, strict=True))
+        replaced = ids.find(self.connection, self.index_id, list(latest))
+        ids.remove(self.connection, self.index_id, list(replaced))
+        ids.add(self.connection, self.index_id, latest)
+        repeated = set(rows).difference(latest.values()) if len(latest) < len(rows) else ()
+        if replaced or repeated:
+            self._retire(self.reader.locate_ids(keys, np.array([*replaced.values(), *repeated], np.int64)))
 
-
-def locate_range(view: View, rows: range) -> Located:
-    """The live ones among consecutive row numbers, a bounded number at a time."""
-    for first in range(rows.start, rows.stop, _RANGE_ROWS):
-        yield from view.locate(np.arange(first, min(first + _RANGE_ROWS, rows.stop)))
-
-
-def locate_ids(view: View, keys: Sequence[Any], rows: Positions) -> Located:
-    """Where the rows are that `View.row_numbers` gave for these ids."""
-    if view.snapshot.schema.roles.id is None:
-        return view.locate(rows)
-    return _confirmed(view, set(map(cells.id_key, keys)), rows[rows >= 0])
-
-
-def _confirmed(view: View, keys: Collection[bytes], rows: Positions) -> Located:
-    """The table of ids has no checksums, so what it says is compared with the segments, which have."""
-    confirmed = 0
-    for segment, positions in view.locate(rows):
-        if all(key in keys for key in stored_ids(view, segment, positions)):
-            confirmed += len(positions)
-            yield segment, positions
-    if confirmed != len(np.unique(rows)):
-        raise DamageError("minicolumn_ids leads to a row that has another id")
+    def _retire(self, places: Places) -> None:
+        stored = self.reader.segments
+        for number, group in groups(places.segments):
+            positions = places.positions[group]
+            self._statistics.remove(stored[number], positions)
+            stored[number] = replace(stored[number], live=stored[number].live - BitMap(positions.tolist()))
+            if stored[number].live:
+                segments.update(self.connection, stored[number])
+            else:
+                segments.remove(self.connection, stored[number].id)
+        stored[:] = [segment for segment in stored if segment.live]
 
 
-def stored_ids(view: View, segment: SegmentRecord, positions: Positions) -> list[bytes]:
-    column = view.table(segment, positions, [view.snapshot.schema.roles.id or ""])[0]
-    return list(column.cast(pa.large_binary()).to_pylist())
-
-
-def summarise(stored: Sequence[SegmentRecord]) -> dict[str, int]:
+def summarise(stored: Sequence[Segment]) -> dict[str, int]:
     live = sum(len(segment.live) for segment in stored)
-    return {
-        "rows": live,
-        "segments": len(stored),
-        "deleted": sum(segment.row_count for segment in stored) - live,
-    }
+    return {"rows": live, "segments": len(stored), "deleted": sum(each.row_count for each in stored) - live}

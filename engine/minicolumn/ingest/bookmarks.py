@@ -1,12 +1,12 @@
 """What an index remembers of a file. It is committed together with the file's rows."""
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
 from minicolumn.formats import Position
 from minicolumn.store import sources
+from minicolumn.store.indexes import Json
 from minicolumn.store.sources import SourceRecord
 
 Ranges = list[tuple[int, int]]  # of row numbers, each from its first to past its last
@@ -16,14 +16,19 @@ Ranges = list[tuple[int, int]]  # of row numbers, each from its first to past it
 class FileState:
     """A source record's `progress`."""
 
-    options: dict[str, Any]
+    options: Json
     head: tuple[int, str] = (0, "")  # the length and hash of its first bytes, to know it after a rename
-    position: dict[str, Any] | None = None
-    choices: dict[str, Any] = field(default_factory=dict)
+    position: Json | None = None
+    choices: Json = field(default_factory=dict)
     rows: Ranges = field(default_factory=list)  # that it gave
     former: Ranges = field(default_factory=list)  # that its earlier, upserted contents gave
     tail: str | None = None  # the digest of the last of `rows`, if its line had no end
     finished: bool = False
+    modified: int | None = None  # the file's time in nanoseconds, which a move keeps
+
+    @property
+    def row_count(self) -> int:
+        return sum(end - first for first, end in self.rows)
 
     def with_rows(self, rows: range) -> "FileState":
         if self.rows and self.rows[-1][1] == rows.start:
@@ -54,7 +59,7 @@ class Start:
         return None if self.state.position is None else Position(**self.state.position)
 
     def is_current(self, connection: sa.Connection, index_id: int) -> bool:
-        """Whether nobody has committed any of this file since."""
+        """Tell whether nobody has committed any of this file since."""
         also = self.superseded[0].id if self.superseded else None
         return self.path is None or self.seen == sources.related(
             connection, index_id, self.path, self.fingerprint, also
@@ -64,6 +69,6 @@ class Start:
         if self.path is None:
             return Start(None, "", state)
         sources.remove(connection, self.superseded)
-        record = sources.add(connection, index_id, self.path, self.fingerprint, asdict(state))
+        record = sources.add(connection, index_id, self.path, self.fingerprint, vars(state))
         kept = [other for other in self.seen if other not in self.superseded]
         return Start(self.path, self.fingerprint, state, [*kept, record], [record])

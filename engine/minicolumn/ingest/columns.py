@@ -1,7 +1,6 @@
 """Telling users what each column was taken for."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ from minicolumn.formats import Source
 from minicolumn.formats.arrays import is_list
 from minicolumn.index import cells
 from minicolumn.index.schema import Schema
-from minicolumn.ingest.learning import RowLearner
+from minicolumn.ingest.rows import RowSink
 
 _FEWEST_ROWS = 20  # below this, any column may happen to be distinct
 _DISTINCT_SHARE = 0.9
@@ -18,6 +17,8 @@ _DISTINCT_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Column:
+    """The role and kind of one column."""
+
     name: str
     role: str  # "feature", "label", "id", "kept" or "ignored"
     kind: str | None  # of a feature: "number" or "text", or None while all its cells are missing
@@ -32,8 +33,8 @@ def describe_columns(schema: Schema) -> list[Column]:
     return [Column(name, roles.get(name, "ignored"), schema.kinds.get(name)) for name in names]
 
 
-def preview_columns(learner: RowLearner, source: Source) -> list[Column]:
-    plan = learner.plan(source)
+def preview_columns(sink: RowSink, source: Source) -> list[Column]:
+    plan = sink.plan(source)
     chunk = next(source.chunks(plan.chunk_rows), None)
     if chunk is None:
         return describe_columns(plan.binding.schema)
@@ -45,7 +46,7 @@ def preview_columns(learner: RowLearner, source: Source) -> list[Column]:
     ]
 
 
-def _note(column: Any) -> str | None:
+def _note(column: pa.ChunkedArray) -> str | None:
     if pa.types.is_timestamp(column.type):
         return "dates, as UTC seconds"
     if is_list(column.type) or len(column) < _FEWEST_ROWS:
@@ -53,5 +54,5 @@ def _note(column: Any) -> str | None:
     numbers = cells.to_numbers(column)
     could_be = cells.kind_of(column.type) == "text" or (numbers == np.rint(numbers)).all()
     if could_be and len(np.unique(numbers)) >= _DISTINCT_SHARE * len(numbers):
-        return "looks like an id: consider --id, --keep or --ignore"
+        return "looks like an id: consider the role id, keep or ignore"
     return None

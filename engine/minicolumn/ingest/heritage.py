@@ -1,15 +1,16 @@
 """What a Parquet export says about its index, so that a new index needs no flags to become the same."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from minicolumn.formats import Source, find_column, is_parquet, open_source
 from minicolumn.index.schema import Schema
+from minicolumn.index.settings import Settings
 from minicolumn.roles import Roles
 from minicolumn.store.checksums import checksum
+from minicolumn.store.indexes import Json
 
-HANDED_DOWN = ("defaults", "links")
+_HANDED_DOWN = ("defaults", "links")
 _KEY, _CHECKSUM = b"minicolumn", b"minicolumn.checksum"
 
 
@@ -17,7 +18,15 @@ _KEY, _CHECKSUM = b"minicolumn", b"minicolumn.checksum"
 class Heritage:
     kind: str
     schema: Schema
-    settings: dict[str, Any]  # those of HANDED_DOWN that the index has
+    settings: Json  # those of `_HANDED_DOWN` that the index has, as they are stored
+
+    @classmethod
+    def left_by(cls, kind: str, settings: Settings) -> "Heritage":
+        stored = settings.dump()
+        return cls(kind, settings.schema, {name: stored[name] for name in _HANDED_DOWN})
+
+    def handed_to(self, settings: Settings) -> Settings:
+        return replace(Settings.load(settings.dump() | self.settings), schema=settings.schema)
 
     def metadata(self) -> dict[bytes, bytes]:
         text = json.dumps({"kind": self.kind, "schema": self.schema.dump(), **self.settings})
@@ -25,7 +34,7 @@ class Heritage:
 
     @classmethod
     def of(cls, source: Source, kind: str, asked: Roles) -> "Heritage | None":
-        """What a source hands down to a new index of this kind, if it is an export."""
+        """Tell what a source hands down to a new index of this kind, if it is an export."""
         saved = _saved(source)
         if saved.get("kind") != kind:
             return None
@@ -33,7 +42,7 @@ class Heritage:
         roles = _overruled(schema.roles, asked, source)
         # Other tools keep the metadata when they add or remove columns.
         if roles == schema.roles and {*schema.features, *schema.carried} == set(source.columns):
-            return cls(kind, schema, {name: saved[name] for name in HANDED_DOWN if name in saved})
+            return cls(kind, schema, {name: saved[name] for name in _HANDED_DOWN if name in saved})
         present = set(source.columns)
         label, id = (name if name in present else None for name in (roles.label, roles.id))
         lists = (
@@ -42,18 +51,18 @@ class Heritage:
         return cls(kind, Schema(Roles.of(label, id, *lists)), {})
 
 
-def _saved(source: Source) -> dict[str, Any]:
+def _saved(source: Source) -> Json:
     text = source.metadata.get(_KEY, b"")
     return json.loads(text) if source.metadata.get(_CHECKSUM) == b"%d" % checksum(text) else {}
 
 
 def exported_kind(path: str) -> str | None:
-    """The kind of index that this file is an export of, if any."""
+    """Tell the kind of index that this file is an export of, if any."""
     return _saved(open_source(path)).get("kind") if is_parquet(path) else None
 
 
 def _overruled(saved: Roles, asked: Roles, source: Source) -> Roles:
-    """The saved roles, less those that the user's own replace. A replaced id or label is kept."""
+    """Give the saved roles, less those that the user's own replace. A replaced id or label is kept."""
     asked = asked.renamed(lambda name: find_column(source.columns, name) or name)
     label, id = asked.label or saved.label, asked.id or saved.id
     label, id = (None if name in asked.keep + asked.ignore else name for name in (label, id))

@@ -1,20 +1,19 @@
 """Where the ingest of a file starts, given what the index remembers of earlier ones."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import PurePath
 
 import sqlalchemy as sa
 import xxhash
 
 from minicolumn.errors import ArgumentError, InputError, SourceChangedError
 from minicolumn.formats import ReadOptions, Source, find_column, fingerprint
-from minicolumn.index.handle import IndexHandle
 from minicolumn.index.schema import Schema
 from minicolumn.ingest.bookmarks import FileState, Start
-from minicolumn.ingest.learner import Learner
+from minicolumn.ingest.sink import AnySink
 from minicolumn.roles import Roles
 from minicolumn.store import sources
 from minicolumn.store.indexes import IndexRecord
@@ -23,70 +22,105 @@ from minicolumn.store.sources import SourceRecord
 _HEAD_BYTES = 16_384
 
 
-@dataclass
 class History:
-    learner: Learner[Any]
-    options: ReadOptions
-    append: bool
-    replacing: bool
+    """Decides from the records as they were when it began, since a commit confirms that they still hold."""
+
+    def __init__(
+        self, sink: AnySink, options: ReadOptions, append: bool, replacing: bool, flush: Callable[[], None]
+    ) -> None:
+        """`flush` commits what the ingest has read so far."""
+        self._sink, self._options, self._flush = sink, options, flush
+        self._append, self._replacing = append, replacing
+        self._known = _Records(sink.handle.sources())
+        self._touched: set[str] = set()  # the paths and contents whose records this ingest changes
 
     def resume(self, path: str) -> tuple[Source, Start] | None:
         """Open a file at the place to go on from, or give None if all of it is in the index."""
         if path == "-" or not os.path.isfile(path):
-            source = self.learner.open(path, self.options)
+            source = self._sink.open(path, self._options)
             return source, Start(None, "", FileState(asdict(source.options)))
         name, content, head = _stored_path(path), fingerprint(path), _head(path)
         seen = self._related(name, content)
-        blank = Start(name, content, FileState({}, (len(head), xxhash.xxh3_64_hexdigest(head))), seen)
+        state = FileState({}, (len(head), xxhash.xxh3_64_hexdigest(head)), modified=os.stat(path).st_mtime_ns)
+        blank = Start(name, content, state, seen)
         same_path = [record for record in seen if record.path == name]
         same_content = [record for record in seen if record.fingerprint == content]
 
         usable = [*same_content, *same_path[-1:]] or self._renamed(head)
-        if self.replacing and (len(same_path) > 1 or any(map(self._needs_reload, usable))):
+        if self._replacing and (len(same_path) > 1 or any(map(self._needs_reload, usable))):
             usable = []
-        elif self.replacing and same_path:
+        elif self._replacing and same_path:
             usable = same_path  # so that its old rows go even if the new content is known by another name
-        if finished := [r for r in usable if r.fingerprint == content and r.progress["finished"]]:
-            if all(record.path != name and not _has_head(record) for record in finished):
-                self._follow(replace(blank, superseded=finished[:1]))
+        finished = [
+            record for record in usable if record.fingerprint == content and record.progress["finished"]
+        ]
+        if any(record.path == name for record in finished):
             return None
+        self._touched |= {name, content, *(key for each in usable for key in (each.path, each.fingerprint))}
+        if finished:
+            if self._adds_nothing(blank, finished, same_path):
+                return None
+            usable = same_path[-1:]
         for record in usable:
             if opened := self._continued(path, blank, record):
                 return opened
-        return self._from_the_top(path, blank, seen if self.replacing else same_path)
+        return self._from_the_top(path, blank, seen if self._replacing else same_path)
 
-    def _follow(self, renamed: Start) -> None:
-        """Move a finished file's record to its new path, or its rows would count as the next file's at the old."""
-        with self.learner.writing() as (connection, index_id, _):
-            if renamed.is_current(connection, index_id):
-                renamed.saved(connection, index_id, FileState(**renamed.superseded[0].progress))
+    def _adds_nothing(
+        self, blank: Start, finished: list[SourceRecord], same_path: list[SourceRecord]
+    ) -> bool:
+        """Deal with a file whose content was ingested under another name, unless it has to be read again.
+
+        Where rows have ids, a file that was not moved here is a new change, which may undo later ones.
+        """
+        orphans = [record for record in finished if not _has_head(record)]
+        if not self._sink.upserts():
+            if len(orphans) == len(finished):
+                self._record(replace(blank, superseded=orphans[:1]), FileState(**orphans[0].progress))
+            return True
+        if moved := [record for record in orphans if _was_moved(record, blank)]:
+            # The record must follow, or its rows would count as those of the next file at the old path.
+            self._record(replace(blank, superseded=moved[:1]), FileState(**moved[0].progress))
+            return True
+        states = [FileState(**record.progress) for record in finished]
+        latest = max(states, key=lambda state: state.rows[-1:])
+        if same_path or not all(self._sink.holds(range(*rows)) for rows in latest.rows):
+            return False
+        # Without a record of its own, it would be applied again by a later run over its folder.
+        self._record(blank, replace(latest, rows=[], former=[], tail=None))
+        return True
+
+    def _record(self, start: Start, state: FileState) -> None:
+        with self._sink.writing() as (connection, index_id, _):
+            if start.is_current(connection, index_id):
+                start.saved(connection, index_id, replace(state, modified=start.state.modified))
 
     def _needs_reload(self, record: SourceRecord) -> bool:
-        """Whether reading the file again would give other rows than those that the index has of it."""
+        """Tell whether reading the file again would give other rows than those that the index has of it."""
         state = FileState(**record.progress)
         return (
             bool(state.former)
             or self._overruled(state) != ReadOptions(**state.options)
-            or not all(self.learner.holds(range(*rows)) for rows in state.rows)
+            or not all(self._sink.holds(range(*rows)) for rows in state.rows)
         )
 
     def _overruled(self, state: FileState) -> ReadOptions:
-        """Flags given now win over what was settled before, so that one can fix the row that stopped a run."""
-        given = {key: value for key, value in asdict(self.options).items() if value not in (None, ())}
+        """Let options given now win over what was settled before, so that one can fix the row that stopped a run."""
+        given = {key: value for key, value in asdict(self._options).items() if value not in (None, ())}
         return ReadOptions(**state.options | given)
 
     def _continued(self, path: str, blank: Start, record: SourceRecord) -> tuple[Source, Start] | None:
-        """The file after the part that a record covers, unless it no longer begins with that part."""
+        """Open the file after the part that a record covers, unless it no longer begins with that part."""
         state = FileState(**record.progress)
         try:
-            source = self.learner.open(path, self._overruled(state))
+            source = self._sink.open(path, self._overruled(state))
         except InputError:
             if record.fingerprint == blank.fingerprint:
                 raise
             return None  # the old choices do not fit, so this is other content
         start = replace(
             blank,
-            state=replace(state, options=asdict(source.options)),
+            state=replace(state, options=asdict(source.options), modified=blank.state.modified),
             seen=blank.seen if record in blank.seen else [record],
             superseded=[record],
             rereads_tail=state.tail is not None,
@@ -94,55 +128,63 @@ class History:
         return (source, start) if start.position and source.continues(start.position) else None
 
     def _from_the_top(self, path: str, blank: Start, earlier: list[SourceRecord]) -> tuple[Source, Start]:
-        source = self.learner.open(path, self.options)
+        source = self._sink.open(path, self._options)
         start = replace(blank, state=replace(blank.state, options=asdict(source.options)), superseded=earlier)
         old = [rows for record in earlier for rows in record.progress["former"] + record.progress["rows"]]
-        if self.replacing or not old:
+        if self._replacing or not old:
             return source, replace(start, forgotten=old)
-        if self.learner.upserts():
+        if self._sink.upserts():
             return source, replace(start, state=replace(start.state, former=old))
-        if self.append:
+        if self._append:
             return source, replace(start, superseded=[])
         raise SourceChangedError(
-            f"{path} has changed since it was ingested, and not only by new rows at its end. Use --append to "
-            "add all of its rows beside the old ones, or --replace to take the old ones out first."
+            f"{path} has changed since it was ingested, and not only by new rows at its end. ",
+            *self._sink.advice_on_change,
         )
 
-    def _related(self, path: str, content: str, also: int | None = None) -> list[SourceRecord]:
-        if not self.learner.handle.record().id:
-            return []
-        with self.learner.handle.reading() as (connection, record):
+    def _related(self, path: str, content: str) -> list[SourceRecord]:
+        """Give the records with this path or content. If there may be any, earlier files are committed first."""
+        if self._touched.isdisjoint((path, content)):
+            if found := self._known.related(path, content):
+                self._flush()
+            return found
+        return self._stored(path, content, None)
+
+    def _stored(self, path: str, content: str, also: int | None) -> list[SourceRecord]:
+        self._flush()
+        with self._sink.handle.reading() as (connection, record):
             return sources.related(connection, record.id, path, content, also)
 
     def _renamed(self, head: bytes) -> list[SourceRecord]:
-        """Records of files that began like this one, and that their own path no longer holds."""
-        moved = (record for record in self._alike(head) if not _has_head(record))
-        return [record for record in moved if record in self._related("", "", record.id)]
+        """Give the records of files that began like this one, and that their own path no longer holds."""
+        moved = (record for record in self._known.alike(head) if not _has_head(record))
+        return [record for record in moved if record in self._stored("", "", record.id)]
 
-    def _alike(self, head: bytes) -> Iterator[SourceRecord]:
+
+class _Records:
+    """Finds records by path, by content and by their first bytes."""
+
+    def __init__(self, records: Sequence[SourceRecord]) -> None:
+        self._by_key: defaultdict[str, list[SourceRecord]] = defaultdict(list)
+        self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)
+        for record in records:
+            self._by_key[record.path].append(record)
+            self._by_key[record.fingerprint].append(record)
+            if record.progress["rows"]:
+                size, digest = record.progress["head"]
+                self._by_head[size].setdefault(digest, []).append(record)
+
+    def related(self, path: str, content: str) -> list[SourceRecord]:
+        found = {record.id: record for key in (path, content) for record in self._by_key.get(key, ())}
+        return [found[key] for key in sorted(found)]
+
+    def alike(self, head: bytes) -> Iterator[SourceRecord]:
         for size, by_digest in self._by_head.items():
             yield from by_digest.get(xxhash.xxh3_64_hexdigest(head[:size]), ())
 
-    @cached_property
-    def _by_head(self) -> dict[int, dict[str, list[SourceRecord]]]:
-        found: dict[int, dict[str, list[SourceRecord]]] = {}
-        for record in ingested_files(self.learner.handle):
-            if record.progress["rows"]:
-                size, digest = record.progress["head"]
-                found.setdefault(size, {}).setdefault(digest, []).append(record)
-        return found
-
-
-def ingested_files(handle: IndexHandle) -> list[SourceRecord]:
-    """In the order of their latest commits."""
-    if not handle.record().id:
-        return []
-    with handle.reading() as (connection, record):
-        return sources.every(connection, record.id)
-
 
 def all_finished(connection: sa.Connection, record: IndexRecord, paths: list[str], asked: Roles) -> bool:
-    """Whether an index of rows has all of these files, and already has the roles asked for."""
+    """Tell whether an index of rows has all of these files, and already has the roles asked for."""
     schema = Schema.load(record.settings)
     try:
         asked = asked.renamed(lambda name: find_column(schema.columns, name) or name)
@@ -153,15 +195,24 @@ def all_finished(connection: sa.Connection, record: IndexRecord, paths: list[str
     def is_finished(path: str) -> bool:
         is_file = path != "-" and os.path.isfile(path)
         known = sources.related(connection, record.id, "", fingerprint(path), None) if is_file else []
-        # After a rename, an ingest has the record to move.
-        in_place = (source for source in known if source.path == _stored_path(path) or _has_head(source))
-        return any(source.progress["finished"] for source in in_place)
+        # After a rename, an ingest has the record to move. With ids, a copy may be a change to apply.
+        return any(
+            source.progress["finished"]
+            and (source.path == _stored_path(path) or (schema.roles.id is None and _has_head(source)))
+            for source in known
+        )
 
     return same_roles and all(map(is_finished, reversed(paths)))  # new files tend to sort last
 
 
+def _was_moved(record: SourceRecord, found: Start) -> bool:
+    """Tell a file that was moved from one that was written anew. A move keeps its time, or else its name."""
+    same_name = PurePath(record.path).parts[-2:] == PurePath(found.path or "").parts[-2:]
+    return same_name or record.progress.get("modified") in (None, found.state.modified)
+
+
 def _stored_path(path: str) -> str:
-    """Paths are stored as text, which a name that is not UTF-8 would not survive."""
+    """Give a path as text, which a name that is not UTF-8 would not survive unescaped."""
     return os.fsencode(os.path.realpath(path)).decode(errors="backslashreplace")
 
 

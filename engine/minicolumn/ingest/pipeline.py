@@ -2,32 +2,28 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from minicolumn.errors import ArgumentError, InputError, NotFoundError, StorageError
-from minicolumn.formats import Chunk, ReadOptions, Reject, Source, expand_paths, write_rejects
+from minicolumn.errors import ArgumentError, Call, InputError, NotFoundError, Option, StaleError, StorageError
+from minicolumn.formats import Chunk, ReadOptions, Source, check_options, expand_paths
+from minicolumn.formats.base import CHUNK_BYTES
+from minicolumn.formats.rejects import check_rejects
+from minicolumn.index.cluster import Pending
 from minicolumn.ingest.bookmarks import Start
+from minicolumn.ingest.commits import Commits, Cursor, Ingested, Step
 from minicolumn.ingest.history import History
-from minicolumn.ingest.learner import Learner, Plan, StaleError
-from minicolumn.ingest.steps import Prepared, Runner, Step, commit
-from minicolumn.progress import Progress, Report
+from minicolumn.ingest.preparing import Job, LocalRunner, Prepared, Runner
+from minicolumn.ingest.sink import AnySink
+from minicolumn.progress import Report
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _MOST_RESTARTS = 5  # from one and the same place
-
-
-@dataclass
-class Ingested:
-    """What one file added."""
-
-    source: str
-    rows: int = 0
-    rejected: int = 0
-    resumed: bool = False  # an earlier run had ingested some or all of it
+_CHUNKS_IN_BUDGET = 32  # parsing one takes several times its size
+_FEWEST_CHUNK_BYTES = 2**22
 
 
 def listed_paths(files: Paths) -> list[str]:
@@ -38,145 +34,184 @@ def listed_paths(files: Paths) -> list[str]:
     raise ArgumentError("ingest takes paths of files or folders. For rows in memory, use add.")
 
 
+def chunk_bytes(budget: int) -> int:
+    """Tell how much of a source to read at once under a memory budget."""
+    return min(max(budget // _CHUNKS_IN_BUDGET, _FEWEST_CHUNK_BYTES), CHUNK_BYTES)
+
+
 @dataclass
 class Ingest:
     """One call's settings."""
 
-    learner: Learner[Any]
+    sink: AnySink
     options: ReadOptions = field(default_factory=ReadOptions)
     append: bool = False
     replace: bool = False
     rejects: str | os.PathLike[str] | None = None
     progress: Report | None = None
-    runner: Callable[[Learner[Any]], Runner] = Runner
+    runner: Runner | None = None  # by default, this process's threads
 
     def run(self, files: Paths) -> list[Ingested]:
         if self.append and self.replace:
-            raise ArgumentError("Give --append or --replace, not both.")
+            raise ArgumentError(
+                "Give ", Option("append", True), " or ", Option("replace", True), ", not both."
+            )
         paths = self._inputs(listed_paths(files))
-        history = History(self.learner, self.options, self.append, self.replace)
-        results = [self._ingest_file(path, history) for path in paths]
+        check_options(paths, self.options)
+        results = [Ingested(path) for path in paths]
+        unfinished = deque(zip(paths, results, strict=True))
+        restarts: list[Start] = []
+        while unfinished:
+            if (stale := self._attempt(unfinished)) is not None:
+                restarts.append(stale.start)
+                _require_headway(stale, restarts)
         if paths and all(result.resumed and not result.rows for result in results):
             # No row needed a plan, but a role that the index cannot take must not pass for accepted.
             with suppress(InputError, NotFoundError):
-                self.learner.plan(self.learner.open(paths[-1], self.options))
+                self.sink.plan(self.sink.open(paths[-1], self.options))
         return results
 
     def _inputs(self, given: list[str]) -> list[str]:
+        paths = expand_paths(given)
+        if self.replace and (pipe := next((p for p in paths if p == "-" or not os.path.isfile(p)), None)):
+            raise ArgumentError(
+                Option("replace", True),
+                f" reloads a known file, but {'standard input' if pipe == '-' else pipe} is a stream, of which "
+                "the index keeps no record. Save it as a file, or take the old rows out with ",
+                Call("delete"),
+                ".",
+            )
         if self.rejects is None:
-            return expand_paths(given)
+            return paths
         rejects = os.path.realpath(self.rejects)
-        if rejects in (*map(os.path.realpath, given), self.learner.handle.store.backend.address):
-            raise ArgumentError("--rejects must name a file of its own, not an input or the database.")
-        return [path for path in expand_paths(given) if os.path.realpath(path) != rejects]
+        paths = [path for path in paths if path in given or os.path.realpath(path) != rejects]
+        check_rejects(self.rejects, self.sink.handle.protected(paths))
+        return paths
 
-    def _ingest_file(self, path: str, history: History) -> Ingested:
-        result, starts = Ingested(path), []
-        while opened := history.resume(path):
-            source, start = opened
-            starts.append(start)
-            if starts[-_MOST_RESTARTS:].count(start) == _MOST_RESTARTS:
-                raise StorageError(
-                    f"No rows of {source.name} can be committed: what is prepared for them keeps being undone. "
-                    "On a cluster, check that the workers reach the same database as this command."
-                )
-            result.source = source.name
-            result.resumed |= not result.rows and start.position is not None
+    def _attempt(self, unfinished: deque[tuple[str, Ingested]]) -> Cursor | None:
+        """Ingest files, and take them off the queue. If another writer gets in the way, tell where."""
+        commits = Commits(self.sink, self.rejects, self.progress)
+        history = History(self.sink, self.options, self.append, self.replace, commits.flush)
+        begun: list[tuple[str, Cursor]] = []
+        try:
             try:
-                _Pipeline(self, source, start, result).run()
-                return result
-            except StaleError:
-                if start.path is None:
-                    raise InputError(
-                        f"Another writer changed the index's columns while {source.name} was read."
-                    ) from None
-        result.resumed |= not result.rows
-        return result
+                while unfinished:
+                    path, result = unfinished[0]
+                    if opened := history.resume(path):
+                        source, start = opened
+                        result.source = source.name
+                        result.resumed |= not result.rows and start.position is not None
+                        unfinished.popleft()
+                        # A grown file's record is finished still, but this run has yet to say so.
+                        start = replace(start, state=replace(start.state, finished=False))
+                        begun.append((path, Cursor(start, result)))
+                        _Pipeline(self, commits, source, begun[-1][1]).run()
+                    else:
+                        result.resumed |= not result.rows
+                        unfinished.popleft()
+            except Exception:
+                commits.flush()  # what came before the fault is sound
+                raise
+            commits.flush()
+        except StaleError:
+            again = [(path, cursor) for path, cursor in begun if not cursor.start.state.finished]
+            unfinished.extendleft((path, cursor.result) for path, cursor in reversed(again))
+            streams = [cursor for _, cursor in again if cursor.start.path is None]
+            return next(iter([*streams, *(cursor for _, cursor in again)]), None)
+        return None
+
+
+def _require_headway(stale: Cursor, restarts: list[Start]) -> None:
+    if stale.start.path is None:
+        raise InputError(f"Another writer changed the index's columns while {stale.result.source} was read.")
+    if restarts[-_MOST_RESTARTS:].count(stale.start) == _MOST_RESTARTS:
+        raise StorageError(
+            f"No rows of {stale.result.source} can be committed: what is prepared for them keeps being undone. "
+            "On a cluster, check that the workers reach the same database as this command."
+        )
 
 
 class _Running(NamedTuple):
-    chunk: Chunk
-    basis: tuple[Plan, dict[str, Any]]  # the plan and the choices that it is read with
-    future: Any
+    job: Job
+    future: Pending[Prepared]
 
 
 class _Pipeline:
-    """One source, from a start to its end."""
+    """Takes one source from a start to its end."""
 
-    def __init__(self, ingest: Ingest, source: Source, start: Start, result: Ingested) -> None:
-        self.ingest, self.learner, self.runner = ingest, ingest.learner, ingest.runner(ingest.learner)
-        self.source, self.start, self.result = source, start, result
-        self.plan = self.learner.plan(source)
+    def __init__(self, ingest: Ingest, commits: Commits, source: Source, cursor: Cursor) -> None:
+        self.sink, self.commits, self.source, self.cursor = ingest.sink, commits, source, cursor
+        self.resources, self.reject = ingest.sink.handle.resources, ingest.rejects is not None
+        self.runner = ingest.runner or LocalRunner(self.resources.threads)
+        self.plan, self.choices = self.sink.plan(source), cursor.start.state.choices
+        self.rows_before = cursor.start.state.row_count
+        self.preamble = list(source.skipped) if cursor.start.position is None else []
         self.running: deque[_Running] = deque()
-        self.last_reject = 0  # its line
 
     def run(self) -> None:
+        start = self.cursor.start
+        old_tail = start.state.tail if start.rereads_tail else None
         try:
             for chunk in self._chunks():
-                self.running.append(self._begin(chunk, is_next=not self.running))
-                self._commit_until(self.runner.width)
-            self._commit_until(0)
+                self.running.append(self._begin(chunk, old_tail))
+                self._take_until(self.runner.width)
+                old_tail = None
+            self._take_until(0)
         finally:
             for running in self.running:
                 running.future.cancel()
-            self.runner.close()
-        if self.start.withheld is not None:
+        if self.cursor.start.withheld is not None:
             raise InputError(
-                f"The last line of {self.source.name} has no line end, so its id {self.start.withheld!r} may be "
-                "cut short, and would replace the stored row of that id. All other lines are stored. "
+                f"The last line of {self.source.name} has no line end, so its id {self.cursor.start.withheld!r} may "
+                "be cut short, and would replace the stored row of that id. All other lines are stored. "
                 "If the line is whole, end it with a line break and run the command again."
             )
-        commit(self.learner, Step(self.start, self.plan, None), Prepared())
+        self.commits.add(Step(self.cursor, self.plan, Prepared(skipped=self.preamble)))
+        if not self.rows_before:  # a first file with no rows may still give the index its roles
+            self.commits.flush()
 
     def _chunks(self) -> Iterator[Chunk]:
+        most_bytes = chunk_bytes(self.resources.cache.budget)
         try:
-            yield from self.source.chunks(self.plan.chunk_rows, self.start.position)
+            yield from self.source.chunks(self.plan.chunk_rows, self.cursor.start.position, most_bytes)
         except InputError:
-            self._commit_until(0)  # what was cut before the fault is sound
+            self._take_until(0)  # what was cut before the fault is sound
             raise
 
-    def _begin(self, chunk: Chunk, is_next: bool) -> _Running:
-        state = self.start.state
-        old_tail = state.tail if is_next and self.start.rereads_tail else None
-        future = self.runner.prepare(
-            self.plan, chunk, state.choices, self.ingest.rejects is not None, old_tail
-        )
-        return _Running(chunk, (self.plan, state.choices), future)
+    def _begin(self, chunk: Chunk, old_tail: str | None) -> _Running:
+        job = Job(self.plan, chunk, self.choices, self.reject, old_tail)
+        return _Running(job, self.runner.begin(job))
 
-    def _commit_until(self, left: int) -> None:
+    def _take_until(self, left: int) -> None:
         while len(self.running) > left:
-            running = self.running.popleft()
+            job, future = self.running.popleft()
             try:
-                self._commit(running)
+                prepared, is_news = self._checked(job, future)
             except (InputError, StaleError):
                 # The chunk may have been read before an earlier one settled its columns' kinds.
-                self.plan = self.learner.plan(self.source)
-                if self._is_fresh(running):
+                self.plan = self.sink.plan(self.source)
+                if self._is_fresh(job):
                     raise
-                self.running.appendleft(self._begin(running.chunk, is_next=True))
+                self.running.appendleft(self._begin(job.chunk, job.old_tail))
                 continue
-            if self.ingest.progress:
-                self.ingest.progress(Progress(self.source.name, self.result.rows, running.chunk.fraction))
-            self.learner.committed()
-            self.plan = self.learner.plan(self.source)
+            prepared.skipped, self.preamble = self.preamble + prepared.skipped, []
+            self.choices = self.choices | prepared.choices
+            self.rows_before += prepared.rows
+            self.commits.add(Step(self.cursor, job.plan, prepared, job.chunk.end, job.chunk.fraction))
+            if is_news or prepared.doubted is not None:
+                self.commits.flush()
+                self.plan = self.sink.plan(self.source)
+            del prepared, future  # so that a commit frees the rows
+            self.commits.flush_if_due()
 
-    def _commit(self, running: _Running) -> None:
-        step = Step(self.start, running.basis[0], running.chunk.end)
-        with self.learner.explaining(step.plan, sum(end - first for first, end in self.start.state.rows)):
-            prepared: Prepared = self.runner.result(running.future)
-            self._set_aside(running, prepared.rejects)
-            self.start, rows = commit(self.learner, step, prepared)
-        self.result.rows += rows
-        self.result.rejected += len(prepared.rejects)
+    def _checked(self, job: Job, future: Pending[Prepared]) -> tuple[Prepared, bool]:
+        """Give a job's outcome if it agrees with all that came before, and tell whether it changes the plan."""
+        with self.sink.explaining(job.plan, self.rows_before):
+            prepared = self.runner.result(future)
+        disagrees = any(self.choices.get(name, choice) != choice for name, choice in prepared.choices.items())
+        if disagrees or (prepared.rejects and not self._is_fresh(job)):
+            raise StaleError
+        return prepared, prepared.content is not None and self.sink.is_news(job.plan, prepared.content)
 
-    def _is_fresh(self, running: _Running) -> bool:
-        return running.basis == (self.plan, self.start.state.choices)
-
-    def _set_aside(self, running: _Running, rejects: list[Reject]) -> None:
-        """Bad rows are written out before their chunk commits, so that none is lost."""
-        if self.ingest.rejects is not None and rejects:
-            if not self._is_fresh(running):
-                raise StaleError
-            unwritten = [reject for reject in rejects if reject.line > self.last_reject]
-            write_rejects(self.ingest.rejects, self.source.name, unwritten)
-            self.last_reject = rejects[-1].line
+    def _is_fresh(self, job: Job) -> bool:
+        return (job.plan, job.choices) == (self.plan, self.choices)

@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Generator, Iterator
-from typing import Any, Final
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from minicolumn.errors import InputError, Option, SourceChangedError
+from minicolumn.errors import InputError
 from minicolumn.formats.writing import export_tables
-from minicolumn.index.checking import Checked, findings
+from minicolumn.index.checked import Checked, findings
 from minicolumn.index.handle import IndexHandle, describe
-from minicolumn.ingest.pipeline import Ingest, Ingested, Paths
+from minicolumn.ingest.commits import Ingested
+from minicolumn.ingest.pipeline import Ingest, Paths
 from minicolumn.mac.answers import answer_file, recalled_table, scored_table
 from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.edges import edge_blocks, edge_tables, projection_of
 from minicolumn.mac.files import SequenceFiles
-from minicolumn.mac.record import Columns, blank_record
+from minicolumn.mac.record import Columns
 from minicolumn.mac.results import Familiarity, Recalled
 from minicolumn.mac.sequences import Frames, Given, from_rows, parse
-from minicolumn.mac.sink import SequenceLearner
+from minicolumn.mac.sink import SequenceSink
 from minicolumn.mac.stored import StoredModel, load
 from minicolumn.progress import Report
 from minicolumn.read_options import ReadOptions
@@ -34,8 +35,7 @@ _NOTHING = from_rows(np.empty((0, 0), np.int32), np.zeros(1, np.int64))
 class Mac:
     """A sequence memory. A sequence is a list of tokens, or of frames; a frame lists its active inputs."""
 
-    kind: Final = "mac"
-    _blank_record = staticmethod(blank_record)
+    kind: Literal["mac"] = "mac"
 
     def __init__(self, handle: IndexHandle) -> None:
         self.name, self._handle, self._stored = handle.name, handle, StoredModel(handle)
@@ -92,15 +92,8 @@ class Mac:
         In a table, `items` is the column of sequences, or of single events that `id` groups into sequences.
         It stops before the mac would pass its capacity, unless `overfill` is true.
         """
-        learner = SequenceLearner(self._handle, self._files(items, id), append, overfill)
-        try:
-            return Ingest(learner, read or ReadOptions(), append, progress=progress).run(paths)
-        except SourceChangedError as error:
-            raise SourceChangedError(
-                f"{str(error).rpartition(' Use ')[0]} A mac cannot forget: use ",
-                Option("append", True),
-                " to learn the file beside its old sequences, or drop the mac and learn again.",
-            ) from None
+        sink = SequenceSink(self._handle, self._files(items, id), append, overfill)
+        return Ingest(sink, read or ReadOptions(), append, progress=progress).run(paths)
 
     def replay(self, codes: Any, steps: int | None = None) -> list[list[list[int]]]:
         """Give the next `steps` codes after each code, empty once nothing fires; by default, up to the end."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -11,17 +10,18 @@ import sqlalchemy as sa
 from minicolumn.errors import InputError, Option
 from minicolumn.formats import ReadOptions, Source, Want
 from minicolumn.index.handle import IndexHandle
-from minicolumn.ingest.learner import Learner, Plan
+from minicolumn.ingest.sink import Plan, Sink
 from minicolumn.mac.files import SequenceFiles, is_spelled, located, parse_column
 from minicolumn.mac.record import Columns
 from minicolumn.mac.sequences import Given
 from minicolumn.mac.stored import Lesson
 
 CHUNK_SEQUENCES = 4096
+_COMMIT_BYTES = 2**23  # of sequences; each commit rewrites most of the weights
 
 
 @dataclass(frozen=True)
-class SequencePlan(Plan):
+class SequencePlan(Plan[Given | None]):
     source: str
     items: str
     id: str | None
@@ -40,13 +40,18 @@ class SequencePlan(Plan):
 
 
 @dataclass
-class SequenceLearner(Learner[Lesson]):
+class SequenceSink(Sink[Lesson, SequencePlan, Given]):
     """Learns chunks of sequences. One transaction may hold any number of them."""
 
     handle: IndexHandle
     files: SequenceFiles
     append: bool
     overfill: bool
+    advice_on_change = (
+        "A mac cannot forget: use ",
+        Option("append", True),
+        " to learn the file beside its old sequences, or drop the mac and learn again.",
+    )
 
     def open(self, path: str, options: ReadOptions) -> Source:
         return self.files.open(path, options, asking=False)
@@ -61,16 +66,16 @@ class SequenceLearner(Learner[Lesson]):
         with self.files.stored.learning(overfill=self.overfill) as lesson:
             yield lesson.connection, lesson.record.id, lesson
 
-    def add(self, writer: Lesson, plan: Any, prepared: Given) -> range:
-        first = writer.count
-        writer.learn(prepared)
+    def add(self, transaction: Lesson, plan: SequencePlan, content: Given) -> range:
+        first = transaction.count
+        transaction.learn(content)
         if plan.named:
-            writer.mac = replace(writer.mac, columns=Columns(plan.items, plan.id))
+            transaction.mac = replace(transaction.mac, columns=Columns(plan.items, plan.id))
         elif plan.id:
-            writer.mac = replace(writer.mac, line_ids=True)
-        return range(first, writer.count)
+            transaction.mac = replace(transaction.mac, line_ids=True)
+        return range(first, transaction.count)
 
-    def forget(self, writer: Lesson, rows: range) -> None:
+    def forget(self, transaction: Lesson, rows: range) -> None:
         if not self.append:
             raise InputError(
                 "A file's last line had no line end when it was learned, and has changed since. A mac cannot "
@@ -79,5 +84,12 @@ class SequenceLearner(Learner[Lesson]):
                 " to learn the line beside its old form, or drop the mac and learn again.",
             )
 
-    def explaining(self, plan: Any, rows_before: int) -> AbstractContextManager[None]:
+    def is_news(self, plan: SequencePlan, content: Given) -> bool:
+        """Commit the first sequences at once, since later files are read in the way that these were."""
+        return not self.handle.record().summary["rows"]
+
+    def is_enough(self, plan: SequencePlan, rows: int, size: int) -> bool:
+        return size >= _COMMIT_BYTES
+
+    def explaining(self, plan: SequencePlan, rows_before: int) -> AbstractContextManager[None]:
         return located(plan.source, rows_before)

@@ -7,6 +7,8 @@ import numpy as np
 from minicolumn.arrays import Integers
 from minicolumn.native import top_k
 
+ANY_MINOR = 2**63 - 1
+
 
 class Candidates(NamedTuple):
     """Stored rows with their ranks, in arrays of one shape. Every field is -1 where there is no row."""
@@ -30,13 +32,22 @@ class Heaps:
     """The best k rows so far of some queries. Kernels on any number of threads add to `state`."""
 
     def __init__(
-        self, queries: int, k: int, tie_room: int, bars: Integers | None, left_out: Integers | None
+        self,
+        queries: int,
+        k: int,
+        tie_room: int,
+        bars: Integers | None,
+        left_out: Integers | None,
+        minor_limit: int = ANY_MINOR,
     ) -> None:
-        """No row enters whose key is above its query's entry in `bars`, or whose number is that in `left_out`."""
+        """No row enters whose key is above its query's entry in `bars`, whose number is its query's entry in
+        `left_out`, or whose minor rank is above `minor_limit`.
+        """
         self._stride = top_k.QUERY_HEADER + top_k.ENTRY * k
         self._end = top_k.HEADER + queries * self._stride
         self.state = np.zeros(self._end + top_k.TIE * tie_room, np.int64)
         self.state[: top_k.TIE_ROOM + 1] = k, queries, tie_room
+        self.state[top_k.MINOR_LIMIT] = minor_limit
         self.k = k
         if bars is not None:
             np.subtract(top_k.NO_BAR, bars, out=self._of_each_query(top_k.BAR))

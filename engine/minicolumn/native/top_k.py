@@ -3,8 +3,10 @@
 A candidate is ranked by two non-negative integers, lower being better, and then by row number. Vectors
 use the votes that they missed and the bits of their distance. All state is one int64 array:
 
-    header    k, the number of queries, the room for ties and their number, the next work item, the stop flag
-    header    k, the number of queries, room for ties, number of ties, the next work item, the stop flag
+    header    k, the number of queries, the room for ties and their number, the next work item, the stop flag,
+              and the highest minor rank that may enter
+    queries   for each: its bar, its lock, its number of entries, the row to leave out, then a heap with the
+              worst on top
     ties      rows beyond the k-th that tied with it when they were seen
 """
 
@@ -25,7 +27,7 @@ from minicolumn.native.simd import (
     variable,
 )
 
-K, QUERIES, TIE_ROOM, TIE_COUNT, NEXT_ITEM, STOP = range(6)
+K, QUERIES, TIE_ROOM, TIE_COUNT, NEXT_ITEM, STOP, MINOR_LIMIT = range(7)
 HEADER = 8
 BAR, LOCK, SIZE, LEFT_OUT = range(4)  # the last is a row number plus 1, so that 0 stands for none
 QUERY_HEADER = 4
@@ -153,9 +155,11 @@ def _rest_of_run(segment: np.void, position: int, end: int, left_out: int) -> in
 
 @helper
 def offer(best: int, query: int, segment: np.void, pattern: int, major: int, minor: int) -> None:
-    """Offer the allowed rows that share one stored pattern. Call it when their key is within the bar."""
+    """Offer the allowed rows that equal one distinct row. Call it when their key is within the bar."""
     header, address = int64s(best), state_of(best, query)
     state, heap, k = int64s(address), address + 8 * QUERY_HEADER, header[K]
+    if minor > header[MINOR_LIMIT]:
+        return
     following = end = 0
     if segment["runs"]:
         following, end = int32s(segment["runs"])[pattern], int32s(segment["runs"])[pattern + 1]

@@ -5,23 +5,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import sqlalchemy as sa
 from numpy.typing import ArrayLike
 
 from minicolumn.errors import ArgumentError, Option
 from minicolumn.plots.figures import drawing, short
-from minicolumn.store import segments
-from minicolumn.store.indexes import IndexRecord
 
 if TYPE_CHECKING:
     from minicolumn.formats.outputs import Protected
 
 _BARS = 40
-
-
-def draw_density(connection: sa.Connection, record: IndexRecord, path: str | os.PathLike[str]) -> None:
-    sizes = segments.posting_sizes(connection, record.id)
-    draw_connectivity(path, record.name, [record.summary.get(name, 0) for name in "CDFN"], sizes, None)
 
 
 def draw_connectivity(

@@ -1,23 +1,23 @@
 """How sets are kept in a segment: postings, each set's elements as codes, and the value or token behind a code."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from minicolumn.arrays import Integers, Reals
+from minicolumn.arrays import Codes, Hashes, Integers, Reals
+from minicolumn.formats import whole
 from minicolumn.index import cells, packing
-from minicolumn.index.checking import posting_problems
-from minicolumn.index.codec import SEGMENT_ROWS, Encoded, Layout, Positions, with_repeats
-from minicolumn.index.reader import View
+from minicolumn.index.codec import SEGMENT_ROWS, Codec, Encoded, with_repeats
+from minicolumn.index.loader import Loader
+from minicolumn.index.posting_checks import posting_problems
+from minicolumn.index.reader import Reader
+from minicolumn.native.hashing import hash_rows
 from minicolumn.ragged import places_of, starts_of
 from minicolumn.sets.elements import Elements, list_lengths, sorted_within
 from minicolumn.sets.kernels.postings import LAYERS
 from minicolumn.sets.postings import make_postings
-from minicolumn.store import segments
-from minicolumn.store.segments import SegmentRecord
+from minicolumn.store.segments import Segment
 
 BLOCK = 2**14  # codes, values or tokens; so that reading one set does not decode them all
 _ELEMENTS_PER_ROW = 96  # a segment takes this many for each row of its capacity, or one longer set
@@ -25,7 +25,7 @@ _TOKEN = "token"
 _SAMPLE = 2048
 
 
-class SetLayout(Layout):
+class SetCodec(Codec):
     """Sets take their positions in order of length, which lets a search pass over whole tiles."""
 
     @property
@@ -33,31 +33,51 @@ class SetLayout(Layout):
         """Of the elements: "number", "text", or None while all sets are empty."""
         return self.schema.kinds.get(self.schema.features[0]) if self.schema.features else None
 
-    def elements(self, rows: Any) -> Elements:
+    def elements(self, rows: pa.Table) -> Elements:
         return Elements.of(rows[self.schema.features[0] if self.schema.features else 0])
 
-    def pieces(self, rows: Any) -> Iterator[Any]:
+    def normalised(self, rows: pa.Table) -> pa.Table:
+        name = self.schema.features[0] if self.schema.features else rows.column_names[0]
+        column = whole(rows[name])
+        starts, kind = starts_of(list_lengths(column)), cells.kind_of(column.type)
+        if kind is None:
+            column = pa.nulls(len(rows))
+        else:
+            items = column.flatten()
+            items = items.cast(cells.TEXT) if kind == "text" else pa.array(cells.to_numbers(items))
+            column = pa.LargeListArray.from_arrays(starts, items)
+        return rows.set_column(rows.column_names.index(name), name, column)
+
+    def hashes(self, rows: pa.Table) -> Hashes:
+        elements = self.elements(rows)
+        of_value = np.zeros(len(elements.values), np.uint64)
+        hash_rows(np.array([elements.values]), np.ones(1, np.uint64), of_value)
+        # A sum, because a set has no order.
+        sums = np.append(np.uint64(0), np.cumsum(of_value[elements.codes], dtype=np.uint64))
+        return np.diff(sums[elements.starts])
+
+    def parts(self, rows: pa.Table) -> Iterator[Integers]:
         starts, first = starts_of(list_lengths(rows[self.schema.features[0]])), 0
         while first < len(rows):
             fitting = np.searchsorted(starts, starts[first] + _ELEMENTS_PER_ROW * SEGMENT_ROWS, "right") - 1
             count = min(max(int(fitting) - first, 1), self.capacity)
-            yield rows.slice(first, count)
+            yield np.arange(first, first + count)
             first += count
 
-    def fill(self, segment: SegmentRecord) -> tuple[int, int]:
-        live, notes = len(segment.live), segment.layout
-        elements = min(notes["elements"], live * notes["longest"])  # the live sets have no more
+    def fill(self, segment: Segment) -> tuple[int, int]:
+        live, details = len(segment.live), segment.meta.details
+        elements = min(details["elements"], live * details["longest"])  # the live sets have no more
         weight = max(live, -(-elements // _ELEMENTS_PER_ROW))
         return -(-weight * segment.row_count // live), weight
 
-    def encode(self, rows: Any, labels: NDArray[np.int32]) -> Encoded:
+    def encode(self, rows: pa.Table, labels: Codes) -> Encoded:
         elements = self.elements(rows)
         leaders = elements.first_equal(labels)
-        patterns = np.unique(leaders)
-        patterns = patterns[np.argsort(np.diff(elements.starts)[patterns], kind="stable")]
-        order, runs = with_repeats(patterns, leaders)
+        distinct = np.unique(leaders)
+        distinct = distinct[np.argsort(np.diff(elements.starts)[distinct], kind="stable")]
+        order, runs = with_repeats(distinct, leaders)
         elements = elements.take(order)
-        starts, postings = elements.starts[: len(patterns) + 1], make_postings(elements)
+        starts, postings = elements.starts[: len(distinct) + 1], make_postings(elements)
         blocks = {"lengths": [packing.pack(np.diff(starts))]}
         for name, numbers in (("codes", elements.codes[: starts[-1]]), ("values", elements.values)):
             blocks[name] = packing.pack_blocks(np.array([numbers], np.float64), BLOCK)[0]
@@ -65,9 +85,7 @@ class SetLayout(Layout):
             parts = (elements.texts.slice(first, BLOCK) for first in range(0, len(elements.texts), BLOCK))
             blocks["texts"] = [packing.pack_texts({_TOKEN: part}, np.arange(len(part))) for part in parts]
         features = postings.buckets["feature"]
-        notes = {
-            "postings": len(features),
-            "cells": int(postings.buckets["count"].sum()),
+        details = {
             "elements": len(elements.codes),
             "longest": int(starts[-1] - starts[-2]),
             "codes": int(starts[-1]),
@@ -76,41 +94,36 @@ class SetLayout(Layout):
             "crowded": bool((features == LAYERS - 1).any()),
             "text": elements.texts is not None,
         }
-        return Encoded(order, runs, postings, blocks, notes)
+        return Encoded(order, runs, postings, blocks, details)
 
     def decode(
-        self, view: View, segment: SegmentRecord, patterns: Positions, names: Sequence[str]
-    ) -> list[Any]:
-        places, starts = places_of(read_starts(view, segment), patterns)
+        self, loader: Loader, segment: Segment, distinct: Integers, names: Sequence[str]
+    ) -> list[pa.Array]:
+        places, starts = places_of(read_starts(loader, segment), distinct)
         kind = {"text": cells.TEXT, "number": pa.float64(), None: pa.null()}[self.kind]
         items = pa.nulls(0, kind)
         if len(places):
-            codes = np.asarray(_take(view, segment, "codes", places), np.int64)
-            items = _take(view, segment, "texts" if self.kind == "text" else "values", codes)
+            codes = np.asarray(_take(loader, segment, "codes", places), np.int64)
+            items = _take(loader, segment, "texts" if self.kind == "text" else "values", codes)
         return [pa.LargeListArray.from_arrays(starts, items)]
 
-    def some_tokens(self, view: View) -> list[str]:
-        """A fair sample of the first segment's, since they lie in the order of their hashes."""
-        segment = next((segment for segment in view.snapshot.segments if segment.layout["text"]), None)
-        if segment is None:
-            return []
-        return list(
-            _take(view, segment, "texts", np.arange(min(segment.layout["values"], _SAMPLE))).to_pylist()
-        )
-
-    def problems(self, view: View, segment: SegmentRecord) -> Iterator[str]:
-        notes, starts = segment.layout, read_starts(view, segment)
-        codes, values = (unpack_all(read_blocks(view, segment, name)) for name in ("codes", "values"))
-        if (len(starts) - 1, starts[-1], len(codes)) != (notes["patterns"], notes["codes"], notes["codes"]):
-            yield f"segment {segment.id} does not hold the {notes['codes']} codes that its record counts"
+    def problems(self, loader: Loader, segment: Segment) -> Iterator[str]:
+        details, starts = segment.meta.details, read_starts(loader, segment)
+        codes, values = (unpack_all(read_blocks(loader, segment, name)) for name in ("codes", "values"))
+        if (len(starts) - 1, starts[-1], len(codes)) != (
+            segment.meta.distinct,
+            details["codes"],
+            details["codes"],
+        ):
+            yield f"segment {segment.id} does not hold the {details['codes']} codes that its record counts"
             return
-        if notes["text"]:
-            texts = _take(view, segment, "texts", np.arange(len(values)))
+        if details["text"]:
+            texts = _take(loader, segment, "texts", np.arange(len(values)))
             if not np.array_equal(cells.to_numbers(texts), values):
                 yield f"the tokens of segment {segment.id} disagree with its values"
-        postings = segments.read_postings(view.connection, segment)
+        postings = loader.postings(segment)
         highs = postings.buckets["high"][postings.buckets["feature"] == 0]
-        places, starts = places_of(starts, view.members(segment).patterns)
+        places, starts = places_of(starts, loader.numbering(segment).distinct(np.arange(segment.row_count)))
         rising = sorted_within(codes.astype(np.int32)[places], starts)
         positions = np.repeat(np.arange(segment.row_count), np.diff(starts))
         keys = positions << 32 | np.searchsorted(highs, values)[rising]
@@ -122,24 +135,33 @@ class SetLayout(Layout):
         )
 
 
-def read_starts(view: View, segment: SegmentRecord) -> Integers:
-    return starts_of(packing.unpack(view.blocks(segment, "lengths")[0])[0].astype(np.int64))
+def some_tokens(reader: Reader) -> list[str]:
+    """Give a fair sample of the first segment's tokens, which lie in the order of their hashes."""
+    segment = next((segment for segment in reader.segments if segment.meta.details["text"]), None)
+    if segment is None:
+        return []
+    places = np.arange(min(segment.meta.details["values"], _SAMPLE))
+    return list(_take(reader.loader, segment, "texts", places).to_pylist())
 
 
-def read_blocks(view: View, segment: SegmentRecord, name: str) -> list[bytes]:
-    """All blocks of "codes" or of "values"."""
-    return view.blocks(segment, name, range(max(-(-segment.layout[name] // BLOCK), 1)))
+def read_starts(loader: Loader, segment: Segment) -> Integers:
+    return starts_of(packing.unpack(loader.blocks(segment, "lengths")[0])[0].astype(np.int64))
+
+
+def read_blocks(loader: Loader, segment: Segment, name: str) -> list[bytes]:
+    """Read all blocks of "codes" or of "values"."""
+    return loader.blocks(segment, name, range(max(-(-segment.meta.details[name] // BLOCK), 1)))
 
 
 def unpack_all(blocks: Sequence[bytes]) -> Reals:
     return np.concatenate([packing.unpack(block)[0] for block in blocks])
 
 
-def _take(view: View, segment: SegmentRecord, name: str, places: Integers) -> Any:
-    """Some of the codes, values or texts as an Arrow array, from only the blocks that hold them."""
+def _take(loader: Loader, segment: Segment, name: str, places: Integers) -> pa.Array:
+    """Give some of the codes, values or texts as an Arrow array, from only the blocks that hold them."""
     homes, offsets = np.divmod(places, BLOCK)
     is_needed = np.bincount(homes) > 0
-    blocks = view.blocks(segment, name, np.flatnonzero(is_needed).tolist())
+    blocks = loader.blocks(segment, name, np.flatnonzero(is_needed).tolist())
     if name == "texts":
         read = pa.concat_arrays([packing.unpack_texts(block)[_TOKEN].cast(cells.TEXT) for block in blocks])
     else:

@@ -1,21 +1,41 @@
 """An index of sets."""
 
 import os
-from typing import Any, cast
+from collections.abc import Generator
+from functools import partial
+from typing import Any, Literal
 
-from minicolumn.errors import ArgumentError, InputError
-from minicolumn.formats import ReadOptions, Source, open_lists
-from minicolumn.formats.list_lines import ITEMS
-from minicolumn.index.reader import Snapshot
-from minicolumn.index.schema import Schema
-from minicolumn.sets.codec import SetLayout
-from minicolumn.sets.explaining import compare_elements
-from minicolumn.sets.search import SetSearcher
-from minicolumn.tasks.classifier import Classifier
+from minicolumn.arguments import own_options, refuse_given
+from minicolumn.errors import Option
+from minicolumn.formats import ReadOptions
+from minicolumn.index.cluster import Client
+from minicolumn.index.handle import IndexHandle
+from minicolumn.index.index import Index
+from minicolumn.index.settings import VoteBy
+from minicolumn.ingest.columns import Column
+from minicolumn.ingest.commits import Ingested
+from minicolumn.ingest.pipeline import Ingest, Paths
+from minicolumn.ingest.rows import RowSink
+from minicolumn.progress import Report
+from minicolumn.roles import Names, Roles
+from minicolumn.row_index import RowIndex
+from minicolumn.search.filters import Where
+from minicolumn.sets.codec import SetCodec
+from minicolumn.sets.measure import Jaccard, Radii, SetHits
+from minicolumn.sets.opening import SetOpener
+from minicolumn.tasks.classes import Classes
+from minicolumn.tasks.classify import classify, classify_batches
+from minicolumn.tasks.deciding import Voters, Voting
+from minicolumn.tasks.evaluate import TestSet, evaluate
+from minicolumn.tasks.evaluation import Evaluation
+from minicolumn.tasks.explain import explain
+from minicolumn.tasks.explanation import Explanation
+from minicolumn.tasks.find import find, find_batches
+from minicolumn.tasks.questions import Questions
 
 
-class Sets(Classifier):
-    """Peak lists, baskets or tokens: patterns of any length, ranked by Jaccard similarity.
+class Sets(RowIndex):
+    """Peak lists, baskets or tokens: sets of any length, ranked by Jaccard similarity.
 
     With M pairs of elements between a query X and a stored set Y, the score is M / (|X| + |Y| - M).
     Numbers keep their repeats, and repeated text counts once. Searching methods take these matching options:
@@ -25,34 +45,226 @@ class Sets(Classifier):
     - `items`: the column that holds the elements, where it is not the index's own. `ingest` takes it too.
     """
 
-    kind = "sets"
-    layout_type = SetLayout
+    kind: Literal["sets"] = "sets"
 
-    def _open(self, data: Any, options: ReadOptions, schema: Schema, **settings: Any) -> Source:
-        items, line_ids = settings.pop("items", None), settings.pop("line_ids", True)
-        if settings:
-            raise ArgumentError(f"An index of sets has no option {next(iter(settings))!r}.")
-        if hasattr(data, "tocsr"):
-            raise InputError(
-                "Give each set as a list of its elements. For a sparse matrix, that is `.tolil().rows`."
-            )
-        tokens = []
-        if isinstance(data, str | os.PathLike) and "text" in schema.kinds.values():
-            with self._viewing() as view:
-                tokens = cast(SetLayout, view.snapshot.layout).some_tokens(view)
-        remembered = schema.features[0] if schema.features else self._handle.record().settings.get("items")
-        return open_lists(
-            data,
-            options,
-            items=remembered if items is None else str(items),
-            id=schema.roles.id,
-            expect=[*schema.known, remembered or ITEMS],
-            line_ids=line_ids,
-            tokens=tokens,
+    def __init__(self, handle: IndexHandle) -> None:
+        index = Index(handle, SetCodec)
+        super().__init__(index, SetOpener(index))
+
+    @own_options
+    def ingest(
+        self,
+        files: Paths,
+        *,
+        label: str | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+        items: str | None = None,
+        read: ReadOptions | None = None,
+        append: bool = False,
+        replace: bool = False,
+        rejects: str | os.PathLike[str] | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> list[Ingested]:
+        """Add the sets of files and folders, as `Vectors.ingest` adds rows."""
+        sink = RowSink(self._index, SetOpener(self._index, items), Roles.of(label, id, keep, ignore, text))
+        ingest = Ingest(sink, read or ReadOptions(), append, replace, rejects, progress)
+        return self._ingest(
+            ingest, files, client, Option("sets", True) if items is None else Option("items", items)
         )
 
-    def _searcher(self, snapshot: Snapshot, matching: dict[str, Any]) -> SetSearcher:
-        return SetSearcher(cast(SetLayout, snapshot.layout), matching)
+    @own_options
+    def preview(
+        self,
+        file: Any,
+        *,
+        label: str | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+        items: str | None = None,
+        read: ReadOptions | None = None,
+    ) -> list[Column]:
+        """Give the roles and kinds that `ingest`, with the same options, would find in a file's first rows."""
+        return self._preview(
+            RowSink(self._index, SetOpener(self._index, items), Roles.of(label, id, keep, ignore, text)),
+            file,
+            read,
+        )
 
-    def _compare(self, searcher: SetSearcher, queries: Any, stored: Any) -> Any:
-        return compare_elements(searcher, queries, stored)
+    @own_options
+    def query(
+        self,
+        rows: Any = None,
+        k: int = 10,
+        *,
+        like: Any = None,
+        within: Radii | None = None,
+        inhibition: bool = True,
+        items: str | None = None,
+        min_score: float | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> SetHits:
+        """Find the k best stored sets for each of `rows`, which are in memory, in a file or in a folder.
+
+        `like` takes ids of stored rows as the queries. `where` picks the rows that may be found.
+        With a Dask `client`, its workers search. A set that scores below `min_score` is no match.
+        """
+        questions = Questions(self._asking(items, rows), rows, like, read, progress).required()
+        return self._answer(
+            partial(Jaccard, within, inhibition, min_score), where, client, find, questions, k, SetHits
+        )
+
+    @own_options
+    def query_batches(
+        self,
+        rows: Any,
+        k: int = 10,
+        *,
+        within: Radii | None = None,
+        inhibition: bool = True,
+        items: str | None = None,
+        min_score: float | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Generator[SetHits, None, None]:
+        """Do what `query` does a batch at a time, for input of any length. All batches see one committed state."""
+        questions = Questions(self._asking(items, rows), rows, None, read, progress)
+        return self._stream(
+            partial(Jaccard, within, inhibition, min_score),
+            where,
+            client,
+            find_batches,
+            questions,
+            k,
+            SetHits,
+        )
+
+    @own_options
+    def classify(
+        self,
+        rows: Any,
+        *,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        level: int = 1,
+        within: Radii | None = None,
+        inhibition: bool = True,
+        items: str | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Classes:
+        """Give each set a class, as `Vectors.classify` does. `min_votes` is the least score of its best set."""
+        questions, voting = (
+            Questions(self._asking(items, rows), rows, None, read, progress),
+            Voting(voters, vote_by, min_votes),
+        )
+        return self._answer(
+            partial(Jaccard, within, inhibition, None), where, client, classify, questions, voting, level
+        )
+
+    @own_options
+    def classify_batches(
+        self,
+        rows: Any,
+        *,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        level: int = 1,
+        within: Radii | None = None,
+        inhibition: bool = True,
+        items: str | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Generator[Classes, None, None]:
+        """Do what `classify` does a batch at a time, for input of any length. All batches see one committed state."""
+        questions, voting = (
+            Questions(self._asking(items, rows), rows, None, read, progress),
+            Voting(voters, vote_by, min_votes),
+        )
+        return self._stream(
+            partial(Jaccard, within, inhibition, None),
+            where,
+            client,
+            classify_batches,
+            questions,
+            voting,
+            level,
+        )
+
+    @own_options
+    def explain(
+        self,
+        rows: Any = None,
+        k: int = 3,
+        *,
+        like: Any = None,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        within: Radii | None = None,
+        inhibition: bool = True,
+        items: str | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+    ) -> Explanation[SetHits]:
+        """Show for each of `rows` its k best rows, how their elements compare, and the class histogram.
+
+        `like` takes ids of stored rows instead, and explains each as if it were not stored.
+        """
+        questions, voting = (
+            Questions(self._asking(items, rows), rows, like, read).required(),
+            Voting(voters, vote_by, min_votes),
+        )
+        return self._answer(
+            partial(Jaccard, within, inhibition, None), where, None, explain, questions, k, voting, SetHits
+        )
+
+    @own_options
+    def evaluate(
+        self,
+        rows: Any = None,
+        labels: Any = None,
+        *,
+        group: str | None = None,
+        sample: int | None = None,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        level: int = 1,
+        within: Radii | None = None,
+        inhibition: bool = True,
+        items: str | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+    ) -> Evaluation:
+        """Measure how well `classify` does, as `Vectors.evaluate` does."""
+        questions, voting = (
+            Questions(self._asking(items, rows), rows, None, read, progress),
+            Voting(voters, vote_by, min_votes),
+        )
+        tests = TestSet(labels, group, sample)
+        return self._answer(
+            partial(Jaccard, within, inhibition, None), where, None, evaluate, questions, tests, voting, level
+        )
+
+    def _asking(self, items: str | None, rows: Any) -> SetOpener:
+        if rows is None:
+            refuse_given("on stored sets", items=items)
+        return SetOpener(self._index, items, asking=True)

@@ -14,33 +14,33 @@ from minicolumn.sets.elements import sorted_within
 from minicolumn.sets.kernels.counting import LINE, MARKS, TILE
 from minicolumn.sets.kernels.postings import LAYERS, stack_postings
 from minicolumn.sets.postings import cut_evenly
-from minicolumn.store.segments import Postings, SegmentRecord
+from minicolumn.store.segments import Postings, Segment
 
 _GROUPS_PER_ELEMENT = 8  # of the mean set; so most sets have one element in a group at most
 _FEW_VALUES = 512  # are never grouped
 
 
-def _groups_wanted(segment: SegmentRecord) -> int:
+def _groups_wanted(segment: Segment) -> int:
     """Tokens have no neighbours, so only numbers are laid out in lines."""
-    notes = segment.layout
-    wanted = _GROUPS_PER_ELEMENT * -(-notes["elements"] // segment.row_count)
-    if notes["text"]:
+    details = segment.meta.details
+    wanted = _GROUPS_PER_ELEMENT * -(-details["elements"] // segment.row_count)
+    if details["text"]:
         return 0
-    return int(notes["buckets"] if notes["buckets"] <= max(2 * wanted, _FEW_VALUES) else wanted)
+    return int(details["buckets"] if details["buckets"] <= max(2 * wanted, _FEW_VALUES) else wanted)
 
 
-def needs_codes(segment: SegmentRecord) -> bool:
+def needs_codes(segment: Segment) -> bool:
     """Whether a count from this segment's postings can be a mere bound."""
-    notes = segment.layout
-    return bool(notes["crowded"] or (_groups_wanted(segment) or notes["buckets"]) < notes["values"])
+    details = segment.meta.details
+    return bool(details["crowded"] or (_groups_wanted(segment) or details["buckets"]) < details["values"])
 
 
-def loaded_size(segment: SegmentRecord) -> int:
-    notes = segment.layout
-    lines = -(-notes["patterns"] // TILE) * _groups_wanted(segment) * (5 if needs_codes(segment) else 3)
-    postings = 2 * notes["cells"] + 48 * notes["postings"]
-    codes = 4 * notes["codes"] * needs_codes(segment)
-    return int(LINE * lines + postings + codes + 12 * notes["values"] + 9 * segment.row_count)
+def loaded_size(segment: Segment) -> int:
+    details = segment.meta.details
+    lines = -(-segment.meta.distinct // TILE) * _groups_wanted(segment) * (5 if needs_codes(segment) else 3)
+    postings = 2 * segment.meta.cells + 48 * segment.meta.postings
+    codes = 4 * details["codes"] * needs_codes(segment)
+    return int(LINE * lines + postings + codes + 12 * details["values"] + 9 * segment.row_count)
 
 
 class LoadedSets:
@@ -48,7 +48,7 @@ class LoadedSets:
 
     def __init__(
         self,
-        segment: SegmentRecord,
+        segment: Segment,
         postings: Postings,
         starts: Integers,
         values: Sequence[bytes],
@@ -59,7 +59,7 @@ class LoadedSets:
         first_posting = np.flatnonzero(np.append(buckets["feature"] == 0, True)).astype(np.int32)
         lows = buckets["low"][first_posting[:-1]]
         first_code = np.append(np.searchsorted(distinct, lows), len(distinct))
-        tiles, counts = -(-segment.layout["patterns"] // TILE), buckets["count"].astype(np.int64)
+        tiles, counts = -(-segment.meta.distinct // TILE), buckets["count"].astype(np.int64)
         addresses = postings.bitmaps.ctypes.data + postings.starts[order]
 
         crowded = np.zeros(-(-segment.row_count // TILE) * TILE, np.bool_)
@@ -82,7 +82,7 @@ class LoadedSets:
         if wanted := _groups_wanted(segment):
             firsts = cut_evenly(np.diff(arrays["listed"][first_posting]), wanted)
             edges = np.append(firsts, len(lows))
-            left_out = crowded | (np.arange(len(crowded)) >= segment.layout["patterns"])
+            left_out = crowded | (np.arange(len(crowded)) >= segment.meta.distinct)
             slots, lines = _stack(addresses, counts, first_posting[edges], -left_out.astype(np.int32), tiles)
             arrays |= {"group_of": _owners(edges), "slots": slots, "lines": lines}
             self.fields |= {"groups": len(firsts), "most_lines": np.diff(slots[:: len(firsts)]).max()}

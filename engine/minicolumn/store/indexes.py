@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from minicolumn.store.checksums import checksum, verify
 from minicolumn.store.tables import blocks, indexes, metadata, parts, postings, segments
 
+Json = dict[str, Any]  # as stored; the layers above turn it into typed records
+
 
 @dataclass
 class IndexRecord:
@@ -17,14 +19,19 @@ class IndexRecord:
     name: str
     kind: str
     stamp: int  # new at each commit; random, so that a restored or re-created index never repeats one
-    summary: dict[str, Any]  # what `info` shows
-    settings: dict[str, Any]
+    summary: Json  # what `info` shows
+    settings: Json
 
 
-def kinds(connection: sa.Connection) -> dict[str, str]:
-    """The kind of each index by name, oldest first."""
-    rows = connection.execute(sa.select(indexes.c.name, indexes.c.kind).order_by(indexes.c.id))
+def kinds(connection: sa.Connection, most: int | None = None) -> dict[str, str]:
+    """Give the kind of each index by name, oldest first."""
+    rows = connection.execute(sa.select(indexes.c.name, indexes.c.kind).order_by(indexes.c.id).limit(most))
     return {row.name: row.kind for row in rows}
+
+
+def kind_of(connection: sa.Connection, name: str) -> str | None:
+    kind: str | None = connection.scalar(sa.select(indexes.c.kind).where(indexes.c.name == name))
+    return kind
 
 
 def find(connection: sa.Connection, name: str) -> IndexRecord | None:

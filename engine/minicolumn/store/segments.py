@@ -3,17 +3,20 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
+from minicolumn.arrays import Flags, Integers
 from minicolumn.errors import DamageError
 from minicolumn.store.bulk import fetch_rows, insert_rows
 from minicolumn.store.checksums import checksum, verify
+from minicolumn.store.indexes import Json
 from minicolumn.store.tables import blocks, postings, segments
 
 BUCKET = np.dtype([("feature", "<i4"), ("bucket", "<i4"), ("low", "<f8"), ("high", "<f8"), ("count", "<i4")])
@@ -31,24 +34,73 @@ class Postings:
         return checksum(self.buckets.view(np.uint8), self.starts, self.bitmaps)
 
 
+class Content(NamedTuple):
+    """The bulk of a segment."""
+
+    postings: Postings
+    blocks: Mapping[str, Sequence[bytes]]  # by name, and then numbered from 0
+
+
 @dataclass(frozen=True)
-class SegmentRecord:
+class SegmentMeta:
+    """What is known of a segment's content without reading it."""
+
+    token: str  # what caches know it by, since its id could come again after a rollback or a restore
+    distinct: int  # rows that repeat no other one's features and label
+    postings: int
+    cells: int  # positions in all its postings
+    details: Json  # that only its kind's codec understands
+
+    @classmethod
+    def load(cls, text: str) -> "SegmentMeta":
+        fields = json.loads(text)
+        return cls(
+            fields.pop("token"), fields.pop("patterns"), fields.pop("postings"), fields.pop("cells"), fields
+        )
+
+    def dump(self) -> str:
+        own = {"token": self.token, "patterns": self.distinct, "postings": self.postings, "cells": self.cells}
+        return json.dumps(self.details | own)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The record of a segment. Only `live` ever changes."""
+
     id: int
-    first_row: int  # row numbers are stored relative to it; the next segment's is above them all
+    first_row: int  # row numbers are stored relative to it
     row_count: int
     postings_checksum: int
-    layout: dict[str, Any]
+    meta: SegmentMeta
     live: BitMap  # positions
 
+    @cached_property
+    def live_digest(self) -> int:
+        """What caches know this state of `live` by."""
+        return 0 if len(self.live) == self.row_count else checksum(self.live.serialize())
 
-def _row(record: SegmentRecord) -> dict[str, Any]:
+    def live_positions(self) -> Integers:
+        return np.asarray(self.live.to_array(), np.int64)
+
+    def live_flags(self) -> Flags:
+        flags = np.full(self.row_count, len(self.live) == self.row_count)
+        if len(self.live) < self.row_count:
+            flags[self.live_positions()] = True
+        return flags
+
+    def page_rows(self, column: str) -> int:
+        """Tell how many cells of an id, label or kept column are stored together."""
+        return self.row_count
+
+
+def _row(record: Segment) -> dict[str, Any]:
     live = record.live.copy()
     live.run_optimize()
     row = {
         "first_row": record.first_row,
         "row_count": record.row_count,
         "postings_checksum": record.postings_checksum,
-        "layout": json.dumps(record.layout),
+        "layout": record.meta.dump(),
         "live": live.serialize(),
     }
     return {**row, "checksum": checksum(*_covered(row))}
@@ -58,46 +110,43 @@ def _covered(row: Any) -> tuple[Any, ...]:
     return f"{row['first_row']} {row['row_count']} {row['postings_checksum']}", row["layout"], row["live"]
 
 
-def of_index(connection: sa.Connection, index_id: int) -> list[SegmentRecord]:
+def of_index(connection: sa.Connection, index_id: int) -> list[Segment]:
     query = sa.select(segments).where(segments.c.index_id == index_id).order_by(segments.c.first_row)
     records = []
     for row in connection.execute(query).all():
         verify(f"{segments.name} row {row.id}", row.checksum, *_covered(row._mapping))
-        layout, live = json.loads(row.layout), BitMap.deserialize(row.live)
-        records.append(
-            SegmentRecord(row.id, row.first_row, row.row_count, row.postings_checksum, layout, live)
-        )
+        meta, live = SegmentMeta.load(row.layout), BitMap.deserialize(row.live)
+        records.append(Segment(row.id, row.first_row, row.row_count, row.postings_checksum, meta, live))
     return records
 
 
 def add(
     connection: sa.Connection,
     index_id: int,
-    record: SegmentRecord,
-    content: Postings,
-    data: Mapping[str, Sequence[bytes]],
-) -> SegmentRecord:
+    record: Segment,
+    content: Content,
+) -> Segment:
     """Store a segment under a new id."""
     inserted = connection.execute(segments.insert(), {"index_id": index_id, **_row(record)})
     key: Any = inserted.inserted_primary_key
-    bitmaps = content.bitmaps.data
-    fields = (content.buckets[name].tolist() for name in BUCKET.names or ())
-    pieces = (bitmaps[start:end] for start, end in pairwise(content.starts.tolist()))
+    bitmaps = content.postings.bitmaps.data
+    fields = (content.postings.buckets[name].tolist() for name in BUCKET.names or ())
+    pieces = (bitmaps[start:end] for start, end in pairwise(content.postings.starts.tolist()))
     insert_rows(connection, postings, zip(repeat(key[0]), *fields, pieces, strict=False))
     rows = (
         (key[0], name, number, checksum(f"{name} {number}", block), block)
-        for name, numbered in data.items()
+        for name, numbered in content.blocks.items()
         for number, block in enumerate(numbered)
     )
     insert_rows(connection, blocks, rows)
     return replace(record, id=key[0])
 
 
-def update(connection: sa.Connection, record: SegmentRecord) -> None:
+def update(connection: sa.Connection, record: Segment) -> None:
     connection.execute(segments.update().where(segments.c.id == record.id), _row(record))
 
 
-def claim(connection: sa.Connection, index_id: int, record: SegmentRecord) -> bool:
+def claim(connection: sa.Connection, index_id: int, record: Segment) -> bool:
     """Give an index a staged segment: one that was added under a negative owner. False if it is gone."""
     staged = segments.update().where(segments.c.id == record.id, segments.c.index_id < 0)
     return connection.execute(staged, {"index_id": index_id, **_row(record)}).rowcount == 1
@@ -118,7 +167,7 @@ def remove(connection: sa.Connection, segment_id: int) -> None:
     connection.execute(segments.delete().where(segments.c.id == segment_id))
 
 
-def read_postings(connection: sa.Connection, record: SegmentRecord) -> Postings:
+def read_postings(connection: sa.Connection, record: Segment) -> Postings:
     query = sa.select(*postings.c[1:]).where(postings.c.segment_id == record.id)
     rows = fetch_rows(connection, query.order_by(postings.c.feature, postings.c.bucket))
     what = f"{postings.name} of segment {record.id}"

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Integers
+from minicolumn.arguments import require_count
+from minicolumn.arrays import Integers, Reals
+from minicolumn.formats.outputs import Protected
 from minicolumn.index import cells
+from minicolumn.index.carried import arrow_values, python_values
 from minicolumn.index.schema import Schema
-from minicolumn.plots.confusion import draw_confusion
-from minicolumn.search.results import arrow_values, python_values
 from minicolumn.tasks.classes import label_order
-from minicolumn.tasks.index import require_count
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Outcomes:
     duplicates: int = 0
     unlabelled: int = 0
 
-    def add(self, labels: Any, answers: Any) -> None:
+    def add(self, labels: pa.Array, answers: pa.Array) -> None:
         """Of a row's several labels, the one that was answered counts, or else its first."""
         for (text, answer), count in Counter(
             zip(labels.to_pylist(), answers.to_pylist(), strict=True)
@@ -41,8 +41,8 @@ class Outcomes:
 class Evaluation:
     """How well labelled rows were classified. An unknown answer counts as wrong. Arrays follow `classes`."""
 
-    def __init__(self, schema: Schema, outcomes: Outcomes) -> None:
-        self._schema, pairs = schema, outcomes.pairs
+    def __init__(self, schema: Schema, outcomes: Outcomes, protected: Protected) -> None:
+        self._schema, self._protected, pairs = schema, protected, outcomes.pairs
         self.protocol = outcomes.protocol
         self.rows = pairs.total()
         self.unlabelled = outcomes.unlabelled  # rows of the file that could not be tested
@@ -66,12 +66,12 @@ class Evaluation:
         return python_values(self._texts, self._schema, self._schema.roles.label, single=True)
 
     @cached_property
-    def precision(self) -> NDArray[np.float64]:
+    def precision(self) -> Reals:
         """The share of each class's answers that were right; NaN if it was never answered."""
         return _share(self._correct, self._sums(self._answered, self._counts))
 
     @cached_property
-    def recall(self) -> NDArray[np.float64]:
+    def recall(self) -> Reals:
         """The share of each class's rows that were found; NaN if it had none."""
         return _share(self._correct, self.support)
 
@@ -81,7 +81,7 @@ class Evaluation:
         return self._matrix(np.arange(len(self._texts)))[:, :-2]
 
     def summary(self) -> dict[str, Any]:
-        """The headline figures. `baseline` is the accuracy of always answering the commonest class."""
+        """Give the headline figures. `baseline` is the accuracy of always answering the commonest class."""
         return {
             "protocol": self.protocol,
             "rows": self.rows,
@@ -92,25 +92,27 @@ class Evaluation:
             "unlabelled": self.unlabelled,
         }
 
-    def class_table(self) -> Any:
-        """One Arrow record for each class."""
+    def class_table(self) -> pa.Table:
+        """Give one record for each class."""
         shares = {"precision": self.precision, "recall": self.recall}
         columns = {name: pa.array(values, from_pandas=True) for name, values in shares.items()}
         return pa.table({"label": self._labels, "rows": self.support, **columns})
 
-    def confusion_table(self) -> Any:
-        """One Arrow record for each pair of a true label and an answer that occurred."""
+    def confusion_table(self) -> pa.Table:
+        """Give one record for each pair of a true label and an answer that occurred."""
         answers = self._labels.take(pa.array(self._answered, mask=self._answered == len(self._texts)))
         return pa.table({"label": self._labels.take(self._true), "predicted": answers, "rows": self._counts})
 
     def plot(self, path: str | os.PathLike[str], most: int = 30) -> None:
         """Draw the confusion matrix of the `most` largest classes. The format goes by the file's ending."""
+        from minicolumn.plots.confusion import draw_confusion
+
         shown = np.sort(np.argsort(-self.support, kind="stable")[: require_count(most, "most")])
         title = f"Accuracy {self.accuracy:.1%} on {self.rows:,} rows\n{self.protocol}"
-        draw_confusion(path, title, self._texts.take(shown).to_pylist(), self._matrix(shown))
+        draw_confusion(path, title, self._texts.take(shown).to_pylist(), self._matrix(shown), self._protected)
 
     @property
-    def _labels(self) -> Any:
+    def _labels(self) -> pa.Array:
         try:
             return arrow_values(self._texts, self._schema, self._schema.roles.label, single=True)
         except pa.ArrowInvalid:  # the tested rows have labels of another type than the stored ones
@@ -120,7 +122,7 @@ class Evaluation:
         return np.bincount(classes, counts, len(self._texts))[: len(self._texts)].astype(np.int64)
 
     def _matrix(self, shown: Integers) -> Integers:
-        """For some classes, with a column for all other answers and one for unknown."""
+        """Give the counts of some classes, with a column for all other answers and one for unknown."""
         places = np.append(np.full(len(self._texts), len(shown)), len(shown) + 1)
         places[shown] = np.arange(len(shown))
         matrix = np.zeros((len(shown) + 1, len(shown) + 2), np.int64)
@@ -128,10 +130,10 @@ class Evaluation:
         return matrix[:-1]
 
 
-def _natural(text: str) -> tuple[Any, ...]:
-    """Labels that look like numbers come in the order of numbers."""
+def _natural(text: str) -> tuple[tuple[bool, str | float], str]:
+    """Put labels that look like numbers in the order of numbers."""
     return label_order(float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else text), text
 
 
-def _share(part: Integers, whole: Integers) -> NDArray[np.float64]:
+def _share(part: Integers, whole: Integers) -> Reals:
     return np.where(whole > 0, part / np.maximum(whole, 1), np.nan)

@@ -1,23 +1,23 @@
 """The answer of `explain`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.search.results import Hits
+from minicolumn.search.hits import Found
 from minicolumn.tasks.classes import Classes, require_query
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation:
+class Explanation(Generic[Found]):
     """Why some queries got their best rows and their classes."""
 
     queries: list[Any]  # their ids, or their numbers from 0
-    hits: Hits
+    hits: Found
     classes: Classes | None  # None if the index has no labels
-    _details: Any  # by `pair`, which counts the real entries of `hits`
+    _details: pa.Table  # by `pair`, which counts the real entries of `hits`
 
     def __len__(self) -> int:
         return len(self.queries)
@@ -26,7 +26,7 @@ class Explanation:
         return f"<Explanation of {len(self)} queries>"
 
     def details(self, query: int = 0, rank: int = 1) -> list[dict[str, Any]]:
-        """How a query compares with its row of that rank: a record for each feature, or element of a set."""
+        """Tell how a query compares with its row of that rank: a record for each feature, or element of a set."""
         found, query = self.hits.found, require_query(query, len(self))
         if not 1 <= rank <= found[query]:
             return []
@@ -34,8 +34,8 @@ class Explanation:
         first, end = np.searchsorted(self._details["pair"].to_numpy(), [pair, pair + 1])
         return list(self._details.slice(first, end - first).drop_columns("pair").to_pylist())
 
-    def to_arrow(self) -> Any:
-        """All details, each after the fields of its hit."""
+    def to_arrow(self) -> pa.Table:
+        """Give all details, each after the fields of its hit."""
         hits, details = self.hits.to_arrow(), self._details.drop_columns("pair")
         names = hits.column_names[: hits.column_names.index("label") + 1]
         hits = hits.select(names).take(self._details["pair"])

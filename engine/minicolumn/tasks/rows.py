@@ -8,108 +8,111 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.errors import ArgumentError, NotFoundError
-from minicolumn.formats.arrays import whole
+from minicolumn.arrays import Integers
+from minicolumn.errors import ArgumentError, NotFoundError, Option
+from minicolumn.formats import whole
+from minicolumn.formats.outputs import Protected
 from minicolumn.formats.writing import export_tables
-from minicolumn.index import cells
-from minicolumn.index.index import Stored
-from minicolumn.index.reader import View
+from minicolumn.index import cells, merging
+from minicolumn.index.carried import arrow_values
+from minicolumn.index.index import Index
+from minicolumn.index.places import Places
+from minicolumn.index.reader import Reader
+from minicolumn.index.scanning import in_row_order
 from minicolumn.index.schema import Schema, listed
-from minicolumn.index.writer import locate_ids
-from minicolumn.ingest.heritage import HANDED_DOWN, Heritage
+from minicolumn.ingest.heritage import Heritage
 from minicolumn.progress import Progress, Report
 from minicolumn.search import filters
 from minicolumn.search.filters import Where
-from minicolumn.search.results import arrow_values
 
 
-class Rows(Stored):
-    def get(self, ids: Any) -> Any:
-        """The stored rows with these ids, in their order, as an Arrow table that starts with the id."""
-        with self._viewing() as view:
-            table, names = self._stored_rows(view, ids)
-            schema = view.snapshot.schema
-        table = _as_given(table, schema)
-        if schema.roles.id is not None:
-            return table.select(list(dict.fromkeys([schema.roles.id, *table.column_names])))
-        return table.add_column(0, "id" if "id" not in table.column_names else "row_number", names)
-
-    def delete(self, ids: Any = None, *, where: Where = None) -> int:
-        """Delete the rows with these ids, or those that meet `where`, and give their number."""
-        if (ids is None) != filters.is_given(where):
-            raise ArgumentError("Give either the ids of the rows to delete, or a condition (--where).")
-        with self._editing() as edit:
-            if ids is None:
-                chosen = _meeting(edit.view, where)
-            else:
-                keys = _keys(ids, edit.snapshot.schema)
-                chosen = locate_ids(edit.view, keys, edit.view.row_numbers(keys))
-            count = sum(edit.delete(segment, positions) for segment, positions in chosen if len(positions))
-        self._tidy()
-        return count
-
-    def export(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        where: Where = None,
-        file_format: str | None = None,
-        progress: Report | None = None,
-    ) -> int:
-        """Write the live rows in their order, and give their number.
-
-        The format goes by the file's ending: .csv, .jsonl, or else Parquet. Parquet loses nothing: it also
-        holds the columns' roles and kinds, tuned defaults and links, and a new index takes them from it.
-        """
-        with self._viewing() as view:
-            schema, record = view.snapshot.schema, view.snapshot.record
-            settings = {name: value for name, value in record.settings.items() if name in HANDED_DOWN}
-            notes = Heritage(self.kind, schema, settings).metadata()
-            tables = (
-                _as_given(table, schema).replace_schema_metadata(notes)
-                for table in self._tables(view, where, progress)
-            )
-            return export_tables(tables, path, file_format, self._store.backend.address)
-
-    def _tables(self, view: View, where: Where, progress: Report | None) -> Iterator[Any]:
-        """At least one table."""
-        stored, done = view.snapshot.segments, 0
-        for number, (segment, positions) in enumerate(_meeting(view, where), 1):
-            yield view.table(segment, view.in_row_order(segment, positions)[0])
-            done += len(positions)
-            if progress:
-                progress(Progress("export", done, number / len(stored)))
-        if not stored:
-            yield no_rows(view.snapshot.schema)
-
-    def _stored_rows(self, view: View, ids: Any) -> tuple[Any, Any]:
-        """The rows with these ids, and the ids as an Arrow array."""
-        schema = view.snapshot.schema
-        keys = _keys(ids, schema)
-        wanted = view.row_numbers(keys)
-        tables, numbers = [], [np.empty(0, np.int64)]
-        for segment, positions in locate_ids(view, keys, wanted):
-            positions, rows = view.in_row_order(segment, positions)
-            tables.append(view.table(segment, positions))
-            numbers.append(rows)
-        found = np.concatenate(numbers)
-        if absent := [str(keys[i]) for i in np.flatnonzero(~np.isin(wanted, found))]:
-            raise NotFoundError(f"The index {self.name!r} has no row with the id {listed(absent)}.")
-        table = pa.concat_tables(tables or [no_rows(schema)]).take(np.searchsorted(found, wanted))
-        if schema.roles.id is None:
-            return table, pa.array(wanted)
-        return table, arrow_values(whole(table[schema.roles.id]), schema, schema.roles.id)
+def get(reader: Reader, ids: Any) -> pa.Table:
+    """Give the rows with these ids, in their order, with the id first."""
+    table, names, _ = rows_with_ids(reader, ids)
+    table, id_column = as_given(table, reader.schema), reader.schema.roles.id
+    if id_column is not None:
+        return table.select(list(dict.fromkeys([id_column, *table.column_names])))
+    return table.add_column(0, "id" if "id" not in table.column_names else "row_number", names)
 
 
-def _meeting(view: View, where: Where) -> Iterator[tuple[Any, Any]]:
-    """Each segment, with the positions of its live rows that meet the conditions."""
-    conditions = filters.resolve(where, view)
-    for segment in list(view.snapshot.segments):
-        yield segment, np.flatnonzero(filters.passing(view, segment, conditions))
+def delete(index: Index, ids: Any, where: Where, dry_run: bool, everything: bool) -> int:
+    """Delete the rows with these ids or those that meet a condition, and give their number."""
+    if (ids is None) != (filters.is_given(where) or everything):
+        raise ArgumentError(
+            "Give either the ids of the rows to delete, or a condition with ", Option("where"), ". ",
+            Option("all", True), " deletes every row, and takes no ids.",
+        )  # fmt: skip
+    if dry_run:
+        with index.reader() as reader:
+            return sum(places.size for places in _chosen(reader, ids, where))
+    with index.writer() as writer:
+        count, stored = 0, writer.reader.row_count
+        if (
+            ids is None
+            and not everything
+            and 0 < stored == sum(p.size for p in _chosen(writer.reader, ids, where))
+        ):
+            raise ArgumentError(
+                f"All {stored:,} rows of the index {writer.reader.name!r} meet this condition, so none was "
+                "deleted. If you mean to delete them all, add ", Option("all", True), ".",
+            )  # fmt: skip
+        for places in _chosen(writer.reader, ids, where):
+            writer.delete(places)
+            count += places.size
+    merging.tidy(index)
+    return count
+
+
+def export(
+    reader: Reader,
+    path: str | os.PathLike[str],
+    where: Where,
+    file_format: str | None,
+    protected: Protected,
+    progress: Report | None,
+) -> int:
+    """Write the live rows that meet a condition in their order, and give their number."""
+    notes = Heritage.left_by(reader.snapshot.record.kind, reader.settings).metadata()
+    tables = (
+        as_given(table, reader.schema).replace_schema_metadata(notes)
+        for table in stored_tables(reader, where, progress)
+    )
+    return export_tables(tables, path, file_format, protected)
+
+
+def stored_tables(reader: Reader, where: Where = None, progress: Report | None = None) -> Iterator[pa.Table]:
+    """Yield the live rows that meet a condition in their order. If there are none, it yields one empty table."""
+    conditions, done = filters.resolve(where, reader), 0
+    for table, share in in_row_order(reader, lambda segment: filters.passing(reader, segment, conditions)):
+        yield table
+        done += len(table)
+        if progress:
+            progress(Progress("export", done, share))
+    if not done:
+        yield (
+            no_rows(reader.schema)
+            if not reader.segments
+            else reader.take(reader.places(0).pick(slice(1)))[:0]
+        )
+
+
+def rows_with_ids(reader: Reader, ids: Any) -> tuple[pa.Table, pa.Array, Integers]:
+    """Give the rows with these ids, the ids as an Arrow array, and the rows' numbers."""
+    schema, given = reader.schema, _ids(ids, reader.schema)
+    keys = list(map(cells.id_key, given))
+    wanted = reader.row_numbers(keys)
+    places = reader.locate_ids(keys, wanted).aligned(wanted)
+    if absent := [str(given[place]) for place in np.flatnonzero(places.rows < 0)]:
+        raise NotFoundError(f"The index {reader.name!r} has no row with the id {listed(absent)}.")
+    table, id_column = reader.take(places), schema.roles.id
+    names = (
+        pa.array(wanted) if id_column is None else arrow_values(whole(table[id_column]), schema, id_column)
+    )
+    return table, names, wanted
 
 
 def id_list(ids: Any) -> list[Any]:
-    """One id, or any collection or array of them."""
+    """Give a list for one id, or for any collection or array of them."""
     if isinstance(ids, np.ndarray):
         # Python has no nanoseconds, so `tolist` would make integers of such times.
         return list(ids.ravel() if ids.dtype.kind == "M" else ids.ravel().tolist())
@@ -120,20 +123,32 @@ def id_list(ids: Any) -> list[Any]:
     return list(ids.to_pylist() if hasattr(ids, "to_pylist") else ids)
 
 
-def _keys(ids: Any, schema: Schema) -> list[Any]:
-    keys = id_list(ids)
-    if keys and isinstance(keys[0], bool | np.bool_) and schema.types.get(schema.roles.id or "") != "bool":
-        raise ArgumentError("True and False are not ids of this index. Use the mask to pick the ids first.")
-    return keys
-
-
-def no_rows(schema: Schema) -> Any:
+def no_rows(schema: Schema) -> pa.Table:
     features = {name: pa.nulls(0) for name in schema.features}
     return pa.table(features | {name: pa.nulls(0, cells.TEXT) for name in schema.carried})
 
 
-def _as_given(table: Any, schema: Schema) -> Any:
-    """Stored rows with the first source's order of columns, and carried columns in their own types."""
+def as_given(table: pa.Table, schema: Schema) -> pa.Table:
+    """Give stored rows the first source's order of columns, and carried columns their own types."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    columns |= {name: arrow_values(columns[name], schema, name) for name in schema.carried}
+    columns |= {name: arrow_values(columns[name], schema, name) for name in schema.carried if name in columns}
     return pa.table({name: columns[name] for name in chain(schema.known, columns) if name in columns})
+
+
+def _chosen(reader: Reader, ids: Any, where: Where) -> Iterator[Places]:
+    """Yield the rows to delete. Segments come last to first, since one that loses all its rows is removed."""
+    if ids is not None:
+        keys = list(map(cells.id_key, _ids(ids, reader.schema)))
+        yield reader.locate_ids(keys, reader.row_numbers(keys))
+        return
+    conditions = filters.resolve(where, reader)
+    for number in reversed(range(len(reader.segments))):
+        if len(positions := np.flatnonzero(filters.passing(reader, reader.segments[number], conditions))):
+            yield reader.places(number, positions)
+
+
+def _ids(ids: Any, schema: Schema) -> list[Any]:
+    given = id_list(ids)
+    if given and isinstance(given[0], bool | np.bool_) and schema.types.get(schema.roles.id or "") != "bool":
+        raise ArgumentError("True and False are not ids of this index. Use the mask to pick the ids first.")
+    return given

@@ -6,14 +6,15 @@ and all that tie with the last voter take part, so no order of the stored rows c
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index import cells
-from minicolumn.native import top_k
+from minicolumn.index.places import Places
+from minicolumn.search.neighbours import Neighbours, places_of
 
 _DIGITS = 12  # scores that agree this far are a tie, as 1/2 is with 1/3 + 1/6
 _PLACES = 2**16
@@ -28,8 +29,7 @@ class Ballots:
     groups: Integers  # the first rank among the rows that it ties with, from 0
     weights: Reals  # of each row that it stands for
     counts: Integers
-    rows: Integers
-    places: Integers
+    places: Places
     totals: Reals  # for each query, the weight of all its voters
 
 
@@ -38,7 +38,7 @@ class Tally:
     """One entry for each query and class that got a vote, by query."""
 
     query_count: int
-    classes: Any  # their labels, as an Arrow array of text
+    classes: pa.Array  # their labels, as text
     queries: Integers
     codes: Integers  # into `classes`
     scores: Reals  # the class's share of the voters' weight
@@ -47,13 +47,13 @@ class Tally:
     first_place: Integers  # of the class among that row's labels
 
     def leading(self) -> Integers:
-        """The entries that have their query's highest score."""
+        """Give the entries that have their query's highest score."""
         scores, top = np.round(self.scores, _DIGITS), np.zeros(self.query_count)
         np.maximum.at(top, self.queries, scores)
         return np.flatnonzero(scores == top[self.queries])
 
     def winners(self, class_sizes: Callable[[Integers], Integers]) -> Integers:
-        """Each query's winning entry, or -1. A tie goes to the closest row's class, then to the larger class.
+        """Give each query's winning entry, or -1. A tie goes to the closest row's class, then to the larger class.
 
         `class_sizes` gives the size of the class of some entries.
         """
@@ -68,31 +68,28 @@ class Tally:
         return winners
 
 
-def cast_ballots(entries: Integers, ties: Integers, distances: Reals | None) -> Ballots:
-    """From the best rows, as (query, rank, field), and the rows that tie with the last of them."""
-    count, k = entries.shape[:2]
+def cast_ballots(neighbours: Neighbours, distances: Reals | None) -> Ballots:
+    """Give the ballots of the best rows, and of those that tie with the last of them."""
+    best, ties, real = neighbours.best, neighbours.ties, neighbours.found
+    assert ties is not None
+    count, k = real.shape
     opens = np.ones((count, k), bool)
-    opens[:, 1:] = (entries[:, 1:, top_k.MAJOR] != entries[:, :-1, top_k.MAJOR]) | (
-        entries[:, 1:, top_k.MINOR] != entries[:, :-1, top_k.MINOR]
-    )
+    opens[:, 1:] = (best.major[:, 1:] != best.major[:, :-1]) | (best.minor[:, 1:] != best.minor[:, :-1])
     groups = np.maximum.accumulate(np.where(opens, np.arange(k), 0), axis=1)
-    real = entries[:, :, top_k.ROW] >= 0
     queries, ranks = np.nonzero(real)
-    tied = ties[:, top_k.TIE_QUERY]
-    queries, groups = np.concatenate([queries, tied]), np.concatenate([groups[real], groups[tied, -1]])
-    counts = np.concatenate([np.ones(len(ranks), np.int64), ties[:, top_k.TIE_ROWS]])
+    queries = np.concatenate([queries, ties.queries])
+    groups = np.concatenate([groups[real], groups[ties.queries, -1]])
+    counts = np.concatenate([np.ones(len(ranks), np.int64), ties.counts])
     keys = queries * k + groups
     own = 1 / (ranks + 1) if distances is None else distances[real].clip(*_DISTANCES) ** -2
     shared = np.bincount(keys[: len(ranks)], own, count * k)
     weights = shared[keys] / np.bincount(keys, counts, count * k)[keys]
-    rows, places = (
-        np.concatenate([entries[:, :, field][real], ties[:, field]]) for field in (top_k.ROW, top_k.PLACE)
-    )
-    return Ballots(queries, groups, weights, counts, rows, places, shared.reshape(count, k).sum(axis=1))
+    places = Places.joined([neighbours.places().pick(real.ravel()), places_of(ties.candidates)])
+    return Ballots(queries, groups, weights, counts, places, shared.reshape(count, k).sum(axis=1))
 
 
-def count_ballots(ballots: Ballots, labels: Any, several: bool) -> Tally:
-    """`labels` has the text of each ballot's label. A row with several gives each its full weight."""
+def count_ballots(ballots: Ballots, labels: pa.Array, several: bool) -> Tally:
+    """Add up ballots that have these labels. A row with several gives each its full weight."""
     voters, places = np.arange(len(labels)), np.zeros(len(labels), np.int64)
     if several:
         lists = pc.split_pattern(labels, cells.SEPARATOR)
@@ -107,7 +104,7 @@ def count_ballots(ballots: Ballots, labels: Any, several: bool) -> Tally:
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     heads = order[starts]
     votes = np.add.reduceat(ballots.counts[voters][order], starts) * ballots.weights[voters][heads]
-    firsts = np.minimum.reduceat((ballots.rows[voters] * _PLACES + places)[order], starts)
+    firsts = np.minimum.reduceat((ballots.places.rows[voters] * _PLACES + places)[order], starts)
     opens = np.flatnonzero(np.diff(pairs[heads], prepend=-1))
     heads = heads[opens]
     scores = np.minimum(np.add.reduceat(votes, opens) / ballots.totals[queries[heads]], 1)

@@ -1,6 +1,6 @@
 """How table rows are kept in a segment: postings, tiles of values, their boxes, and the text behind hashes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,24 +9,28 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Reals
+from minicolumn.arrays import Codes, Hashes, Integers, Reals
+from minicolumn.errors import ArgumentError
 from minicolumn.index import cells, packing
-from minicolumn.index.checking import posting_problems
-from minicolumn.index.codec import SEGMENT_ROWS, Encoded, Layout, Positions, Statistics, with_repeats
-from minicolumn.index.reader import View, token
+from minicolumn.index.codec import SEGMENT_ROWS, Codec, Encoded, Statistics, with_repeats
+from minicolumn.index.loader import Loader
+from minicolumn.index.posting_checks import posting_problems
+from minicolumn.index.settings import Settings
+from minicolumn.native.hashing import hash_rows
 from minicolumn.native.packing import FRACTIONAL, NEEDS_DOUBLE
-from minicolumn.store import segments
-from minicolumn.store.segments import SegmentRecord
+from minicolumn.search.bundles import SEARCH_PART
+from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels.counting import TILE
-from minicolumn.vectors.kernels.sampling import hash_rows
+from minicolumn.vectors.loading import LoadedSegment
 from minicolumn.vectors.postings import Buckets
 from minicolumn.vectors.spreads import Sample, Spreads, sample_size
 from minicolumn.vectors.tiling import tile_order
 
 _SEGMENT_CELLS = 2**24
+_PLAIN_TYPES = {pa.null(), pa.float32(), pa.float64(), cells.TEXT}
 
 
-class VectorLayout(Layout):
+class VectorCodec(Codec):
     @cached_property
     def order(self) -> list[str]:
         """The features in the order of their numbers. It goes by name, so the order of columns changes nothing."""
@@ -36,30 +40,48 @@ class VectorLayout(Layout):
     def numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.order)}
 
+    def by_number(self, given: Iterable[tuple[str, float]]) -> dict[int, float]:
+        """Key a user's values by the numbers of the features that they name. An empty index takes any names."""
+        found: dict[int, float] = {}
+        for name, value in given if self.order else ():
+            number = self.numbers[name if name in self.numbers else self.schema.find_feature(name)]
+            if found.setdefault(number, value) != value:
+                raise ArgumentError(f"The feature {self.order[number]!r} is given two values. Leave one out.")
+        return found
+
     @cached_property
-    def _salts(self) -> NDArray[np.uint64]:
+    def _salts(self) -> Hashes:
         return np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in self.order], np.uint64)
 
     @property
     def capacity(self) -> int:
         return min(SEGMENT_ROWS, -(-_SEGMENT_CELLS // (max(len(self.schema.features), 1) * TILE)) * TILE)
 
-    def columns(self, table: Any) -> Reals:
-        """A table's features as (feature, row)."""
+    def columns(self, table: pa.Table) -> Reals:
+        """Give a table's features as (feature, row)."""
         columns, numbers = np.empty((len(self.order), len(table))), self.numbers
         for name, column in zip(table.column_names, table.columns, strict=True):
             if name in numbers:
                 columns[numbers[name]] = cells.to_numbers(column)
         return columns
 
-    def hashes(self, columns: Reals) -> NDArray[np.uint64]:
+    def normalised(self, rows: pa.Table) -> pa.Table:
+        if _PLAIN_TYPES.issuperset(rows.schema.types):
+            return rows
+        return pa.Table.from_arrays(list(map(_plain, rows.columns)), rows.column_names)
+
+    def hashes(self, rows: pa.Table) -> Hashes:
+        return self.column_hashes(self.columns(rows))
+
+    def column_hashes(self, columns: Reals) -> Hashes:
+        """Give the hash of each row of a (feature, row) array."""
         hashes = np.zeros(columns.shape[1], np.uint64)
         hash_rows(columns, self._salts, hashes)
         return hashes
 
-    def encode(self, rows: Any, labels: NDArray[np.int32]) -> Encoded:
+    def encode(self, rows: pa.Table, labels: Codes) -> Encoded:
         columns = self.columns(rows)
-        hashes = self.hashes(columns)
+        hashes = self.column_hashes(columns)
         leaders = _first_equal_rows(columns, hashes + labels.astype(np.uint64), labels)
         is_leader = leaders == np.arange(len(leaders))
         buckets = Buckets.of(columns, np.flatnonzero(is_leader))
@@ -83,66 +105,77 @@ class VectorLayout(Layout):
             "texts": [packing.pack_texts(texts, tiled)],
         }
         postings = buckets.postings(order)
-        notes = {"postings": len(postings.buckets), "cells": int(postings.buckets["count"].sum())}
-        return Encoded(
-            order, runs, postings, blocks, {**notes, "type": _narrowest(needs, postings.buckets)}, sample
-        )
+        return Encoded(order, runs, postings, blocks, {"type": _narrowest(needs, postings.buckets)}, sample)
 
     def values(
-        self, view: View, segment: SegmentRecord, patterns: Positions, features: Any = slice(None)
+        self,
+        loader: Loader,
+        segment: Segment,
+        distinct: Integers,
+        features: list[int] | Integers | slice = slice(None),
     ) -> Reals:
-        """Some stored patterns as (feature, pattern), from only the tiles that hold them."""
-        loaded = view.cache.get((token(segment), "search"))
-        if loaded is not None and loaded.present.all():
-            return np.array(loaded.values[:, features][patterns].T, np.float64, order="C")
-        tiles, places = np.unique(patterns // TILE, return_inverse=True)
+        """Give the distinct rows at some positions as (feature, row), from only the tiles that hold them."""
+        loaded = loader.cache.get((segment.meta.token, SEARCH_PART))
+        if isinstance(loaded, LoadedSegment) and loaded.present.all():
+            return np.array(loaded.values[:, features][distinct].T, np.float64, order="C")
+        tiles, places = np.unique(distinct // TILE, return_inverse=True)
         unpacked = [
-            packing.unpack(block)[features] for block in view.blocks(segment, "values", tiles.tolist())
+            packing.unpack(block)[features] for block in loader.blocks(segment, "values", tiles.tolist())
         ]
         if not unpacked:
             return np.asarray(np.empty((len(self.order), 0))[features])
-        return np.concatenate(unpacked, axis=1).take(places * TILE + patterns % TILE, axis=1)
+        return np.concatenate(unpacked, axis=1).take(places * TILE + distinct % TILE, axis=1)
 
     def decode(
-        self, view: View, segment: SegmentRecord, patterns: Positions, names: Sequence[str]
-    ) -> list[Any]:
+        self, loader: Loader, segment: Segment, distinct: Integers, names: Sequence[str]
+    ) -> list[pa.Array]:
         kinds = self.schema.kinds
-        decoded = dict.fromkeys(names, pa.nulls(len(patterns)))
+        decoded = dict.fromkeys(names, pa.nulls(len(distinct)))
         if numeric := [name for name in names if kinds.get(name) == "number"]:
-            values = self.values(view, segment, patterns, [self.numbers[name] for name in numeric])
+            values = self.values(loader, segment, distinct, [self.numbers[name] for name in numeric])
             decoded.update(
                 (name, pa.array(column, from_pandas=True))
                 for name, column in zip(numeric, values, strict=True)
             )
         if textual := [name for name in names if kinds.get(name) == "text"]:
-            texts = packing.unpack_texts(view.blocks(segment, "texts")[0])
+            texts = packing.unpack_texts(loader.blocks(segment, "texts")[0])
             for name in textual:
-                decoded[name] = (texts[name].take(patterns) if name in texts else decoded[name]).cast(
+                decoded[name] = (texts[name].take(distinct) if name in texts else decoded[name]).cast(
                     cells.TEXT
                 )
         return list(decoded.values())
 
-    def problems(self, view: View, segment: SegmentRecord) -> Iterator[str]:
-        columns = self.values(view, segment, np.arange(segment.layout["patterns"]))
-        for name, texts in packing.unpack_texts(view.blocks(segment, "texts")[0]).items():
+    def problems(self, loader: Loader, segment: Segment) -> Iterator[str]:
+        columns = self.values(loader, segment, np.arange(segment.meta.distinct))
+        for name, texts in packing.unpack_texts(loader.blocks(segment, "texts")[0]).items():
             if not np.array_equal(cells.to_numbers(texts), columns[self.numbers[name]], equal_nan=True):
                 yield f"the text of {name!r} in segment {segment.id} disagrees with its values"
         if not np.array_equal(
-            packing.unpack(view.blocks(segment, "boxes")[0]), _boxes(columns), equal_nan=True
+            packing.unpack(loader.blocks(segment, "boxes")[0]), _boxes(columns), equal_nan=True
         ):
             yield f"the boxes of segment {segment.id} disagree with its values"
-        patterns = view.members(segment).patterns
+        distinct = loader.numbering(segment).distinct(np.arange(segment.row_count))
         present = (
-            (np.flatnonzero(row == row), row[row == row]) for row in (column[patterns] for column in columns)
+            (np.flatnonzero(row == row), row[row == row]) for row in (column[distinct] for column in columns)
         )
-        yield from posting_problems(segment, segments.read_postings(view.connection, segment), present)
+        yield from posting_problems(segment, loader.postings(segment), present)
 
-    def statistics(self, view: View) -> Statistics:
-        return Spreads(view)
+    def statistics(self, loader: Loader, index_id: int, settings: Settings) -> Statistics:
+        return Spreads(self, loader, index_id, settings)
 
 
-def _first_equal_rows(columns: Reals, keys: NDArray[np.uint64], labels: NDArray[np.int32]) -> Positions:
-    """For each row, the first one with the same values and label."""
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type in _PLAIN_TYPES:
+        return column
+    return (
+        column.cast(cells.TEXT)
+        if cells.kind_of(column.type) == "text"
+        else pa.array(cells.to_numbers(column))
+    )
+
+
+def _first_equal_rows(columns: Reals, keys: Hashes, labels: Codes) -> Integers:
+    """Find for each row the first one with the same values and label."""
     rows, ordered = np.arange(len(keys)), np.sort(keys)
     if (ordered[1:] != ordered[:-1]).all():
         return rows

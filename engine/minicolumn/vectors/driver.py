@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from minicolumn.arrays import Integers, Reals
-from minicolumn.index.reader import View
+from minicolumn.index.loader import Loader
 from minicolumn.native.heaps import Heaps
 from minicolumn.native.simd import aligned
-from minicolumn.search.search import Bundle
+from minicolumn.search.bundles import Bundle
 from minicolumn.vectors.kernels import recognition, wide
 from minicolumn.vectors.kernels.counting import GROUP, WEIGHT
 from minicolumn.vectors.kernels.recognition import SEED, SWEEP
@@ -25,7 +25,7 @@ class Driver:
         self.metric, self.by_distance = metric, by_distance
         self._is_wide, self._entries = features > wide.WIDE, int(metric[WEIGHT].sum())
 
-    def run(self, view: View, bundle: Bundle, queries: Reals, heaps: Heaps, once: bool) -> None:
+    def run(self, loader: Loader, bundle: Bundle, queries: Reals, heaps: Heaps, once: bool) -> None:
         """Offer the bundle's best rows to the heaps. With `once`, load no more than these queries need."""
         if not len(bundle.table):
             return
@@ -34,13 +34,15 @@ class Driver:
             bundle.table["first_group"], bundle.groups = np.cumsum(groups) - groups, int(groups.sum())
             few = once and 16 * len(queries) < bundle.table["tiles"].sum()
             if self._is_wide or (bundle.kept and not few):
-                _load_values(view, bundle, [np.flatnonzero(loaded.present == 0) for loaded in bundle.loaded])
+                _load_values(
+                    loader, bundle, [np.flatnonzero(loaded.present == 0) for loaded in bundle.loaded]
+                )
                 bundle.ready = True
-        (self._run_wide if self._is_wide else self._run_tiles)(view, bundle, queries, heaps)
+        (self._run_wide if self._is_wide else self._run_tiles)(loader, bundle, queries, heaps)
 
-    def _run_wide(self, view: View, bundle: Bundle, queries: Reals, heaps: Heaps) -> None:
+    def _run_wide(self, loader: Loader, bundle: Bundle, queries: Reals, heaps: Heaps) -> None:
         room = wide.plan_room(int(self.metric[WEIGHT].max()))
-        size = -(-len(queries) // view.threads.count)
+        size = -(-len(queries) // loader.threads.count)
 
         def work() -> None:
             scratch = aligned((wide.scratch_size(size, bundle.table["tiles"].max(), room),), np.uint8)
@@ -49,10 +51,10 @@ class Driver:
             )
 
         heaps.rewind()
-        view.threads.together(work, heaps.stop, brief=len(queries) <= _FEW_QUERIES)
+        loader.threads.together(work, heaps.stop, brief=len(queries) <= _FEW_QUERIES)
 
-    def _run_tiles(self, view: View, bundle: Bundle, queries: Reals, heaps: Heaps) -> None:
-        table, wanted, threads, entries = bundle.table, None, view.threads, self._entries
+    def _run_tiles(self, loader: Loader, bundle: Bundle, queries: Reals, heaps: Heaps) -> None:
+        table, wanted, threads, entries = bundle.table, None, loader.threads, self._entries
         if not bundle.ready:
             table, wanted = table.copy(), np.zeros((len(table), table["tiles"].max()), np.int64)
             table["wanted"] = wanted.ctypes.data + wanted.strides[0] * np.arange(len(table))
@@ -74,30 +76,30 @@ class Driver:
             return _WORTH_A_THREAD
 
         left, allowance = take(SEED, 32 * (len(queries) - 1)), 8 * len(queries)
-        if wanted is not None and _load_wanted(view, bundle, wanted, allowance):
+        if wanted is not None and _load_wanted(loader, bundle, wanted, allowance):
             left = take(SEED, 32 * (len(queries) - 1))
         while left:
             take(SWEEP, left)
-            if wanted is None or not _load_wanted(view, bundle, wanted, allowance):
+            if wanted is None or not _load_wanted(loader, bundle, wanted, allowance):
                 break
             allowance *= 2
 
 
-def _load_wanted(view: View, bundle: Bundle, wanted: Integers, most: int) -> bool:
+def _load_wanted(loader: Loader, bundle: Bundle, wanted: Integers, most: int) -> bool:
     """Load the values of the most promising tiles that a search had to pass over. False if there were none."""
     passed_over = np.flatnonzero(wanted)
     chosen = np.zeros(wanted.size, bool)
     chosen[passed_over[np.argsort(-wanted.ravel()[passed_over])[:most]]] = True
-    _load_values(view, bundle, map(np.flatnonzero, chosen.reshape(wanted.shape)))
+    _load_values(loader, bundle, map(np.flatnonzero, chosen.reshape(wanted.shape)))
     wanted[:] = 0
     return len(passed_over) > 0
 
 
-def _load_values(view: View, bundle: Bundle, tiles: Iterable[Integers]) -> None:
+def _load_values(loader: Loader, bundle: Bundle, tiles: Iterable[Integers]) -> None:
     fills = (
-        partial(loaded.fill, part, view.blocks(segment, "values", part))
+        partial(loaded.fill, part, loader.blocks(segment, "values", part))
         for segment, loaded, numbers in zip(bundle.segments, bundle.loaded, tiles, strict=True)
         for part in (numbers[first : first + 32].tolist() for first in range(0, len(numbers), 32))
     )
-    for _ in view.threads.map(lambda fill: fill(), fills):
+    for _ in loader.threads.map(lambda fill: fill(), fills):
         pass

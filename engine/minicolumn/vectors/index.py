@@ -1,62 +1,271 @@
 """An index of table rows."""
 
-from dataclasses import dataclass
-from typing import Any, cast
+import os
+from collections.abc import Generator
+from functools import partial
+from typing import Any, Literal
 
-from minicolumn.errors import ArgumentError
+from minicolumn.arguments import own_options
 from minicolumn.formats import ReadOptions, Source, open_source
-from minicolumn.index.reader import Snapshot
+from minicolumn.index.cluster import Client
+from minicolumn.index.handle import IndexHandle
+from minicolumn.index.index import Index
 from minicolumn.index.schema import Schema
+from minicolumn.index.settings import Defaults, VoteBy
+from minicolumn.ingest.columns import Column
+from minicolumn.ingest.commits import Ingested
+from minicolumn.ingest.pipeline import Ingest, Paths
+from minicolumn.ingest.rows import RowSink
 from minicolumn.progress import Report
+from minicolumn.roles import Names, Roles
+from minicolumn.row_index import Measuring, RowIndex
 from minicolumn.search.filters import Where
-from minicolumn.tasks.classifier import Classifier
-from minicolumn.tasks.deciding import PLAIN_VOTE, plan_election
-from minicolumn.vectors.codec import VectorLayout
-from minicolumn.vectors.explaining import compare_features
-from minicolumn.vectors.metric import make_metric
-from minicolumn.vectors.search import VectorSearcher
-from minicolumn.vectors.tuning import Tuner, Tuning
-
-_MOST_SEARCHERS = 32
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    kind: str | None  # "number" or "text"; None until it has had a present cell
-    spread: float | None  # None for text; 0 for a constant, which is compared like text
-    weight: int
+from minicolumn.store.indexes import Json
+from minicolumn.tasks.classes import Classes
+from minicolumn.tasks.classify import classify, classify_batches
+from minicolumn.tasks.deciding import Voters, Voting
+from minicolumn.tasks.evaluate import TestSet, evaluate
+from minicolumn.tasks.evaluation import Evaluation
+from minicolumn.tasks.explain import explain
+from minicolumn.tasks.explanation import Explanation
+from minicolumn.tasks.find import find, find_batches
+from minicolumn.tasks.questions import Questions
+from minicolumn.vectors.codec import VectorCodec
+from minicolumn.vectors.defaults import Feature, describe_features, save_defaults, shown_defaults
+from minicolumn.vectors.matching import Matching, Weights, Within
+from minicolumn.vectors.measure import VectorHits, measure_for
+from minicolumn.vectors.tuning import Tuning, tune
 
 
-class Vectors(Classifier):
+class Vectors(RowIndex):
     """Rows of numbers and text. A stored row gets a vote from each feature that is near the query's.
 
     Searching methods take these matching options:
 
     - `radius`: how near, in spreads of each feature (1, or what `tune` saved).
-    - `within`: how near in the features' own units, one number or one for each named feature. It wins over `radius`.
+    - `within`: how near in the features' own units, as one number or as one for each named feature.
     - `weights`: whole numbers by feature name, which multiply its vote and its distance; 0 switches it off.
     """
 
-    kind = "vectors"
-    layout_type = VectorLayout
+    kind: Literal["vectors"] = "vectors"
+
+    def __init__(self, handle: IndexHandle) -> None:
+        super().__init__(Index(handle, VectorCodec), _open)
 
     @property
     def features(self) -> list[Feature]:
         """The features, in the order of the columns that they first came in."""
-        settings = self._handle.record().settings
-        layout = VectorLayout(Schema.load(settings))
-        kinds, weights = layout.schema.kinds, settings.get("defaults", {}).get("weights", {})
-        spreads = dict(zip(layout.order, settings.get("spreads", ()), strict=True))
-        return [
-            Feature(
-                name,
-                kinds.get(name),
-                spreads[name] if kinds.get(name) == "number" else None,
-                weights.get(name, 1),
-            )
-            for name in layout.schema.features
-        ]
+        return describe_features(self._index.settings())
+
+    @own_options
+    def ingest(
+        self,
+        files: Paths,
+        *,
+        label: str | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+        read: ReadOptions | None = None,
+        append: bool = False,
+        replace: bool = False,
+        rejects: str | os.PathLike[str] | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> list[Ingested]:
+        """Add the rows of files and folders, committing as it goes. Running it again is always safe.
+
+        An unfinished or grown file is resumed and a finished one is skipped. A file that has changed otherwise
+        is upserted if the index has ids, and else needs `append` or `replace`. `replace` also reloads a file
+        that has lost rows. The index remembers the columns' roles, and takes those of an export. With
+        `rejects`, bad rows are written to that file and the rest carry on. With a Dask `client`, its
+        workers read the files and write the segments.
+        """
+        sink = RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text))
+        ingest = Ingest(sink, read or ReadOptions(), append, replace, rejects, progress)
+        return self._ingest(ingest, files, client)
+
+    @own_options
+    def preview(
+        self,
+        file: Any,
+        *,
+        label: str | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+        read: ReadOptions | None = None,
+    ) -> list[Column]:
+        """Give the roles and kinds that `ingest`, with the same options, would find in a file's first rows."""
+        return self._preview(
+            RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text)), file, read
+        )
+
+    @own_options
+    def query(
+        self,
+        rows: Any = None,
+        k: int = 10,
+        *,
+        like: Any = None,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> VectorHits:
+        """Find the k best stored rows for each of `rows`, which are in memory, in a file or in a folder.
+
+        `like` takes ids of stored rows as the queries. `where` picks the rows that may be found.
+        With a Dask `client`, its workers search.
+        """
+        questions = Questions(self._opener, rows, like, read, progress).required()
+        return self._answer(
+            _measuring(radius, within, weights), where, client, find, questions, k, VectorHits
+        )
+
+    @own_options
+    def query_batches(
+        self,
+        rows: Any,
+        k: int = 10,
+        *,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Generator[VectorHits, None, None]:
+        """Do what `query` does a batch at a time, for input of any length. All batches see one committed state."""
+        questions = Questions(self._opener, rows, None, read, progress)
+        return self._stream(
+            _measuring(radius, within, weights), where, client, find_batches, questions, k, VectorHits
+        )
+
+    @own_options
+    def classify(
+        self,
+        rows: Any,
+        *,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        level: int = 1,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Classes:
+        """Give each of `rows` a class, by a vote of its best labelled rows.
+
+        `voters` is their number (15, or what `tune` saved); "top" lets just the rows tied for the most votes
+        vote. `vote_by` gives each the weight 1/rank ("rank") or 1/distance² ("distance").
+        A query is unknown if it has no match, or if its best row has fewer than `min_votes`.
+        `level` 2 answers with the parents of the labels (see `link`), and so on.
+        """
+        questions, voting = (
+            Questions(self._opener, rows, None, read, progress),
+            Voting(voters, vote_by, min_votes),
+        )
+        return self._answer(
+            _measuring(radius, within, weights), where, client, classify, questions, voting, level
+        )
+
+    @own_options
+    def classify_batches(
+        self,
+        rows: Any,
+        *,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        level: int = 1,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Generator[Classes, None, None]:
+        """Do what `classify` does a batch at a time, for input of any length. All batches see one committed state."""
+        questions, voting = (
+            Questions(self._opener, rows, None, read, progress),
+            Voting(voters, vote_by, min_votes),
+        )
+        return self._stream(
+            _measuring(radius, within, weights), where, client, classify_batches, questions, voting, level
+        )
+
+    @own_options
+    def explain(
+        self,
+        rows: Any = None,
+        k: int = 3,
+        *,
+        like: Any = None,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+    ) -> Explanation[VectorHits]:
+        """Show for each of `rows` its k best rows, how their features compare, and the class histogram.
+
+        `like` takes ids of stored rows instead, and explains each as if it were not stored.
+        """
+        questions, voting = (
+            Questions(self._opener, rows, like, read).required(),
+            Voting(voters, vote_by, min_votes),
+        )
+        return self._answer(
+            _measuring(radius, within, weights), where, None, explain, questions, k, voting, VectorHits
+        )
+
+    @own_options
+    def evaluate(
+        self,
+        rows: Any = None,
+        labels: Any = None,
+        *,
+        group: str | None = None,
+        sample: int | None = None,
+        voters: Voters | None = None,
+        vote_by: VoteBy | None = None,
+        min_votes: float | None = None,
+        level: int = 1,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+    ) -> Evaluation:
+        """Measure how well `classify` does on labelled `rows`, or else on the stored rows, each without itself.
+
+        `group` names a column, such as a subject, whose rows are left out together. `sample` tests only so many
+        of the stored rows. `where` picks the stored rows that take part.
+        """
+        questions, voting = (
+            Questions(self._opener, rows, None, read, progress),
+            Voting(voters, vote_by, min_votes),
+        )
+        tests = TestSet(labels, group, sample)
+        return self._answer(
+            _measuring(radius, within, weights), where, None, evaluate, questions, tests, voting, level
+        )
 
     def tune(
         self,
@@ -72,54 +281,22 @@ class Vectors(Classifier):
         It starts from the plain defaults, and ends with them unless the gain is beyond noise. `group`, `sample`
         and `where` are as in `evaluate`; by default the sample is 1,000 to 16,000 rows, fewer in a larger index.
         """
-        with self._viewing() as view:
-            request = plan_election(view, None, None, None, where)
-            tuning = Tuner(view, request, group, sample, progress).run()
+        questions = Questions(self._opener, progress=progress)
+        tuning = self._answer(_measuring(None, None, None), where, None, tune, questions, group, sample)
         if save:
-            weights = {name: weight for name, weight in tuning.weights.items() if weight != 1}
-            defaults = {
-                "radius": tuning.radius,
-                "voters": tuning.voters,
-                "vote_by": tuning.vote_by,
-                "weights": weights,
-            }
-            with self._handle.writing() as (_, record):
-                if (
-                    record.settings["schema"]["features"]
-                    != view.snapshot.record.settings["schema"]["features"]
-                ):
-                    raise ArgumentError(f"The index {self.name!r} was replaced meanwhile. Tune it again.")
-                record.settings["defaults"] = defaults if tuning.improved else {}
+            save_defaults(self._index, tuning.defaults(), list(tuning.weights))
         return tuning
 
-    def defaults(self, *, reset: bool = False) -> dict[str, Any]:
-        """The radius, voters and weights that apply where a call gives none. `reset` first undoes `tune`."""
+    def defaults(self, *, reset: bool = False) -> Json:
+        """Give the radius, voters and weights that apply where a call gives none. `reset` first undoes `tune`."""
         if reset:
-            with self._handle.writing() as (_, record):
-                record.settings.pop("defaults", None)
-        settings = self._handle.record().settings
-        saved: dict[str, Any] = {"radius": 1.0, **PLAIN_VOTE, "weights": {}} | settings.get("defaults", {})
-        return saved | {"weights": dict.fromkeys(Schema.load(settings).features, 1) | saved["weights"]}
+            save_defaults(self._index, Defaults())
+        return shown_defaults(self._index.settings())
 
-    def _compare(self, searcher: VectorSearcher, queries: Any, stored: Any) -> Any:
-        return compare_features(searcher, queries, stored)
 
-    def _open(self, data: Any, options: ReadOptions, schema: Schema, **settings: Any) -> Source:
-        if settings:
-            raise ArgumentError(f"An index of vectors has no option {next(iter(settings))!r}.")
-        return open_source(data, options, expect=schema.known)
+def _open(data: Any, options: ReadOptions, schema: Schema) -> Source:
+    return open_source(data, options, expect=schema.known)
 
-    def _searcher(self, snapshot: Snapshot, matching: dict[str, Any]) -> VectorSearcher:
-        # Building one would take longer than a single query does.
-        searchers = snapshot.memo.setdefault("searchers", {})
-        key = repr(matching)
-        searcher: VectorSearcher | None = searchers.get(key)
-        if searcher is None:
-            if len(searchers) >= _MOST_SEARCHERS:
-                searchers.clear()
-            layout = cast(VectorLayout, snapshot.layout)
-            options = matching if layout.order else {}
-            searcher = searchers[key] = VectorSearcher(
-                layout, make_metric(layout, snapshot.record.settings, options)
-            )
-        return searcher
+
+def _measuring(radius: float | None, within: Within | None, weights: Weights | None) -> Measuring:
+    return partial(measure_for, Matching.of(radius, within, weights))

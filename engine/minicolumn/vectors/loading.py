@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from minicolumn.index import packing
 from minicolumn.native.roaring import BITSET_WORDS
 from minicolumn.native.simd import LANES, aligned
-from minicolumn.store.segments import Postings, SegmentRecord
+from minicolumn.store.segments import Postings, Segment
 from minicolumn.vectors.kernels.buckets import unite_postings
 from minicolumn.vectors.kernels.comparing import VALUE_TYPES
 from minicolumn.vectors.kernels.counting import GROUP, LINE, TILE
@@ -19,18 +19,18 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def loaded_size(segment: SegmentRecord, features: int) -> int:
-    notes = segment.layout
-    tiles = -(-notes["patterns"] // TILE)
-    values = notes["patterns"] * features * np.dtype(notes["type"]).itemsize
-    return int(values + notes["postings"] * (LINE * tiles + 32) + (16 * tiles + 160) * padded(features))
+def loaded_size(segment: Segment, features: int) -> int:
+    meta = segment.meta
+    tiles = -(-meta.distinct // TILE)
+    values = meta.distinct * features * np.dtype(meta.details["type"]).itemsize
+    return int(values + meta.postings * (LINE * tiles + 32) + (16 * tiles + 160) * padded(features))
 
 
 class LoadedSegment:
     """Running unions and boxes. Values follow a tile at a time, when a search needs them."""
 
-    def __init__(self, segment: SegmentRecord, features: int, postings: Postings, boxes: bytes) -> None:
-        patterns, kind = segment.layout["patterns"], np.dtype(segment.layout["type"])
+    def __init__(self, segment: Segment, features: int, postings: Postings, boxes: bytes) -> None:
+        patterns, kind = segment.meta.distinct, np.dtype(segment.meta.details["type"])
         tiles = -(-patterns // TILE)
         self.values = aligned((patterns, features), kind)
         self.present = np.zeros(tiles, np.uint8)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from minicolumn.arrays import Reals
 from minicolumn.index import cells
-from minicolumn.vectors.codec import VectorLayout
+from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.loading import padded
 
 _MOST_ROWS = 32  # that are quicker to go through cell by cell
@@ -18,12 +18,12 @@ _NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, type(None)}
 
 
 class Shortcuts:
-    def __init__(self, layout: VectorLayout) -> None:
-        schema = layout.schema
+    def __init__(self, codec: VectorCodec) -> None:
+        schema = codec.schema
         self._features, self._id = list(schema.features), schema.roles.id
         self._settled = len(schema.kinds) == len(self._features) > 0
         self._texts = [place for place, name in enumerate(self._features) if schema.kinds.get(name) == "text"]
-        places = np.array([layout.numbers[name] for name in self._features], np.int64)
+        places = np.array([codec.numbers[name] for name in self._features], np.int64)
         self._places: Any = slice(0, len(places)) if (places == np.arange(len(places))).all() else places
 
     def queries(self, data: Any, most: int) -> Reals | None:

@@ -5,23 +5,22 @@ that only a long series of deletes makes it read the whole index again.
 """
 
 import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from minicolumn.arrays import Hashes, Reals
+from minicolumn.arrays import Hashes, Integers, Reals
 from minicolumn.errors import DamageError
 from minicolumn.index import packing
-from minicolumn.index.codec import Positions, Statistics
-from minicolumn.index.reader import View, live_positions
+from minicolumn.index.codec import Statistics
+from minicolumn.index.loader import Loader
+from minicolumn.index.settings import EVERY_HASH, Settings
 from minicolumn.store import indexes
-from minicolumn.store.segments import SegmentRecord
+from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels.sampling import measure_spreads
 
-EVERY_HASH = 2**64 - 1
 _HEADER = struct.Struct("<Q")
 
 
@@ -34,7 +33,7 @@ class Sample:
     """Exactly the distinct rows whose hash is at most `limit`, by rising hash."""
 
     hashes: Hashes
-    counts: NDArray[np.int64]  # of live rows with each hash
+    counts: Integers  # of live rows with each hash
     columns: Reals
     limit: int
 
@@ -49,7 +48,7 @@ class Sample:
         return cls(kept, counts, columns.take(rows[firsts], axis=1), limit)
 
     def joined(self, other: "Sample", size: int) -> "Sample":
-        """Both samples' rows. Negative counts take rows away."""
+        """Give both samples' rows. Negative counts take rows away."""
         limit, room = min(self.limit, other.limit), size + size // 4
         hashes, firsts, groups = np.unique(
             np.concatenate([self.hashes, other.hashes]), return_index=True, return_inverse=True
@@ -76,74 +75,74 @@ class Sample:
         return cls(hashes, counts.astype(np.int64), packing.unpack(data[_HEADER.size + 16 * count :]), limit)
 
 
+class RowValues(Protocol):
+    """What the spreads need of the codec."""
+
+    @property
+    def order(self) -> list[str]: ...
+
+    def values(self, loader: Loader, segment: Segment, distinct: Integers) -> Reals: ...
+
+    def column_hashes(self, columns: Reals) -> Hashes: ...
+
+
 class Spreads(Statistics):
-    def __init__(self, view: View) -> None:
-        self.view, self.record = view, view.snapshot.record
+    """Keeps the stored sample, and the spreads in the settings, in step with one transaction."""
+
+    def __init__(self, codec: RowValues, loader: Loader, index_id: int, settings: Settings) -> None:
+        self._codec, self._loader, self._index_id = codec, loader, index_id
+        self._size = sample_size(len(codec.order))
+        self._spreads, self._limit = settings.spreads, settings.sample_limit
         self._changed: Sample | None = None
 
-    @property
-    def _layout(self) -> Any:
-        return self.view.snapshot.layout
-
-    @property
-    def _size(self) -> int:
-        return sample_size(len(self._layout.order))
-
-    @property
-    def _limit(self) -> int:
-        return (
-            self._changed.limit
-            if self._changed
-            else int(self.record.settings.get("sample_limit", EVERY_HASH))
-        )
-
     def add(self, digest: Sample) -> None:
-        if "spreads" not in self.record.settings and self._changed is None:
+        if self._spreads is None and self._changed is None:
             self._changed = digest
         elif len(digest.hashes) and int(digest.hashes[0]) <= self._limit:
             self._changed = (self._changed or self._stored()).joined(digest, self._size)
+        self._limit = self._changed.limit if self._changed else self._limit
 
-    def remove(self, segment: SegmentRecord, positions: Positions) -> None:
+    def remove(self, segment: Segment, positions: Integers) -> None:
         columns = self._columns(segment, positions)
-        hashes = self._layout.hashes(columns)
-        hashes, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+        hashes, firsts, counts = np.unique(
+            self._codec.column_hashes(columns), return_index=True, return_counts=True
+        )
         within = hashes <= np.uint64(self._limit)
         self.add(Sample(hashes[within], -counts[within], columns.take(firsts[within], axis=1), EVERY_HASH))
 
-    def save(self, rebuild: bool) -> None:
-        sample = self._changed
+    def save(self, settings: Settings, segments: Sequence[Segment], rebuild: bool) -> Settings:
+        sample, self._changed = self._changed, None
         if rebuild or (sample and sample.limit != EVERY_HASH and len(sample.hashes) < self._size):
-            sample = self._from_segments()
-        if sample and self._layout.order:
-            self.record.settings.update(spreads=sample.spreads(self._size), sample_limit=sample.limit)
-            indexes.write_part(self.view.connection, self.record.id, "sample", sample.to_bytes())
-        self._changed = None
+            sample = self._from_segments(segments)
+        if not (sample and self._codec.order):
+            return settings
+        self._spreads, self._limit = sample.spreads(self._size), sample.limit
+        indexes.write_part(self._loader.connection, self._index_id, "sample", sample.to_bytes())
+        return replace(settings, spreads=self._spreads, sample_limit=self._limit)
 
-    def problems(self) -> Iterator[str]:
-        if "spreads" not in self.record.settings:
+    def problems(self, segments: Sequence[Segment]) -> Iterator[str]:
+        if self._spreads is None:
             return
-        stored, actual = self._stored(), self._from_segments()
+        stored, actual = self._stored(), self._from_segments(segments)
         same = np.array_equal(stored.counts[: self._size], actual.counts[: self._size])
-        if not (
-            same
-            and self.record.settings["spreads"] == stored.spreads(self._size) == actual.spreads(self._size)
-        ):
+        if not (same and self._spreads == stored.spreads(self._size) == actual.spreads(self._size)):
             yield "the sample that the spreads come from disagrees with the live rows"
 
     def _stored(self) -> Sample:
-        data = indexes.read_part(self.view.connection, self.record.id, "sample")
+        data = indexes.read_part(self._loader.connection, self._index_id, "sample")
         if data is None:
             raise DamageError("minicolumn_parts row 'sample' is missing")
         return Sample.from_bytes(data, self._limit)
 
-    def _columns(self, segment: SegmentRecord, positions: Positions) -> Any:
-        return self._layout.values(self.view, segment, self.view.members(segment).patterns[positions])
+    def _columns(self, segment: Segment, positions: Integers) -> Reals:
+        return self._codec.values(self._loader, segment, self._loader.numbering(segment).distinct(positions))
 
-    def _from_segments(self) -> Sample:
-        sample = Sample(
-            np.empty(0, np.uint64), np.empty(0, np.int64), np.empty((len(self._layout.order), 0)), EVERY_HASH
-        )
-        for segment in self.view.snapshot.segments:
-            columns = self._columns(segment, live_positions(segment))
-            sample = sample.joined(Sample.of(columns, self._layout.hashes(columns), self._size), self._size)
+    def _from_segments(self, segments: Sequence[Segment]) -> Sample:
+        nothing = np.empty((len(self._codec.order), 0))
+        sample = Sample(np.empty(0, np.uint64), np.empty(0, np.int64), nothing, EVERY_HASH)
+        for segment in segments:
+            columns = self._columns(segment, segment.live_positions())
+            sample = sample.joined(
+                Sample.of(columns, self._codec.column_hashes(columns), self._size), self._size
+            )
         return sample

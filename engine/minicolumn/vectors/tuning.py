@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minicolumn.arguments import require_count
 from minicolumn.arrays import Integers, Reals
-from minicolumn.index.reader import View
+from minicolumn.index.settings import Defaults, VoteBy
 from minicolumn.progress import Progress, Report
-from minicolumn.tasks.deciding import Election
-from minicolumn.tasks.duplicates import Duplicates
+from minicolumn.search.searcher import Searcher
+from minicolumn.tasks.copies import Copies
+from minicolumn.tasks.deciding import Election, Voting
 from minicolumn.tasks.holdout import Holdout
-from minicolumn.tasks.index import require_count
+from minicolumn.tasks.questions import Questions
 from minicolumn.vectors.trials import VOTE_BY, Setting, Trials
 from minicolumn.vectors.weighting import propose_weights, whole_weights
 
@@ -43,16 +45,26 @@ class Tuning:
     improved: bool
     radius: float
     voters: int
-    vote_by: str
+    vote_by: VoteBy
     weights: dict[str, int]
+
+    def defaults(self) -> Defaults:
+        """Give the settings as an index saves them."""
+        weights = {name: weight for name, weight in self.weights.items() if weight != 1}
+        return Defaults(self.radius, self.voters, self.vote_by, weights)
+
+
+def tune(searcher: Searcher, questions: Questions, group: str | None, sample: int | None) -> Tuning:
+    """Tune on the labelled rows that a searcher can find."""
+    return Tuner(Election.of(searcher, Voting()).searcher, group, sample, questions.progress).run()
 
 
 class Tuner:
     def __init__(
-        self, view: View, request: Election, group: str | None, sample: int | None, progress: Report | None
+        self, searcher: Searcher, group: str | None, sample: int | None, progress: Report | None
     ) -> None:
-        self._holdout = holdout = Holdout(view, request.conditions, group, _GROUP_FOLDS)
-        self._trials, self._request, self._progress = Trials(holdout, request), request, progress
+        self._holdout = holdout = Holdout(searcher, group, _GROUP_FOLDS)
+        self._trials, self._searcher, self._progress = Trials(holdout, searcher), searcher, progress
         affordable = int(_WORK / (len(holdout) * len(self._trials.spreads)))
         wanted = (
             min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
@@ -60,7 +72,11 @@ class Tuner:
             else require_count(sample, "sample")
         )
         shuffled = holdout.sample(len(holdout))
-        self._folds = (np.argsort(shuffled) if holdout.groups is None else holdout.folds) % _FOLDS
+        self._groups: Integers | None = None
+        folds = np.argsort(shuffled)
+        if group is not None:
+            self._groups, folds = holdout.groups_and_folds(holdout.places)
+        self._folds = folds % _FOLDS
         self._shuffled, self._rows = shuffled, shuffled[:wanted]
         self._proposals: dict[float, list[Reals]] = {radius: [] for radius in _RADII.values()}
         self._steps = 0
@@ -75,14 +91,13 @@ class Tuner:
                 tuned[own] = correct[_best(correct[..., ~own])][own]
             setting = self._setting(*_best(correct))
         gains = tuned.astype(np.int64) - plain
-        error = _standard_error(gains, None if self._holdout.groups is None else self._holdout.groups[rows])
+        error = _standard_error(gains, None if self._groups is None else self._groups[rows])
         improved = bool(gains.mean() > _STANDARD_ERRORS * error)
         setting = setting if improved else Setting()
-        duplicates = Duplicates(self._holdout.view, self._request.conditions).among_stored(
-            self._holdout.places[rows]
+        duplicates = Copies(self._searcher).among_stored(self._holdout.places.pick(rows))
+        weights = dict.fromkeys(self._searcher.reader.schema.features, 1) | self._trials.named(
+            setting.weights
         )
-        layout = self._trials.layout
-        weights = dict.fromkeys(layout.schema.features, 1) | self._trials.named(setting.weights)
         return Tuning(
             self._holdout.protocol, len(rows), duplicates / len(rows), float(plain.mean()), float(tuned.mean()),
             error, improved, setting.radius, setting.voters, setting.vote_by, weights,
@@ -133,7 +148,7 @@ def _best(correct: NDArray[np.bool_]) -> tuple[Any, ...]:
     return np.unravel_index(smoothed.argmax(), smoothed.shape)
 
 
-def _standard_error(gains: Integers, groups: Any) -> float:
+def _standard_error(gains: Integers, groups: Integers | None) -> float:
     """Of the mean gain. The rows of a group rise and fall together."""
     variance = float(np.abs(gains).sum())
     if groups is not None and (count := len(np.unique(groups))) > 1:

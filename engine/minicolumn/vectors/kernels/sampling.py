@@ -1,24 +1,9 @@
-"""Hashes that pick the sample of rows, and the spreads of its features."""
+"""The spreads of a sample's features."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minicolumn.arrays import Reals
 from minicolumn.native.compiler import inlined, kernel
-from minicolumn.native.simd import bits_of
-
-
-@kernel
-def hash_rows(columns: Reals, salts: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> None:
-    """Add a hash of each cell to its row's. A sum does not depend on the order of the columns."""
-    for feature in range(len(columns)):
-        column, salt = columns[feature], salts[feature]
-        for row in range(len(column)):
-            # The SplitMix64 finaliser.
-            mixed = np.uint64(bits_of(column[row] + 0.0) if column[row] == column[row] else -1) ^ salt
-            mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-            mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-            hashes[row] += mixed ^ mixed >> np.uint64(31)
 
 
 @inlined

@@ -1,0 +1,168 @@
+"""Segments in memory together, in the form that a kernel searches, within the memory budget."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minicolumn.arrays import Flags
+from minicolumn.index.cache import Key
+from minicolumn.index.loader import Loader
+from minicolumn.index.reader import Reader
+from minicolumn.search import filters
+from minicolumn.search.filters import Condition
+from minicolumn.store.segments import Segment
+
+SEARCH_PART = "search"  # what the cache calls a loaded segment
+_MASK_BYTES = 64  # masks are read in whole vectors
+
+
+class Loaded(Protocol):
+    """A segment in the form that a kernel searches. It owns the arrays whose addresses it gives."""
+
+    fields: dict[str, Any]  # numbers and addresses for its record in a bundle's table
+
+
+class SegmentForm(ABC):
+    """Loads segments for one kind's kernel."""
+
+    record_type: ClassVar[np.dtype[np.void]]  # starts with `top_k.MEMBER_FIELDS`
+
+    @abstractmethod
+    def size(self, segment: Segment) -> int:
+        """Tell how many bytes a segment takes once it is loaded."""
+
+    @abstractmethod
+    def fetch(self, loader: Loader, segment: Segment) -> Callable[[], Loaded]:
+        """Read a segment, and give the function that decodes it, which may run on any thread."""
+
+
+class Share(NamedTuple):
+    """One of several workers' parts of the segments."""
+
+    number: int = 0
+    of: int = 1
+
+
+ALL_SEGMENTS = Share()
+
+
+@dataclass
+class Masks:
+    """Which of a segment's rows a search may find. It owns the arrays whose addresses it gives."""
+
+    fields: dict[str, int]
+    arrays: tuple[NDArray[Any] | None, ...]
+    nbytes: int
+    is_empty: bool
+
+
+@dataclass
+class Bundle:
+    """Segments that one call of a kernel searches."""
+
+    table: NDArray[np.void]  # a record for each, of the form's `record_type`
+    segments: list[Segment]
+    loaded: list[Any]  # what the form's `fetch` decoded
+    masks: list[Masks]
+    kept: bool  # whether the segments stay in the cache afterwards
+    # For the measure's own notes.
+    ready: bool = False
+    groups: int = 0
+
+
+def bundles(
+    reader: Reader, form: SegmentForm, conditions: tuple[Condition, ...], share: Share
+) -> Iterator[Bundle]:
+    """Yield all segments of a share, in as few bundles as the budget allows."""
+    cache, name = reader.loader.cache, (reader.snapshot.record.stamp, conditions, share)
+    if (kept := cache.bundle(reader.name, name)) is not None:
+        yield cast(Bundle, kept)
+        return
+    stored = reader.segments
+    mine = [n for n, segment in enumerate(stored) if segment.id % share.of == share.number]
+    sizes = {number: form.size(stored[number]) for number in mine}
+    if sum(sizes.values()) <= cache.budget:
+        bundle = _bundle(reader, form, conditions, mine, keep=True)
+        cache.keep_bundle(reader.name, name, bundle, list(map(_key, bundle.segments)))
+        yield bundle
+        return
+    # Evicting the oldest would evict each segment just before its next turn. So those in the cache stay,
+    # and the others pass through a window.
+    window = max(cache.budget // 4, *sizes.values())
+    cache.make_room(window)
+    resident = [number for number in mine if cache.get(_key(stored[number])) is not None]
+    if resident:
+        yield _bundle(reader, form, conditions, resident, keep=True)
+    groups: list[list[int]] = [[]]
+    for number in sorted(set(mine) - set(resident)):
+        if sum(sizes[other] for other in groups[-1]) + sizes[number] > window:
+            groups.append([])
+        groups[-1].append(number)
+    for group in groups:
+        keep = cache.used + sum(sizes[number] for number in group) + window <= cache.budget * 9 // 10
+        bundle = _bundle(reader, form, conditions, group, keep)
+        yield bundle
+        bundle.loaded.clear()  # free it before the next one is read
+
+
+def _key(segment: Segment) -> Key:
+    return segment.meta.token, SEARCH_PART
+
+
+def _bundle(
+    reader: Reader, form: SegmentForm, conditions: tuple[Condition, ...], numbers: Sequence[int], keep: bool
+) -> Bundle:
+    loader, stored = reader.loader, reader.segments
+    masks = {number: _masks(reader, stored[number], conditions) for number in numbers}
+    masks = {number: mask for number, mask in masks.items() if not mask.is_empty}
+    loaded = {number: cast(Loaded, loader.cache.get(_key(stored[number]))) for number in masks}
+    absent = [number for number in masks if loaded[number] is None]
+    decoders = (form.fetch(loader, stored[number]) for number in absent)
+    for number, decoded in zip(absent, loader.threads.map(lambda decode: decode(), decoders), strict=True):
+        loaded[number] = decoded
+        if keep:
+            loader.cache.put(_key(stored[number]), decoded, form.size(stored[number]))
+    records = [
+        {"number": number, "first_row": stored[number].first_row}
+        | masks[number].fields
+        | loaded[number].fields
+        for number in masks
+    ]
+    names = form.record_type.names or ()
+    table = np.array([tuple(record.get(name, 0) for name in names) for record in records], form.record_type)
+    return Bundle(
+        table, [stored[number] for number in masks], list(loaded.values()), list(masks.values()), keep
+    )
+
+
+def _masks(reader: Reader, segment: Segment, conditions: tuple[Condition, ...]) -> Masks:
+    def make() -> Masks:
+        allowed = filters.passing(reader, segment, conditions)
+        if not allowed.any():
+            return Masks({}, (), 0, is_empty=True)
+        numbering, distinct = reader.loader.numbering(segment), segment.meta.distinct
+        # A distinct row is searched if it or any of its repeats is allowed.
+        searchable = allowed[:distinct].copy()
+        searchable[numbering.distinct(distinct + np.flatnonzero(allowed[distinct:]))] = True
+        arrays = {
+            "rows": numbering.rows,
+            "runs": numbering.runs,
+            "allowed": _packed(allowed),
+            "searchable": _packed(searchable),
+        }
+        fields = {name: 0 if array is None else array.ctypes.data for name, array in arrays.items()}
+        return Masks(fields | {"patterns": distinct}, tuple(arrays.values()), segment.row_count // 4, False)
+
+    return reader.loader.cached(
+        segment, ("masks", segment.live_digest, *(c.digest for c in conditions)), make
+    )
+
+
+def _packed(flags: Flags) -> NDArray[np.uint8]:
+    bits = np.zeros(-(-len(flags) // (8 * _MASK_BYTES)) * _MASK_BYTES, np.uint8)
+    bits[: -(-len(flags) // 8)] = np.packbits(flags, bitorder="little")
+    return bits
