@@ -1,4 +1,4 @@
-"""Token macs with their defaults on real data, beside n-gram models.
+"""Token macs with their defaults on real data and on simulated traces, beside n-gram models.
 
 python tests/benchmarks/mac_real.py DATA_FOLDER
 """
@@ -18,6 +18,7 @@ from sklearn.metrics import roc_auc_score
 import minicolumn
 
 START, END = "<s>", "</s>"
+SPLITS = range(3)
 
 
 class NGrams:
@@ -55,8 +56,8 @@ class NGrams:
         ]
 
 
-def halves(items, share):
-    items = random.Random(0).sample(items, len(items))
+def halves(items, share, seed=0):
+    items = random.Random(seed).sample(items, len(items))
     return items[: int(share * len(items))], items[int(share * len(items)) :]
 
 
@@ -88,6 +89,32 @@ def republic(db, folder):
     print()
 
 
+def anomalies(db, name, splits):
+    """Print means over splits, each of which is the stored, the held-out normal and the abnormal sequences."""
+    aucs, flagged = defaultdict(list), []
+    for stored, held_out, abnormal in splits:
+        mac = db.create_mac(name)
+        mac.learn(stored)
+        tested, is_normal = held_out + abnormal, [True] * len(held_out) + [False] * len(abnormal)
+        scores = mac.score(tested)
+        results = {"mac": (scores.sequences, scores.lowest)}
+        for n in (2, 3, 5):
+            steps = list(map(NGrams(n, stored).log_probabilities, tested))
+            results[f"{n}-gram"] = (list(map(np.mean, steps)), list(map(min, steps)))
+        for model, both in results.items():
+            aucs[model].append([roc_auc_score(is_normal, values) for values in both])
+        flagged.append([np.mean(part < 0.5) for part in np.split(scores.lowest, [len(held_out)])])
+        db.drop(name)
+    print(f"{name}: {len(stored)} stored, {len(held_out)} held out, {len(abnormal)} abnormal")
+    for model, values in aucs.items():
+        print("  {:7} AUC by mean {:.3f}, by lowest {:.3f}".format(model, *np.mean(values, axis=0)))
+    print(
+        "  lowest < 0.5 flags {:.1%} of held-out normal and {:.1%} of abnormal".format(
+            *np.mean(flagged, axis=0)
+        )
+    )
+
+
 def hdfs(db, folder):
     def distinct(name):
         with gzip.open(folder / name, "rt") as lines:
@@ -95,26 +122,30 @@ def hdfs(db, folder):
 
     normal = distinct("hdfs_normal.txt.gz")
     abnormal = sorted(set(distinct("hdfs_abnormal.txt.gz")) - set(normal))
-    stored, held_out = halves(normal, 0.8)
-    print(f"HDFS: {len(stored)} stored, {len(held_out)} held out, {len(abnormal)} abnormal")
-    mac = db.create_mac("hdfs")
-    mac.learn(stored)
-    tested, is_normal = held_out + abnormal, [True] * len(held_out) + [False] * len(abnormal)
-    scores = mac.score(tested)
-    results = {"mac": (scores.sequences, scores.lowest)}
-    for n in (2, 3, 5):
-        steps = list(map(NGrams(n, stored).log_probabilities, tested))
-        results[f"{n}-gram"] = (list(map(np.mean, steps)), list(map(min, steps)))
-    for name, (means, lowest) in results.items():
-        by_mean, by_lowest = (roc_auc_score(is_normal, values) for values in (means, lowest))
-        print(f"  {name:7} AUC by mean {by_mean:.3f}, by lowest {by_lowest:.3f}")
-    normal_flagged, caught = (np.mean(part < 0.5) for part in np.split(scores.lowest, [len(held_out)]))
-    print(
-        f"  lowest < 0.5 flags {caught:.1%} of abnormal and {normal_flagged:.1%} of held-out normal sequences"
+    anomalies(db, "HDFS", [(*halves(normal, 0.8, seed), abnormal) for seed in SPLITS])
+
+
+def zipf(count, power):
+    shares = np.arange(1.0, count + 1) ** -power
+    return shares / shares.sum()
+
+
+def simulated_traces(seed):
+    """A trace runs 20 to 149 of a program's routines. An abnormal one takes 3% of them from another program."""
+    rng = np.random.default_rng(seed)
+    own, foreign = (
+        [rng.choice(60, rng.integers(3, 12), p=zipf(60, 1)).tolist() for _ in range(150)] for _ in range(2)
     )
+
+    def trace(foreign_share):
+        routines = rng.choice(150, rng.integers(20, 150), p=zipf(150, 1.5))
+        return [call for at in routines for call in (foreign if rng.random() < foreign_share else own)[at]]
+
+    return [[trace(share) for _ in range(count)] for count, share in [(400, 0), (200, 0), (200, 0.03)]]
 
 
 if __name__ == "__main__":
     with minicolumn.connect(":memory:") as database:
         for study in (republic, hdfs):
             study(database, Path(sys.argv[1]) / "sequences")
+        anomalies(database, "Long traces", map(simulated_traces, SPLITS))

@@ -10,7 +10,7 @@ from pyroaring import BitMap
 
 from minicolumn.errors import ArgumentError
 from minicolumn.mac.kernels.weights import Words, listed
-from minicolumn.mac.model import Model
+from minicolumn.mac.model import Model, row_blocks
 from minicolumn.mac.sequences import split
 from minicolumn.progress import Progress, Report
 from minicolumn.ragged import starts_of
@@ -29,7 +29,7 @@ def projection_of(model: Model, projection: str) -> Words:
     return weights[:total] if projection == PROJECTIONS[0] else weights[total:]
 
 
-def edge_blocks(weights: Words) -> Iterator[NDArray[np.int32]]:
+def _edge_blocks(weights: Words) -> Iterator[NDArray[np.int32]]:
     """Yield (source, target) rows in rising order, a few sources at a time."""
     for first in range(0, len(weights), _BLOCK_ROWS):
         block = weights[first : first + _BLOCK_ROWS]
@@ -37,6 +37,16 @@ def edge_blocks(weights: Words) -> Iterator[NDArray[np.int32]]:
         yield np.column_stack(
             [sources.repeat(np.bitwise_count(block).sum(axis=1, dtype=np.intp)), listed(block)]
         )
+
+
+def edge_array(weights: Words) -> NDArray[np.int32]:
+    """Give all (source, target) rows. Joining the blocks would need twice the memory, and hold up Ctrl-C."""
+    count = sum(int(np.bitwise_count(weights[rows]).sum()) for rows in row_blocks(weights))
+    pairs, done = np.empty((count, 2), np.int32), 0
+    for block in _edge_blocks(weights):
+        pairs[done : done + len(block)] = block
+        done += len(block)
+    return pairs
 
 
 def encode(weights: Words, sources: NDArray[np.intp], units: int) -> list[EdgeRow]:
@@ -76,7 +86,7 @@ def edge_tables(model: Model, progress: Report | None) -> Iterator[pa.Table]:
     """Yield every edge for an export. Only full wiring has two projections, and a column to tell them apart."""
     done, total = 0, max(model.sizes()["edges"], 1)
     for projection in PROJECTIONS:
-        for pairs in edge_blocks(projection_of(model, projection)):
+        for pairs in _edge_blocks(projection_of(model, projection)):
             table = pa.table({"source": pairs[:, 0], "target": pairs[:, 1]})
             if model.settings.wiring == "full":
                 table = table.append_column("projection", pa.repeat(projection, len(pairs)))

@@ -16,7 +16,7 @@ from minicolumn.ingest.commits import Ingested
 from minicolumn.ingest.pipeline import Ingest, Paths
 from minicolumn.mac.answers import answer_file, recalled_table, scored_table
 from minicolumn.mac.codes import CodeLists
-from minicolumn.mac.edges import edge_blocks, edge_tables, projection_of
+from minicolumn.mac.edges import edge_array, edge_tables, projection_of
 from minicolumn.mac.files import SequenceFiles
 from minicolumn.mac.record import Columns
 from minicolumn.mac.results import Familiarity, Recalled
@@ -154,8 +154,7 @@ class Mac:
 
     def edges(self, projection: str = "horizontal") -> NDArray[np.int32]:
         """Give the weights that are set, as (source, target) rows: from units, or with "input" from inputs."""
-        blocks = edge_blocks(projection_of(self._stored.committed(), projection))
-        return np.concatenate([np.empty((0, 2), np.int32), *blocks])
+        return edge_array(projection_of(self._stored.committed(), projection))
 
     def export(self, path: Path, *, file_format: str | None = None, progress: Report | None = None) -> int:
         """Write the edges as Parquet, CSV or JSON Lines, and give their number.

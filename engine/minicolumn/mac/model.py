@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from numbers import Integral
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,7 +23,14 @@ from minicolumn.native.simd import aligned
 _FIRST_STAGE = 4096  # frames or tokens
 _FEW_WITNESSES = MOST_WITNESSES // 4
 _UNLUCKY = 2  # so many sequences may fail by chance in a mac that has room
+_REGROWTH = 1.01
 _BLOCK_ROWS = 1024
+
+
+class _Examined(NamedTuple):
+    count: int
+    edges: int
+    damage: Damage
 
 
 class Model(ABC):
@@ -35,6 +42,7 @@ class Model(ABC):
         self.longest = 0
         self.frame_sizes: Counter[int] = Counter()
         self.vocabulary = Vocabulary()
+        self._examined = _Examined(0, 0, Damage())
         self.witnesses: list[Witness] = []  # the list is replaced, never changed
         words = _row_bytes(settings) // 8
         units, own = np.arange(settings.total), _zeros(settings.modules + 1, words)
@@ -70,16 +78,16 @@ class Model(ABC):
         other.frame_sizes, other.vocabulary = self.frame_sizes.copy(), self.vocabulary.copy()
         return other
 
-    def learn(self, given: Given, between_stages: Callable[[float], None] | None = None) -> CodeLists:
+    def learn(self, given: Given, when_full: Callable[[float], None] | None = None) -> CodeLists:
         """Learn in stages that double, so that a caller can give up early on far too many sequences.
 
-        `between_stages` is told what share of the frames or tokens is done.
+        Where the weights look overfull after a stage, `when_full` is told what share of the work is done.
         """
         sequences, winners, first = self._prepare(given), [], 0
         starts = sequences.starts
         while first < len(starts) - 1:
-            if first and between_stages:
-                between_stages(starts[first] / starts[-1])
+            if first and when_full and self._estimated_load() > 1:
+                when_full(starts[first] / starts[-1])
             end = min(int(np.searchsorted(starts, 2 * starts[first] + _FIRST_STAGE)), len(starts) - 1)
             stage = part_of(sequences, first, end)
             winners.append(self._learn(stage))
@@ -104,7 +112,7 @@ class Model(ABC):
         estimate = self._estimated_load()
         if not self.witnesses:
             return estimate
-        failed, damage = self._damage()
+        failed, damage = self._recent_damage()
         if failed <= _UNLUCKY and estimate <= 1:
             damage = 0.0
         if damage > 1:
@@ -112,6 +120,13 @@ class Model(ABC):
         if len(self.witnesses) < _FEW_WITNESSES <= self.count:  # most was learned before it kept witnesses
             return estimate
         return min(max(estimate, self.NEARLY_FULL * (damage > 0.5)), 1.0)
+
+    def _recent_damage(self) -> Damage:
+        """Ask the witnesses again once the mac has grown by a hundredth, so that small lessons stay cheap."""
+        last, edges = self._examined, self.sizes()["edges"]
+        if self.count > _REGROWTH * last.count or edges > _REGROWTH * last.edges:
+            self._examined = _Examined(self.count, edges, self._damage())
+        return self._examined.damage
 
     def out_degrees(self) -> Offsets:
         weights = self.net.weights
