@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from numbers import Integral
 from typing import NamedTuple, Self
 
@@ -20,7 +20,7 @@ from minicolumn.mac.settings import MOST_STEPS, Settings
 from minicolumn.mac.vocabulary import Vocabulary
 from minicolumn.native.simd import aligned
 
-_FIRST_STAGE = 4096  # frames or tokens
+_FIRST_STAGE = 16_384  # frames or tokens
 _FEW_WITNESSES = MOST_WITNESSES // 4
 _UNLUCKY = 2  # so many sequences may fail by chance in a mac that has room
 _REGROWTH = 1.01
@@ -187,9 +187,9 @@ class Model(ABC):
     def score(self, given: Given) -> Familiarity: ...
 
 
-def row_blocks(weights: Words) -> Iterator[slice]:
-    """Cut a matrix into blocks of rows. Work on one needs little memory, and does not hold up Ctrl-C."""
-    return (slice(first, first + _BLOCK_ROWS) for first in range(0, len(weights), _BLOCK_ROWS))
+def row_blocks(rows: Sized) -> Iterator[slice]:
+    """Cut the rows of the weights into blocks. Work on one needs little memory, and does not hold up Ctrl-C."""
+    return (slice(first, first + _BLOCK_ROWS) for first in range(0, len(rows), _BLOCK_ROWS))
 
 
 def weight_bytes(settings: Settings) -> int:

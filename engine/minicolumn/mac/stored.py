@@ -95,16 +95,14 @@ class Lesson:
 
     def _save_edges(self, projection: str, model: Model, before: Model | None) -> None:
         weights = projection_of(model, projection)
+        differs = np.zeros(len(weights), np.bool_)
         for block in row_blocks(weights):
             old = projection_of(before, projection)[block] if before else 0
-            changed = block.start + np.flatnonzero((weights[block] != old).any(axis=1))
-            if len(changed):
-                edges.write(
-                    self.connection,
-                    self.record.id,
-                    projection,
-                    encode(weights, changed, model.settings.total),
-                )
+            differs[block] = (weights[block] != old).any(axis=1)
+        changed = np.flatnonzero(differs)
+        for block in row_blocks(changed):
+            rows = encode(weights, changed[block], model.settings.total)
+            edges.write(self.connection, self.record.id, projection, rows)
 
 
 class StoredModel:

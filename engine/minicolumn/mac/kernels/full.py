@@ -81,14 +81,15 @@ def _opening_key(net: Net, frame: Units) -> int:
 def frame_of(net: Net, code: Units) -> Units:
     """Give the inputs that reach the whole code."""
     rows = net.weights[net.modules * net.units :]
-    frame = np.empty(len(rows), np.int32)
-    size = 0
-    for source in range(len(rows)):
-        slot = 0
-        while slot < len(code) and has(rows, source, code[slot]):
-            slot += 1
-        frame[size] = source
-        size += slot == len(code)
+    frame, size = np.empty(len(rows), np.int32), len(rows)
+    for source in range(size):
+        frame[source] = source
+    for unit in code:  # sifting by one unit at a time needs no branch
+        kept = 0
+        for place in range(size):
+            frame[kept] = source = frame[place]
+            kept += has(rows, source, unit)
+        size = kept
     return frame[:size]
 
 
