@@ -28,7 +28,7 @@ _BLOCK_ROWS = 1024
 
 
 class _Examined(NamedTuple):
-    count: int
+    sequences: int
     edges: int
     damage: Damage
 
@@ -124,7 +124,7 @@ class Model(ABC):
     def _recent_damage(self) -> Damage:
         """Ask the witnesses again once the mac has grown by a hundredth, so that small lessons stay cheap."""
         last, edges = self._examined, self.sizes()["edges"]
-        if self.count > _REGROWTH * last.count or edges > _REGROWTH * last.edges:
+        if self.count > _REGROWTH * last.sequences or edges > _REGROWTH * last.edges:
             self._examined = _Examined(self.count, edges, self._damage())
         return self._examined.damage
 

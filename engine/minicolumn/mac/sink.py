@@ -86,7 +86,7 @@ class SequenceSink(Sink[Lesson, SequencePlan, Given]):
 
     def is_news(self, plan: SequencePlan, content: Given) -> bool:
         """Commit the first sequences at once, since later files are read in the way that these were."""
-        return not self.handle.record().summary["rows"]
+        return self.files.stored.record().tally is None
 
     def is_enough(self, plan: SequencePlan, rows: int, size: int) -> bool:
         return size >= _COMMIT_BYTES

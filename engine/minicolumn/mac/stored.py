@@ -111,9 +111,15 @@ class StoredModel:
     def __init__(self, handle: IndexHandle) -> None:
         self._handle, self.budget = handle, handle.resources.cache.budget
         self._loaded: tuple[int, Model | None] = (-1, None)  # with the stamp of its commit
+        self._recorded: tuple[int, MacRecord | None] = (-1, None)
 
     def record(self) -> MacRecord:
-        return MacRecord.of(self._handle.record())
+        """Give the committed record. An ingest asks several times for each file."""
+        stamp, mac = self._recorded
+        if mac is None or stamp != self._handle.stamp():
+            record = self._handle.record()
+            self._recorded = _, mac = record.stamp, MacRecord.of(record)
+        return mac
 
     def committed(self, given: Given | None = None) -> Model:
         """Give the model as any process last committed it. A mac with no wiring yet gives one that fits."""
