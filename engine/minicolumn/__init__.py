@@ -22,6 +22,7 @@ from minicolumn.formulas import escape_formula
 from minicolumn.passwords import hide_passwords, without_passwords
 from minicolumn.progress import Progress
 from minicolumn.read_options import ReadOptions
+from minicolumn.table_text import format_table, printable
 
 if TYPE_CHECKING:
     from minicolumn.database import Database, connect
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from minicolumn.ingest.commits import Ingested
     from minicolumn.mac import CodeLists, Familiarity, Mac, Recalled
     from minicolumn.record_text import format_records
+    from minicolumn.results import Result
     from minicolumn.search.hits import Hits
     from minicolumn.sets.index import Sets
     from minicolumn.sets.measure import SetHits
@@ -61,6 +63,7 @@ _HOMES = {
     "Ingested": "ingest.commits",
     "Mac": "mac",
     "Recalled": "mac",
+    "Result": "results",
     "SetHits": "sets.measure",
     "Sets": "sets.index",
     "SkippedLine": "formats",
@@ -102,6 +105,7 @@ __all__ = [
     "Progress",
     "ReadOptions",
     "Recalled",
+    "Result",
     "SetHits",
     "Sets",
     "SkippedLine",
@@ -115,7 +119,9 @@ __all__ = [
     "connect",
     "escape_formula",
     "format_records",
+    "format_table",
     "hide_passwords",
+    "printable",
     "without_passwords",
     "write_tables",
 ]

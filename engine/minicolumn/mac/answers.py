@@ -9,7 +9,7 @@ import pyarrow as pa
 from minicolumn.formats import ReadOptions, Want, open_all
 from minicolumn.mac.files import SequenceFiles, is_spelled, located, parse_column
 from minicolumn.mac.model import Model
-from minicolumn.mac.results import Familiarity, Recalled
+from minicolumn.mac.results import Recalled
 from minicolumn.mac.sequences import Given
 from minicolumn.progress import Progress, Report
 
@@ -58,15 +58,5 @@ def recalled_table(results: list[Recalled], model: Model) -> pa.Table:
             "familiarity": np.round([result.familiarity for result in results], 4),
             "ended": np.array([result.ended for result in results], bool),
             **items,
-        }
-    )
-
-
-def scored_table(scores: Familiarity) -> pa.Table:
-    return pa.table(
-        {
-            "familiarity": scores.sequences.round(4),
-            "lowest": scores.lowest.round(4),
-            "frames": pa.array([values.round(4) for values in scores.frames], pa.list_(pa.float64())),
         }
     )

@@ -14,7 +14,7 @@ from minicolumn.index.checked import Checked, findings
 from minicolumn.index.handle import IndexHandle, describe
 from minicolumn.ingest.commits import Ingested
 from minicolumn.ingest.pipeline import Ingest, Paths
-from minicolumn.mac.answers import answer_file, recalled_table, scored_table
+from minicolumn.mac.answers import answer_file, recalled_table
 from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.edges import edge_array, edge_tables, projection_of
 from minicolumn.mac.files import SequenceFiles
@@ -148,7 +148,7 @@ class Mac:
         """Do `score` for a file or folder of any size, and yield Arrow tables. It is read as `ingest` reads."""
 
         def answer(given: Given | None) -> pa.Table:
-            return scored_table(self._score(given))
+            return self._score(given).to_arrow().drop_columns("query")
 
         return answer_file(self._files(items, id), path, answer, read, progress)
 

@@ -1,15 +1,17 @@
 """What `recall` and `score` give."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.mac.codes import CodeList, CodeLists
 from minicolumn.mac.sequences import split
+from minicolumn.results import Result, counted
 
 
 class Recalled(list[Any]):
@@ -19,13 +21,13 @@ class Recalled(list[Any]):
     familiarity: float = 0.0  # of the prompt
 
 
-@dataclass(frozen=True)
-class Familiarity:
+@dataclass(frozen=True, repr=False)
+class Familiarity(Result):
     """How well sequences are known, from 0 (no better than chance) to 1 (stored)."""
 
-    _values: Reals = field(repr=False)
-    _starts: Integers = field(repr=False)
-    _codes: CodeLists = field(repr=False)
+    _values: Reals
+    _starts: Integers
+    _codes: CodeLists
 
     @cached_property
     def sequences(self) -> Reals:
@@ -46,6 +48,15 @@ class Familiarity:
     def codes(self) -> list[CodeList]:
         """For each sequence, the units that each frame or token called up."""
         return list(self._codes)
+
+    def to_arrow(self) -> pa.Table:
+        """Give one record for each sequence, with its values rounded as the command prints them."""
+        frames = pa.ListArray.from_arrays(self._starts, self._values.round(4).astype(np.float64))
+        means = {"familiarity": self.sequences.round(4), "lowest": self.lowest.round(4)}
+        return pa.table({"query": np.arange(len(frames)), **means, "frames": frames})
+
+    def _title(self) -> str:
+        return f"The familiarity of {counted(len(self._starts) - 1, 'sequence')}"
 
 
 def completions(

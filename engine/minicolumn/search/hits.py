@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from minicolumn.arrays import Integers
 from minicolumn.index.carried import arrow_values, python_values
 from minicolumn.index.reader import Reader
+from minicolumn.results import Result, counted
 from minicolumn.search.measure import AnyMeasure, Scores
 from minicolumn.search.neighbours import Neighbours
 
@@ -25,7 +26,7 @@ def joined_names(parts: list[Names]) -> Names:
     return parts[0] if len(parts) == 1 or isinstance(parts[0], int) else pa.concat_arrays(parts)
 
 
-class Hits:
+class Hits(Result):
     """The best rows for each query, best first. Arrays are (queries, k).
 
     Entries beyond `found[i]` hold -1 for a row number, and None for any other id, label or kept cell.
@@ -39,8 +40,8 @@ class Hits:
     def __len__(self) -> int:
         return len(self._neighbours)
 
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: the best {self._neighbours.k} rows for {len(self)} queries>"
+    def _title(self) -> str:
+        return f"The best {counted(self._neighbours.k, 'row')} for {counted(len(self), 'query', 'queries')}"
 
     @property
     def rows(self) -> Integers:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from minicolumn.index.carried import arrow_values, python_values
 from minicolumn.index.reader import Reader
 from minicolumn.index.schema import Schema
 from minicolumn.index.settings import Label
+from minicolumn.results import Result, counted
 from minicolumn.tasks.class_sizes import ClassSizes
 from minicolumn.tasks.deciding import Decision
 from minicolumn.tasks.levels import Levels
@@ -42,8 +43,10 @@ class Taxonomy:
         return cls(reader.schema, Levels.of(reader), ClassSizes.of(reader))
 
 
-class Classes:
+class Classes(Result):
     """The class of each query at one level, with the scores of all classes."""
+
+    _blanks: ClassVar = {"label": "(unknown)"}
 
     def __init__(self, taxonomy: Taxonomy, level: int, parts: list[Decided]) -> None:
         self.level, self._taxonomy, self._parts = int(level), taxonomy, parts
@@ -53,8 +56,8 @@ class Classes:
     def __len__(self) -> int:
         return sum(len(batch.winners) for batch in self._batches)
 
-    def __repr__(self) -> str:
-        return f"<Classes of {len(self)} queries>"
+    def _title(self) -> str:
+        return f"The classes of {counted(len(self), 'query', 'queries')}"
 
     @cached_property
     def labels(self) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from minicolumn.formats.outputs import Protected
 from minicolumn.index import cells
 from minicolumn.index.carried import arrow_values, python_values
 from minicolumn.index.schema import Schema
+from minicolumn.results import Result, counted
 from minicolumn.tasks.classes import label_order
 
 
@@ -38,7 +39,7 @@ class Outcomes:
             self.pairs[answer if answer in own else own[0], answer] += count
 
 
-class Evaluation:
+class Evaluation(Result):
     """How well labelled rows were classified. An unknown answer counts as wrong. Arrays follow `classes`."""
 
     def __init__(self, schema: Schema, outcomes: Outcomes, protected: Protected) -> None:
@@ -57,8 +58,15 @@ class Evaluation:
         self.accuracy = int(self._correct.sum()) / self.rows
         self.unknown = int(self._counts[self._answered == len(texts)].sum())
 
-    def __repr__(self) -> str:
-        return f"<Evaluation: accuracy {self.accuracy:.2%} on {self.rows:,} rows, {self.protocol}>"
+    def _title(self) -> str:
+        return f"Accuracy {self.accuracy:.2%} on {counted(self.rows, 'row')} ({self.protocol})"
+
+    def _shown(self) -> pa.Table:
+        return self.class_table()
+
+    def to_arrow(self) -> pa.Table:
+        """Give the headline figures as one record."""
+        return pa.Table.from_pylist([self.summary()])
 
     @cached_property
     def classes(self) -> NDArray[Any]:

@@ -6,12 +6,13 @@ from typing import Any, Generic
 import numpy as np
 import pyarrow as pa
 
+from minicolumn.results import Result, counted
 from minicolumn.search.hits import Found
 from minicolumn.tasks.classes import Classes, require_query
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation(Generic[Found]):
+class Explanation(Result, Generic[Found]):
     """Why some queries got their best rows and their classes."""
 
     queries: list[Any]  # their ids, or their numbers from 0
@@ -22,8 +23,8 @@ class Explanation(Generic[Found]):
     def __len__(self) -> int:
         return len(self.queries)
 
-    def __repr__(self) -> str:
-        return f"<Explanation of {len(self)} queries>"
+    def _title(self) -> str:
+        return f"How the best rows compare with {counted(len(self), 'query', 'queries')}"
 
     def details(self, query: int = 0, rank: int = 1) -> list[dict[str, Any]]:
         """Tell how a query compares with its row of that rank: a record for each feature, or element of a set."""
