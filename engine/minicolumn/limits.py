@@ -13,5 +13,6 @@ MOST_RADII = 16  # in one query of sets
 MOST_WEIGHT = 16  # of a feature
 MOST_LEVELS = 64  # of labels linked to parent labels
 MOST_DETAILS = 10_000_000  # queries times k times features, in one explanation
+MOST_COMPARISONS = 2_000  # in one condition; a list after `in` counts as one
 MOST_CONDITION_DEPTH = 100  # of `and`, `or` and `not` inside each other
 MOST_PATTERN_LENGTH = 1_000  # characters after `like`

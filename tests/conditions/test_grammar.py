@@ -104,6 +104,7 @@ def test_refusals_name_the_place_or_the_value(pick):
         "title like 'R!' escape '!'": "ends in its escape",
         "1 = 1": "no column '1'",
         "lower(state) = wa": "no column",
+        " or ".join(["n = 1"] * 2001): "more than 2,000 comparisons",
         "not " * 5000 + "n = 1": "nested more than 100",
         "title like '" + "%" * 1001 + "'": "longer than 1,000",
         "n" + " a" * 200_000: "the condition at its end",

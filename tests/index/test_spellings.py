@@ -66,6 +66,15 @@ def test_more_classes_than_are_listed_do_not_split(ingest):
     assert len(index) == 3000
 
 
+def test_links_and_test_rows_may_use_another_spelling(ingest):
+    index = ingest(["1", "2"])
+    index.link({"1.0": "odd", "2.0": "even"})
+    assert index.classify({"x": [0, 1]}, voters=1, level=2).labels.tolist() == ["odd", "even"]
+    assert index.evaluate({"x": [0, 1]}, ["1.0", "2.0"], voters=1).accuracy == 1
+    index.unlink("1.0")
+    assert index.links == {"2": ["even"]}
+
+
 def test_typed_labels_and_several_labels(lite, tmp_path):
     (tmp_path / "more.csv").write_text("x,y\n5,1.0\n6,3.0\n")
     index = lite.create_vectors(label="y")

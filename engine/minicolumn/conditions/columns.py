@@ -1,5 +1,6 @@
 """How a condition's values are read for a column, which depends on what the column holds."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,11 +18,12 @@ from minicolumn.conditions.scales import Moments, Numbers, Scale
 from minicolumn.errors import ArgumentError
 from minicolumn.formats.notation import NO_NUMBER, TRUTH
 from minicolumn.index.cells import text_of
+from minicolumn.index.labels import stored_label
 from minicolumn.index.schema import Schema
-from minicolumn.index.spellings import stored_as
 
 _PLAIN, _ANY_NUMBER, _ISO = Numbers(), Numbers((".",)), Moments()
 _TRUTH_SPELLINGS = {0: ("false", "False", "FALSE", "0"), 1: ("true", "True", "TRUE", "1")}
+_HAS_SPELLINGS = re.compile(r"(true|false|0|1)$|\d{4}-", re.IGNORECASE)  # truth values and dates
 _MOST_DIGITS = 76  # of a stored integer
 
 
@@ -90,12 +92,11 @@ class TextColumn:
     def one_of(self, values: Sequence[Value], negated: bool) -> OneOf:
         """Give the criterion for `=` and `in`."""
         texts, amounts = [value.text for value in values], []
-        schema = self.stored.schema
-        if self.name == schema.roles.label and self.name not in schema.roles.text and schema.spellings:
-            texts += [stored_as(text, schema.spellings) for text in texts]
-        if self._content.kind == "numbers":  # spares long lists of ids
-            values = [value for value in values if not value.quoted]
+        if self.name == self.stored.schema.roles.label:
+            texts += [stored_label(text, self.stored.schema) for text in texts]
         for value in values:
+            if value.quoted and not _HAS_SPELLINGS.match(value.text):
+                continue  # it is exact text, whatever the column holds
             spellings, same = self._equals(value)
             texts += spellings
             amounts += same
@@ -165,7 +166,7 @@ class TextColumn:
             return _TRUTH_SPELLINGS[amount == 1] if amount in (0, 1) else (), []
         if kind == "numbers":
             # Ids and --text columns are names, in which 3.1 is not 3.10.
-            is_name = self.name in (roles.id, *roles.text) or is_code(value.text)
+            is_name = value.quoted or self.name in (roles.id, *roles.text) or is_code(value.text)
             return (), [] if is_name else self._numbers(value)
         if not value.quoted and value.text.lower() in TRUTH:
             return _TRUTH_SPELLINGS[value.text.lower() == "true"][:-1], []

@@ -16,7 +16,7 @@ from minicolumn.conditions.scales import Scale
 from minicolumn.errors import ArgumentError
 from minicolumn.index.cells import TEXT
 
-Verdicts = NDArray[np.int8]  # SQL's three truth values, so ordered that `or` is the maximum
+Verdicts = NDArray[np.int8]  # three truth values, so ordered that `and` is the minimum and `or` the maximum
 FALSE, UNKNOWN, TRUE = np.int8(0), np.int8(1), np.int8(2)
 
 _CODE = re.compile(r"\s*[-+]?0\d+(\.\d*)?\s*")
@@ -47,12 +47,15 @@ class OneOf:
                 not is_code(text) and self.scale.exact(text) in amounts
                 for text in texts.take(tied).to_pylist()
             ]
-        return _verdicts(met)
+        return verdicts_of(met)
 
     def on_ranges(self, lows: Reals, highs: Reals) -> Verdicts:
         """Judge numbers of which only the bounds are known."""
-        inside = self._numbers.searchsorted(highs, "right") > self._numbers.searchsorted(lows, "left")
-        return np.where(inside, np.where(lows == highs, TRUE, UNKNOWN), FALSE)
+        if len(self._numbers) == 1:  # far quicker than a search
+            inside = (lows <= self._numbers[0]) & (self._numbers[0] <= highs)
+        else:
+            inside = self._numbers.searchsorted(highs, "right") > self._numbers.searchsorted(lows, "left")
+        return np.asarray(np.add(inside, inside & (lows == highs), dtype=np.int8))
 
     @cached_property
     def _listed(self) -> pa.Array:
@@ -94,7 +97,7 @@ class Span:
             for bound in self.bounds:
                 function = ("greater" if bound.is_low else "less") + ("_equal" if bound.closed else "")
                 met &= np.array(pc.call_function(function, [texts, pa.scalar(bound.value, texts.type)]), bool)
-            return _verdicts(met)
+            return verdicts_of(met)
         rough = self.scale.rough(texts)
         for bound in self.bounds:
             value = self.scale.rounded(Decimal(bound.value))
@@ -102,7 +105,7 @@ class Span:
             exact = map(self.scale.exact, texts.take(tied).to_pylist())
             inside[tied] = [bound.admits(Decimal(value) if cell is None else cell) for cell in exact]
             met &= inside
-        return np.where(np.isnan(rough), UNKNOWN, _verdicts(met))
+        return np.where(np.isnan(rough), UNKNOWN, verdicts_of(met))
 
     def on_ranges(self, lows: Reals, highs: Reals) -> Verdicts:
         """Judge numbers of which only the bounds are known."""
@@ -139,11 +142,12 @@ class Pattern:
 
     def on_texts(self, texts: pa.Array) -> Verdicts:
         """Judge cells that are stored as text."""
-        return _verdicts(np.array(pc.match_substring_regex(pc.ascii_lower(texts), self.regex), bool))
+        return verdicts_of(np.array(pc.match_substring_regex(pc.ascii_lower(texts), self.regex), bool))
 
 
 Criterion = OneOf | Span | Pattern
 
 
-def _verdicts(met: Flags) -> Verdicts:
-    return np.where(met, TRUE, FALSE)
+def verdicts_of(met: Flags) -> Verdicts:
+    """Give TRUE or FALSE for each flag."""
+    return met.view(np.int8) * TRUE

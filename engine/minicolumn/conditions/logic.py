@@ -1,7 +1,7 @@
 """Conditions that are ready to be judged. They can be hashed and pickled.
 
-Each `not` has been moved down to a single column's test. Above the tests, a row therefore either passes or does
-not, and SQL's third truth value needs no more care.
+Each `not` has been moved down to a single column's test. So a row either passes a test or does not, and here
+UNKNOWN means only that its cell has not been read yet.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from minicolumn.arrays import Flags, Reals
-from minicolumn.conditions.criteria import FALSE, TRUE, Criterion, OneOf, Pattern, Verdicts
+from minicolumn.arrays import Reals
+from minicolumn.conditions.criteria import FALSE, TRUE, Criterion, OneOf, Pattern, Verdicts, verdicts_of
 from minicolumn.index import cells
 
 
@@ -38,36 +38,42 @@ class ColumnTest(_Digested):
         """Yield the tests that this condition is made of."""
         yield self
 
-    def combine(self, passing: Callable[["ColumnTest"], Flags]) -> Flags:
+    def combine(self, judge: Callable[["ColumnTest"], Verdicts]) -> Verdicts:
         """Tell which rows pass, given which pass each test."""
-        return passing(self)
+        return judge(self)
 
-    def on_column(self, column: cells.Cells, several: bool = False) -> Flags:
-        """Tell which cells pass. One that has `several` labels is judged true if any of them is."""
+    def on_column(self, column: cells.Cells, several: bool = False) -> Verdicts:
+        """Tell which cells pass. One that has `several` labels meets the criterion if any of them does."""
         if pa.types.is_floating(column.type):
             return self.on_numbers(cells.to_numbers(column))
         codes, texts = cells.to_codes(column)
         if several:
             labels = pc.split_pattern(texts, cells.SEPARATOR)
-            verdicts = np.maximum.reduceat(
+            met = np.maximum.reduceat(
                 self.criterion.on_texts(labels.flatten()), labels.offsets.to_numpy()[:-1]
             )
         else:
-            verdicts = self.criterion.on_texts(texts)
-        return np.append(self.passed(verdicts), self.passes_missing)[codes]
+            met = self.criterion.on_texts(texts)
+        # SQL lets no row pass for which the answer is unknown, be the test negated or not.
+        passed = verdicts_of(met == (FALSE if self.negated else TRUE))
+        return np.append(passed, self.on_missing).take(codes)
 
-    def on_numbers(self, numbers: Reals) -> Flags:
+    def on_numbers(self, numbers: Reals) -> Verdicts:
         """Tell which numbers pass. NaN is missing."""
-        return np.where(np.isnan(numbers), self.passes_missing, self.passed(self.on_ranges(numbers, numbers)))
+        verdicts = self.on_ranges(numbers, numbers)
+        verdicts[np.isnan(numbers)] = self.on_missing
+        return verdicts
 
     def on_ranges(self, lows: Reals, highs: Reals) -> Verdicts:
-        """Judge numbers of which only the bounds are known, before any negation."""
+        """Tell for each range whether all numbers in it pass, or none, or perhaps some."""
         assert not isinstance(self.criterion, Pattern)
-        return self.criterion.on_ranges(lows, highs)
+        verdicts = self.criterion.on_ranges(lows, highs)
+        return TRUE - verdicts if self.negated else verdicts
 
-    def passed(self, verdicts: Verdicts) -> Flags:
-        """Tell which of the criterion's verdicts let a row pass."""
-        return np.equal(verdicts, FALSE if self.negated else TRUE)
+    @property
+    def on_missing(self) -> np.int8:
+        """Tell whether a missing cell passes."""
+        return TRUE if self.passes_missing else FALSE
 
 
 @dataclass(frozen=True)
@@ -81,10 +87,10 @@ class Junction(_Digested):
         """Yield the tests that this condition is made of."""
         return (test for part in self.parts for test in part.tests())
 
-    def combine(self, passing: Callable[[ColumnTest], Flags]) -> Flags:
+    def combine(self, judge: Callable[[ColumnTest], Verdicts]) -> Verdicts:
         """Tell which rows pass, given which pass each test."""
-        join = np.logical_and if self.needs_all else np.logical_or
-        return reduce(join, (part.combine(passing) for part in self.parts))
+        join = np.minimum if self.needs_all else np.maximum
+        return reduce(join, (part.combine(judge) for part in self.parts))
 
 
 Condition = ColumnTest | Junction

@@ -7,19 +7,30 @@ from minicolumn.conditions.logic import ColumnTest, Condition, Junction
 from minicolumn.errors import ArgumentError, LimitError, NotFoundError
 from minicolumn.formats import match_columns
 from minicolumn.index.schema import listed
-from minicolumn.limits import MOST_CONDITION_DEPTH, MOST_PATTERN_LENGTH
+from minicolumn.limits import MOST_COMPARISONS, MOST_CONDITION_DEPTH, MOST_PATTERN_LENGTH
 
 
-def resolved(clause: Clause, stored: Stored, negated: bool = False, depth: int = 0) -> Condition:
+def resolve_clause(clause: Clause, stored: Stored) -> Condition:
+    """Give the condition that a clause stands for in an index."""
+    condition = _resolved(clause, stored, negated=False, depth=0)
+    if sum(1 for _ in condition.tests()) > MOST_COMPARISONS:
+        raise LimitError(
+            f"The condition has more than {MOST_COMPARISONS:,} comparisons, which is the limit. "
+            "List a column's values after one `in`."
+        )
+    return condition
+
+
+def _resolved(clause: Clause, stored: Stored, negated: bool, depth: int) -> Condition:
     """Give the condition for a clause, or for its negation."""
     if depth > MOST_CONDITION_DEPTH:
         raise LimitError(
             f"The condition is nested more than {MOST_CONDITION_DEPTH} deep, which is the limit."
         )
     if isinstance(clause, Not):
-        return resolved(clause.part, stored, not negated, depth + 1)
+        return _resolved(clause.part, stored, not negated, depth + 1)
     if isinstance(clause, Group):
-        parts = tuple(resolved(part, stored, negated, depth + 1) for part in clause.parts)
+        parts = tuple(_resolved(part, stored, negated, depth + 1) for part in clause.parts)
         return parts[0] if len(parts) == 1 else Junction(clause.needs_all != negated, parts)
     column = _column(clause.name, stored)
     # Only `is` is never unknown: a missing cell is null, and is neither true nor false.

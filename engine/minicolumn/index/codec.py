@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,11 @@ class Codec(ABC):
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The number that each feature has in postings."""
+        return {name: number for number, name in enumerate(self.schema.features)}
 
     @property
     def capacity(self) -> int:

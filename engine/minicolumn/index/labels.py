@@ -17,6 +17,14 @@ def label_texts(column: cells.Cells, schema: Schema) -> pa.Array:
     return unified(cells.labels_to_text(column, schema.roles.label or "labels")[0], schema)[0]
 
 
+def stored_label(label: str, schema: Schema) -> str:
+    """Give one label in the index's own spelling."""
+    if not schema.spellings or schema.roles.label in schema.roles.text:
+        return label
+    stored = schema.spellings.get(label.lower().removesuffix(".0"), label)
+    return stored if spellings.is_certain(label) and spellings.is_certain(stored) else label
+
+
 def unified(texts: pa.Array, schema: Schema) -> tuple[pa.Array, Spellings]:
     """Give label texts in the index's own spelling, and the spellings that are new to the index."""
     name, known = schema.roles.label or "labels", schema.spellings or {}

@@ -30,12 +30,6 @@ def is_certain(label: str) -> bool:
     return label.isalpha() or _WHOLE.fullmatch(label) is not None
 
 
-def stored_as(label: str, spellings: Spellings) -> str:
-    """Give the spelling in which an index stores one label."""
-    stored = spellings.get(label.lower().removesuffix(".0"), label)
-    return stored if is_certain(label) and is_certain(stored) else label
-
-
 def first_spellings(labels: pa.Array) -> dict[str, str]:
     """Give the first spelling of each number and truth value among some labels."""
     spelled = with_variants(labels.unique())

@@ -9,15 +9,18 @@ import pyarrow as pa
 from minicolumn.arrays import Flags
 from minicolumn.conditions.arguments import Where, is_given, read_where
 from minicolumn.conditions.content import Content, content_of
-from minicolumn.conditions.logic import ColumnTest, Condition, outside, present
-from minicolumn.conditions.resolving import resolved
+from minicolumn.conditions.logic import Condition, outside, present
+from minicolumn.conditions.resolving import resolve_clause
 from minicolumn.index import cells
 from minicolumn.index.reader import Reader
+from minicolumn.search.segment_filter import SegmentFilter
 from minicolumn.store.segments import Segment
 
 __all__ = ["Condition", "Where", "is_given", "outside", "passing", "present", "resolve"]
 
+_REMEMBERED_LENGTH = 1_000  # of a condition's text; parsing costs as much as a small search
 _SAMPLE = 200  # distinct cells that show what a column holds
+_SAMPLED_CELLS = 200_000  # after which a column with few distinct ones is not read further
 _SAMPLED_SEGMENTS = 4  # at least, if there are so many
 
 
@@ -25,32 +28,25 @@ def resolve(where: Where, reader: Reader) -> tuple[Condition, ...]:
     """Give the conditions that `where` stands for in this index."""
     if not is_given(where):
         return ()
-    clause = read_where(where)
-    return (resolved(clause, _Stored(reader)),) if reader.schema.features else ()
+
+    def make() -> tuple[Condition, ...]:
+        clause = read_where(where)
+        return (resolve_clause(clause, _Stored(reader)),) if reader.schema.features else ()
+
+    is_short_text = isinstance(where, str) and len(where) <= _REMEMBERED_LENGTH
+    return reader.memo(("where", where), make) if is_short_text else make()
 
 
 def passing(reader: Reader, segment: Segment, conditions: Sequence[Condition]) -> Flags:
     """Tell for each position whether its row is live and meets the conditions."""
     flags = segment.live_flags()
     for condition in conditions:
-        meets = partial(condition.combine, partial(_passes, reader, segment))
-        flags &= reader.loader.cached(segment, condition.digest, meets)
+        flags &= reader.loader.cached(segment, condition.digest, partial(_judge, reader, segment, condition))
     return flags
 
 
-def _passes(reader: Reader, segment: Segment, test: ColumnTest) -> Flags:
-    schema = reader.schema
-    if test.column is None:
-        return test.on_numbers((reader.loader.numbering(segment).rows + segment.first_row).astype(np.float64))
-    several = schema.several_labels and test.column == schema.roles.label
-    return test.on_column(_column(reader, segment, test.column), several)
-
-
-def _column(reader: Reader, segment: Segment, name: str) -> cells.Cells:
-    if name in reader.schema.carried:
-        return pa.chunked_array(reader.pages(segment, name))
-    distinct = reader.loader.numbering(segment).distinct(np.arange(segment.row_count))
-    return reader.codec.decode(reader.loader, segment, distinct, [name])[0]
+def _judge(reader: Reader, segment: Segment, condition: Condition) -> Flags:
+    return SegmentFilter(reader, segment, condition).flags()
 
 
 class _Stored:
@@ -68,13 +64,21 @@ class _Stored:
 
     def _sample(self, column: str) -> list[str]:
         sample: dict[str, None] = {}
-        segments = self._reader.segments
+        segments, seen = self._reader.segments, 0
         step = len(segments) // _SAMPLED_SEGMENTS + 1  # so that the first ones come from all over the index
         for segment in (segment for first in range(step) for segment in segments[first::step]):
-            codes, texts = cells.to_codes(_column(self._reader, segment, column))
-            used = np.flatnonzero(np.bincount(codes[segment.live_positions()] + 1)[1:])
+            codes, texts = cells.to_codes(self._column(segment, column))
+            counts = np.bincount(codes[segment.live_flags()] + 1)[1:]
+            used, seen = np.flatnonzero(counts), seen + int(counts.sum())
             for text in texts.take(used[:: len(used) * _SAMPLED_SEGMENTS // _SAMPLE + 1]).to_pylist():
                 sample.update(dict.fromkeys(text.split(cells.SEPARATOR)))
-            if len(sample) >= _SAMPLE:
+            if len(sample) >= _SAMPLE or seen >= _SAMPLED_CELLS:
                 break
         return list(sample)
+
+    def _column(self, segment: Segment, name: str) -> cells.Cells:
+        reader = self._reader
+        if name in self.schema.carried:
+            return pa.chunked_array(reader.pages(segment, name))
+        distinct = reader.loader.numbering(segment).distinct(np.arange(segment.row_count))
+        return reader.codec.decode(reader.loader, segment, distinct, [name])[0]

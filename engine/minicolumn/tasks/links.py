@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ from minicolumn.errors import ArgumentError, InputError, NotFoundError
 from minicolumn.formats import ReadOptions, open_source
 from minicolumn.index import cells
 from minicolumn.index.index import Index
+from minicolumn.index.labels import stored_label
 from minicolumn.index.schema import listed
 from minicolumn.index.settings import Label, Links, Settings
 from minicolumn.tasks.levels import Levels
@@ -30,7 +32,15 @@ def given_links(settings: Settings) -> dict[Label | None, list[Label]]:
 def relink(index: Index, new: Links, removed: list[str]) -> int:
     """Give labels new parents or none, and give the number of levels."""
     with index.writer() as writer:
-        settings = writer.reader.settings
+        settings, spelled = (
+            writer.reader.settings,
+            partial(stored_label, schema=writer.reader.spelled_schema()),
+        )
+        removed = [label if label in settings.links else spelled(label) for label in removed]
+        new = {
+            spelled(label): [spelled(parent) if isinstance(parent, str) else parent for parent in parents]
+            for label, parents in new.items()
+        }
         if absent := [label for label in removed if label not in settings.links]:
             raise NotFoundError(
                 f"The label {listed(absent)} has no parent in the index {writer.reader.name!r}."
