@@ -60,6 +60,13 @@ def test_a_class_is_found_in_each_spelling_that_it_came_in(picker):
     assert pick("c = 1.0") == pick({"c": "1.0"}) == pick("c = 1") == [0, 3]
 
 
+def test_a_feature_of_dates_is_not_compared_with_a_year(picker):
+    cases = dict.fromkeys(["c > 2024", "c > 20240115", "c > 2024-02", "c < today"], "holds dates")
+    assert_picks(
+        picker({"c": ["2024-01-01", "2024-03-01"]}), cases | {"c > 1705000000": [1], "c = 2024-01-01": [0]}
+    )
+
+
 def test_typed_cells(picker):
     columns = {
         "big": np.array([1, 2**63, 2**63 + 1], np.uint64),

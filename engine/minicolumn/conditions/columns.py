@@ -24,6 +24,8 @@ from minicolumn.index.schema import Schema
 _PLAIN, _ANY_NUMBER, _ISO = Numbers(), Numbers((".",)), Moments()
 _TRUTH_SPELLINGS = {0: ("false", "False", "FALSE", "0"), 1: ("true", "True", "TRUE", "1")}
 _HAS_SPELLINGS = re.compile(r"(true|false|0|1)$|\d{4}-", re.IGNORECASE)  # truth values and dates
+_CALENDAR_DIGITS = re.compile(r"(19|20)(\d\d){1,3}")  # 2026 or 20260413, which as seconds would be in 1970
+_ISO_DATE = "ISO date such as 2026-04-13"
 _MOST_DIGITS = 76  # of a stored integer
 
 
@@ -71,7 +73,10 @@ class NumberColumn:
 
     def _amounts(self, value: Value) -> list[Decimal]:
         amount = _number(value.text)
-        if amount is None and (amount := _ISO.exact(value.text)) is None:
+        amount = _ISO.exact(value.text) if amount is None else amount
+        if self.width == "time" and (amount is None or _CALENDAR_DIGITS.fullmatch(value.text)):
+            raise _misfit(self.name or "", "dates", value, _ISO_DATE)
+        if amount is None:
             raise _misfit(self.name or "id", "numbers", value, "number or ISO date")
         return [amount] if self.has_digits else _as_floats(amount, self.width)
 
@@ -118,7 +123,7 @@ class TextColumn:
                 continue
             amounts = self._numbers(value) if isinstance(scale, Numbers) else _moments(value)
             if not amounts:
-                wanted = "number" if isinstance(scale, Numbers) else "ISO date such as 2026-04-13"
+                wanted = "number" if isinstance(scale, Numbers) else _ISO_DATE
                 raise _misfit(self.name, self._content.kind, value, wanted)
             bounds.append(_bound(sign, amounts))
         return Span(tuple(bounds), scale)

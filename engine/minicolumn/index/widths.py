@@ -2,6 +2,7 @@
 
 Floats are "float32", "float64", or "either" if they came both ways or nobody recorded how.
 Integers are "uint63" if both int64 and uint64 hold them, and otherwise "int64", "uint64" or "wide".
+Dates are "time".
 """
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from minicolumn.formats.arrays import is_list, whole
 from minicolumn.index.cells import WIDE_INTEGER, Cells
 
-_FLOATS = {pa.float32().id: "float32", pa.float64().id: "float64"}
+_BY_TYPE = {pa.float32().id: "float32", pa.float64().id: "float64", pa.timestamp("s").id: "time"}
 _INTEGER_TYPES = {"uint64": pa.uint64(), "wide": WIDE_INTEGER}
 
 
@@ -19,7 +20,7 @@ def width_of(column: Cells) -> str | None:
     kind = column.type
     if column.null_count == len(column):
         return None
-    if width := _FLOATS.get(kind.id):
+    if width := _BY_TYPE.get(kind.id):
         return width
     if is_list(kind):
         return width_of(whole(column).flatten())
