@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import minicolumn
 from minicolumn.sets import postings
-from set_twin import STYLES, assert_exact, random_sets, score
+from set_twin import STYLES, assert_exact, best, random_sets, score
 
 
 @settings(max_examples=50)
@@ -125,6 +125,7 @@ def test_threads_and_memory_change_nothing(tmp_path):
         ({"within": list(range(17))}, "limit is 16"),
         ({"inhibition": "off"}, "True or False"),
         ({"radius": 1}, "within="),
+        ({"min_score": -0.1}, "at least 0"),
     ],
 )
 def test_bad_options_name_the_fix(lite, options, message):
@@ -139,3 +140,20 @@ def test_text_has_no_tolerance(lite):
     index.add([["a"]])
     with pytest.raises(minicolumn.ArgumentError, match="Leave out within="):
         index.query([["a"]], within=1)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("inhibition", [True, False])
+def test_min_score_keeps_the_sets_that_reach_it(lite, style, inhibition):
+    rng, index = np.random.default_rng(5), lite.create_sets("s")
+    stored, [query] = random_sets(rng, style, 700, 20), random_sets(rng, style, 1, 20)
+    options = {"within": 0 if style == "tokens" else [0.1, 2], "inhibition": inhibition}
+    index.add(stored)
+    query = [*query, *max(stored, key=len)]
+    ranked = best(dict(enumerate(stored)), query, 700, **options)
+    edges = [ranked[place][1] for place in (0, len(ranked) // 20, len(ranked) // 2, -1)]
+    for least in [0, 1e308, *edges, *np.nextafter(edges, np.inf)]:
+        for k in (3, 700):
+            hits = index.query([query], k, min_score=least, **options)
+            found = list(zip(hits.rows[0].tolist(), hits.scores[0].tolist(), strict=True))[: hits.found[0]]
+            assert found == [entry for entry in ranked if entry[1] >= least][:k]

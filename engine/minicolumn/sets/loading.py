@@ -11,7 +11,7 @@ from minicolumn.arrays import Integers
 from minicolumn.ragged import starts_of
 from minicolumn.sets.codec import unpack_all
 from minicolumn.sets.elements import sorted_within
-from minicolumn.sets.kernels.counting import LINE, MARKS, TILE
+from minicolumn.sets.kernels.layout import LINE, MOST_SETS, TILE
 from minicolumn.sets.kernels.postings import LAYERS, stack_postings
 from minicolumn.sets.postings import cut_evenly
 from minicolumn.store.segments import Postings, Segment
@@ -102,7 +102,7 @@ def _stack(
 ) -> tuple[NDArray[np.int32], Integers]:
     """Where the lines of each (tile, group) start, and the lines."""
     arguments = addresses, counts, firsts.astype(np.int32), heights
-    sizes, scratch = np.zeros((tiles, len(firsts) - 1), np.int32), np.empty(MARKS, np.uint16)
+    sizes, scratch = np.zeros((tiles, len(firsts) - 1), np.int32), np.empty(MOST_SETS, np.uint16)
     stack_postings(*arguments, sizes, np.empty((0, LINE // 8), np.int64), scratch)
     slots = starts_of(sizes.ravel()).astype(np.int32)
     room = np.zeros((slots[-1] + 1) * LINE // 8, np.int64)

@@ -23,14 +23,15 @@ from minicolumn.sets.codec import SetCodec, read_blocks, read_starts
 from minicolumn.sets.elements import sorted_within
 from minicolumn.sets.explaining import compare_elements
 from minicolumn.sets.kernels import search
-from minicolumn.sets.kernels.counting import SEGMENT
+from minicolumn.sets.kernels.layout import SEGMENT, scratch_bytes
 from minicolumn.sets.loading import LoadedSets, loaded_size, needs_codes
 from minicolumn.store.segments import Segment
 
 Radii = float | Sequence[float]
 
 _WORTH_A_THREAD = 10_000  # elements of queries times tiles
-_BRIEF_ELEMENTS = 1_000  # of one query
+_SEARCH_STEPS = 20  # to find the window of one element
+_BRIEF_ELEMENTS = 20_000_000  # a search that meets no more takes a fraction of a second at worst
 
 
 class SetHits(Hits):
@@ -125,23 +126,27 @@ class Jaccard(Measure[Queries]):
         table, sizes = bundle.table, self.totals(probes)
         if not (len(table) and sizes.any()):
             return
-        shape = len(self.radii), search.COUNT + 1, sizes.max()
-        room = search.work_size(table["most_lines"].max())
+        longest, most_lines = int(sizes.max()), int(table["most_lines"].max())
+        limit = min(self.minor_limit, search.TOP)
+        request = search.Request(
+            probes.values, probes.starts, self.reaches, self.inhibition, limit, longest, most_lines
+        )
+        room = scratch_bytes(most_lines, len(self.radii), longest)
 
+        # `work` keeps the bundle alive for its threads, and the bundle owns all that its table points to.
         def work() -> None:
-            own = np.empty(shape, np.int32), np.empty(room, np.int64)
-            search.search(
-                bundle.table, probes.values, probes.starts, self.reaches, self.inhibition, heaps.state, *own
-            )
+            search.search(bundle.table, request, heaps.state, np.empty(room, np.uint8))
 
         heaps.rewind()
-        if (
-            len(table) * len(probes) + sizes[0] // _BRIEF_ELEMENTS > 1
-            and sizes.sum() * table["tiles"].sum() > _WORTH_A_THREAD
-        ):
-            loader.threads.together(work, heaps.stop, brief=len(probes) == 1 and sizes[0] < _BRIEF_ELEMENTS)
-        else:
+        asked, stored = int(sizes.sum()), sum(each.meta.details["elements"] for each in bundle.segments)
+        # The caller cannot hear Ctrl-C while it runs the kernel itself.
+        is_brief = (
+            len(self.radii) * (len(probes) * stored + _SEARCH_STEPS * asked * len(table)) < _BRIEF_ELEMENTS
+        )
+        if is_brief and (len(table) * len(probes) == 1 or asked * table["tiles"].sum() <= _WORTH_A_THREAD):
             work()
+        else:
+            loader.threads.together(work, heaps.stop, brief=is_brief)
 
 
 def _radii(within: Radii | None) -> Reals:

@@ -4,8 +4,6 @@ An element is a code: its place among the segment's distinct values in rising or
 in a bucket is listed under feature 0, its second under feature 1, and so on, so that pairing can use each once.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,8 +17,7 @@ from minicolumn.native.roaring import (
     write_bitmap,
 )
 from minicolumn.native.simd import address_of, int64s, lowest_bit, uint16s
-
-wide: Any = np.int64  # numba compiles a function anew for each width of integer that it is given
+from minicolumn.sets.kernels.layout import wide
 
 LAYERS = 16  # features. The last stands for that many elements or more: its sets are crowded.
 
@@ -63,7 +60,7 @@ def write_bitmaps(
 
 @helper
 def list_bitmap(bitmap: int, count: int, scratch: int) -> int:
-    """The address of a bitmap's positions as uint16: in the bitmap itself if it is an array."""
+    """Give the address of a bitmap's positions as uint16. An array holds them itself; others go to `scratch`."""
     out, size = uint16s(scratch), 0
     if uint16s(bitmap)[0] == RUN_COOKIE:
         fields = uint16s(bitmap + 9)
