@@ -37,3 +37,15 @@ def mac_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Mac":
     if index.kind != "mac":
         raise ArgumentError(f"{index.name!r} holds {index.kind}. Name a mac with ", Option("name"), ".")
     return index
+
+
+def index_to_fill(
+    db: "minicolumn.Database", name: str | None, sets: bool, like: str | None = None
+) -> "minicolumn.Vectors | minicolumn.Sets":
+    """Give an index of rows, which its first commit creates if it is new."""
+    index = db.open_or_create(name, "sets" if sets else None, like=like)
+    if index.kind == "mac":
+        raise ArgumentError(
+            f"{index.name!r} is a mac. Use ", Call("mac learn"), ", or another ", Option("name"), "."
+        )
+    return index

@@ -1,12 +1,19 @@
-"""What `ingest` and `mac learn` say about the files that they read."""
+"""What `ingest`, `sync` and `mac learn` say about the rows that they read."""
 
+import shutil
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+import click
 
 import minicolumn
 from minicolumn_cli.output import counted, say
 from minicolumn_cli.progress import Bar
+from minicolumn_cli.reports import listed
 
+_MOST_NAMES = 60  # of one role and kind; --dry-run lists all
 _MOST_FILES = 3  # that get a line each
 _MOST_LINES = 10  # that were skipped
 
@@ -69,3 +76,41 @@ def say_known(paths: Sequence[str]) -> None:
 
 def was_known(result: "minicolumn.Ingested") -> bool:
     return result.resumed and not result.rows and not result.rejected
+
+
+@contextmanager
+def mirroring(db: "minicolumn.Database", index: "minicolumn.Vectors | minicolumn.Sets") -> Iterator[Bar]:
+    """Give a progress callback, and afterwards describe the columns of an index that the block has created."""
+    is_new = index.name not in db
+    with Bar() as bar:
+        try:
+            yield bar
+        except BaseException as error:
+            if stored := bar.done.get("storing"):
+                error.add_note(f"This run committed {counted(stored)}. The same command does the rest.")
+            raise
+    if is_new and index.name in db:
+        say(describe_columns(index.columns))
+
+
+def say_synced(
+    result: "minicolumn.Synced", index: str, *, dry_run: bool = False, rejects: str | None = None
+) -> None:
+    counts = f"{result.added:,} added, {result.updated:,} updated, {result.removed:,} removed"
+    counts += f" and {result.unchanged:,} unchanged"
+    if result.rejected:
+        counts += f"; wrote {counted(result.rejected, 'bad row')} to {rejects}"
+    holds = f"The index {index!r} holds {counted(result.rows + result.unchanged)}"
+    say(f"{result.source}: {counts}. {'This was a dry run, so nothing was changed' if dry_run else holds}.")
+
+
+def describe_columns(columns: Sequence["minicolumn.Column"]) -> str:
+    groups = defaultdict(list)
+    for column in columns:
+        title = f"feature, {column.kind or 'empty so far'}" if column.role == "feature" else column.role
+        groups[title].append(column.name)
+    width = shutil.get_terminal_size().columns if sys.stderr.isatty() else 100
+    return "\n".join(
+        click.wrap_text(listed(names, _MOST_NAMES), width, f"{title}:".ljust(17) + " ", " " * 18)
+        for title, names in groups.items()
+    )

@@ -16,6 +16,7 @@ from minicolumn_cli.commands.ingest import ingest
 from minicolumn_cli.commands.link import link, unlink
 from minicolumn_cli.commands.mac import mac
 from minicolumn_cli.commands.query import query
+from minicolumn_cli.commands.sync import sync
 from minicolumn_cli.commands.tune import defaults, tune
 from minicolumn_cli.running import Program
 
@@ -25,7 +26,7 @@ _UPKEEP = [info, capacity, delete, export, check, compact, drop]
 
 @click.group(
     cls=Program,
-    commands=[ingest, *_ANSWERING, mac, *_UPKEEP],
+    commands=[ingest, sync, *_ANSWERING, mac, *_UPKEEP],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="minicolumn")

@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 import minicolumn
 from minicolumn import hide_passwords
+from minicolumn_cli.output import Into
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -102,7 +103,8 @@ def database(command: Command) -> Command:
 
 def _without_password(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
     if name and hide_passwords(name) != name:
-        raise click.BadParameter("It takes the name of an index. The database's URL goes in the place of DB.")
+        named = "a table" if parameter.name == "into" else "an index"
+        raise click.BadParameter(f"It takes the name of {named}. The database's URL goes in the place of DB.")
     return name
 
 
@@ -137,6 +139,7 @@ level = click.option(
     metavar="N",
     help="1 for labels, 2 for their parents, and so on.",
 )
+force = click.option("--force", is_flag=True, help="Go on even if most of the index's rows would be removed.")
 group = click.option("--group", metavar="COL", help="Hold out all rows with the same COL, such as a subject.")
 output_format = click.option(
     "--format",
@@ -144,3 +147,54 @@ output_format = click.option(
     type=click.Choice(["table", "csv", "jsonl"]),
     help="Default: a table on a terminal, CSV in a pipe.",
 )
+
+
+def answers(command: Command) -> Command:
+    """Add --format, and --into with --replace. The command gets `style`, which `show_tables` takes."""
+
+    @wraps(command)
+    def run(
+        db: "minicolumn.Database",
+        name: str | None,
+        style: str | None,
+        into: str | None,
+        replace: bool,
+        **others: Any,
+    ) -> None:
+        if into is None:
+            refuse("replace", reason="without --into")
+        else:
+            refuse("style", reason="with --into, which prints no records")
+            db.check_table(into, replace=replace)
+        command(db=db, name=name, style=style if into is None else Into(db, name, into, replace), **others)
+
+    flags = [
+        output_format,
+        click.option(
+            "--into",
+            metavar="TABLE",
+            callback=_without_password,
+            help="Write the records to a new table of DB.",
+        ),
+        click.option("--replace", is_flag=True, help="Let --into replace a table that exists."),
+    ]
+    return stacked(flags, run)
+
+
+def roles(command: Command) -> Command:
+    """Add the flags that give columns their roles, apart from --id."""
+    flags = [
+        click.option(
+            "--label", metavar="COL", help='The column of classes: a name, a number from 1, or "last".'
+        ),
+        click.option("--keep", multiple=True, metavar="COL", help="Stored and returned, but not compared."),
+        click.option("--ignore", multiple=True, metavar="COL", help="Left out."),
+        click.option(
+            "--text", multiple=True, metavar="COL", help="Compared as text, even if it looks like numbers."
+        ),
+        click.option("--sets", is_flag=True, help="Each row is a set of numbers or tokens, of any length."),
+        click.option(
+            "--items", metavar="COL", help="Sets: the column of lists, or of one item a row under --id."
+        ),
+    ]
+    return stacked(flags, command)

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import click
@@ -17,6 +18,23 @@ if TYPE_CHECKING:
 _TABLE_ROWS = 5000  # that are aligned together
 
 
+@dataclass(frozen=True)
+class Into:
+    """A table of the database that takes the records in place of standard output."""
+
+    db: "minicolumn.Database"
+    index: str | None
+    table: str
+    replace: bool
+
+    def write(self, tables: Iterable["pa.Table"]) -> None:
+        count = self.db.write_table(self.table, tables, replace=self.replace, index=self.index)
+        say(f"Wrote {counted(count)} to the table {self.table!r}.")
+
+
+Style = str | Into | None  # where records go, or else the format that they are printed in
+
+
 def say(message: str) -> None:
     click.echo(_printable_lines(hide_passwords(message)), err=True)
 
@@ -25,14 +43,17 @@ def counted(count: int, noun: str = "row") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def chosen_style(style: str | None) -> str:
+def chosen_style(style: Style) -> str:
+    if isinstance(style, Into):
+        return "sql"
     return style or ("table" if sys.stdout.isatty() else "csv")
 
 
-def show_tables(
-    tables: Iterable["pa.Table"], style: str | None, blanks: Mapping[str, str] | None = None
-) -> None:
+def show_tables(tables: Iterable["pa.Table"], style: Style, blanks: Mapping[str, str] | None = None) -> None:
     """Print Arrow tables of one schema as they come. `blanks` is what a terminal shows for a field's nulls."""
+    if isinstance(style, Into):
+        style.write(tables)
+        return
     style = chosen_style(style)
     if style == "table":
         for number, table in enumerate(tables):
@@ -48,11 +69,14 @@ def show_tables(
         sys.stdout.buffer.flush()
 
 
-def show_records(records: Sequence[Record], style: str | None, names: Sequence[str] = ()) -> None:
+def show_records(records: Sequence[Record], style: Style, names: Sequence[str] = ()) -> None:
     """Print a few records, without the cost of importing pyarrow."""
-    style = chosen_style(style)
     names = list(dict.fromkeys([*names, *(name for record in records for name in record)]))
-    if style == "table":
+    if isinstance(style, Into):
+        import pyarrow as pa
+
+        style.write([pa.table({name: [record.get(name) for record in records] for name in names})])
+    elif (style := chosen_style(style)) == "table":
         click.echo(format_table(records, names))
     else:
         _show_lines(format_records(records, names, style))

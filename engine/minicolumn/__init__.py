@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from minicolumn.index.connectivity import Connectivity, capacity
     from minicolumn.ingest.columns import Column
     from minicolumn.ingest.commits import Ingested
+    from minicolumn.ingest.mirror import Synced
     from minicolumn.mac import CodeLists, Familiarity, Mac, Recalled
     from minicolumn.record_text import format_records
     from minicolumn.results import Result
@@ -67,6 +68,7 @@ _HOMES = {
     "SetHits": "sets.measure",
     "Sets": "sets.index",
     "SkippedLine": "formats",
+    "Synced": "ingest.mirror",
     "Tuning": "vectors.tuning",
     "VectorHits": "vectors.measure",
     "Vectors": "vectors.index",
@@ -111,6 +113,7 @@ __all__ = [
     "SkippedLine",
     "SourceChangedError",
     "StorageError",
+    "Synced",
     "Tuning",
     "VectorHits",
     "Vectors",

@@ -208,6 +208,27 @@ class Database:
             records = [indexes.find(connection, each) for each in names or indexes.kinds(connection)]
         return [describe(record) for record in records if record]
 
+    def write_table(
+        self, table: str, records: Any, *, replace: bool = False, index: str | None = None
+    ) -> int:
+        """Write answers to a table of this database in one transaction, and give the number of rows.
+
+        `records` is a result, an Arrow table, or batches of those. An existing table takes `replace`. Ids get a
+        type that joins with the table that they came from; `index` says whose they are, where there are several.
+        """
+        from minicolumn.tasks.answer_tables import write_table
+
+        has_one = index is not None or DEFAULT_INDEX in self or len(self._kinds(most=2)) == 1
+        return write_table(
+            self._store, table, records, replace, kinds.rows_of(self._handle(index)) if has_one else None
+        )
+
+    def check_table(self, table: str, *, replace: bool = False) -> None:
+        """Raise the error that `write_table` would have for this name, before any work is spent on answers."""
+        from minicolumn.tasks.answer_tables import check_table
+
+        check_table(self._store, table, replace)
+
     def compact(self, name: str | None = None, progress: Report | None = None) -> None:
         """Compact every index, or the named one, and give the space of dropped ones back."""
         for record in self.info(name):

@@ -9,6 +9,7 @@ from minicolumn.roles import Roles
 from minicolumn.store.indexes import IndexRecord, Json
 
 if TYPE_CHECKING:
+    from minicolumn.index.index import Index
     from minicolumn.mac import Mac
     from minicolumn.sets.index import Sets
     from minicolumn.vectors.index import Vectors
@@ -77,13 +78,21 @@ def require_settings(record: IndexRecord, settings: Json) -> None:
 
 def compact(handle: IndexHandle, progress: Report | None) -> None:
     """Merge the segments of an index. A mac has none."""
-    if handle.kind != "mac":
+    if (index := rows_of(handle)) is not None:
         from minicolumn.index import merging
-        from minicolumn.index.index import Index
-        from minicolumn.sets.codec import SetCodec
-        from minicolumn.vectors.codec import VectorCodec
 
-        merging.compact(Index(handle, SetCodec if handle.kind == "sets" else VectorCodec), progress)
+        merging.compact(index, progress)
+
+
+def rows_of(handle: IndexHandle) -> "Index | None":
+    """Give the stored rows of an index, or None for a mac."""
+    if handle.kind == "mac":
+        return None
+    from minicolumn.index.index import Index
+    from minicolumn.sets.codec import SetCodec
+    from minicolumn.vectors.codec import VectorCodec
+
+    return Index(handle, SetCodec if handle.kind == "sets" else VectorCodec)
 
 
 def _roles_and_items(kind: str, settings: Json) -> tuple[Roles, str | None]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 import pyarrow as pa
 
-from minicolumn.errors import Option
+from minicolumn.errors import ArgumentError, Option
 from minicolumn.formats import NotANumberError, ReadOptions, check_options, expand_paths
 from minicolumn.index import cells, checking, merging
 from minicolumn.index.checked import Checked
@@ -23,6 +23,7 @@ from minicolumn.ingest.dask import dask_runner
 from minicolumn.ingest.pipeline import Ingest, Paths, listed_paths
 from minicolumn.ingest.rebuilding import with_rebuild_advice
 from minicolumn.ingest.rows import Opener, RowSink
+from minicolumn.ingest.snapshots import mirror_files
 from minicolumn.progress import Report
 from minicolumn.search import filters
 from minicolumn.search.dask import DaskExecutor
@@ -136,8 +137,14 @@ class RowIndex:
         merging.compact(self._index, progress)
         self._index.handle.store.vacuum()
 
-    def _ingest(self, ingest: Ingest, files: Paths, client: Client, *own_options: Option) -> list[Ingested]:
+    def _ingest(
+        self, ingest: Ingest, files: Paths, client: Client, mirror: bool, force: bool, *own_options: Option
+    ) -> list[Ingested]:
         """Run an ingest, here or on a cluster. Advice on how to run it again includes the kind's `own_options`."""
+        if mirror:
+            return [mirror_files(ingest, files, force, client is not None)]
+        if force:
+            raise ArgumentError(Option("force", True), " has no effect without ", Option("mirror", True), ".")
         paths, resources = listed_paths(files), self._index.handle.resources
         try:
             with (

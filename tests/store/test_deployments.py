@@ -44,6 +44,18 @@ def test_nothing_outlives_a_transaction_behind_pgbouncer(postgres):
 
 
 @needs_pgbouncer
+def test_a_table_is_followed_and_written_behind_pgbouncer(postgres):
+    state = "SELECT name, setting FROM pg_settings"
+    with postgres.pooled(postgres.new_database(), size=2) as url, minicolumn.connect(url) as db:
+        before = postgres.execute(state, url)
+        postgres.execute("CREATE TABLE t AS SELECT n AS id, n AS x FROM generate_series(1, 9) AS n", url)
+        (index := db.create_vectors()).sync("t", id="id")
+        postgres.execute("DELETE FROM t WHERE id = 1", url)
+        assert index.sync().removed == db.write_table("hits", index.query([2.0], k=1)) == 1
+        assert all(postgres.execute(state, url) == before for _ in range(2))
+
+
+@needs_pgbouncer
 def test_clients_share_pgbouncers_connections(postgres):
     with postgres.pooled(postgres.new_database(), size=2) as url, ThreadPoolExecutor(3) as pool:
         list(pool.map(live_a_life, [url] * 3, "abc"))

@@ -8,7 +8,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.matching import Matching, Voting, matching, voting
-from minicolumn_cli.output import show_tables
+from minicolumn_cli.output import Style, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
 from minicolumn_cli.reports import UNKNOWN
@@ -23,7 +23,7 @@ from minicolumn_cli.running import Subcommand
 @click.option("--histograms", is_flag=True, help="List the score of every class at every level instead.")
 @matching
 @options.where
-@options.output_format
+@options.answers
 @options.scheduler
 @reading
 def classify(
@@ -35,7 +35,7 @@ def classify(
     histograms: bool,
     matching: Matching,
     where: tuple[str, ...],
-    style: str | None,
+    style: Style,
     client: str | None,
     read: minicolumn.ReadOptions,
 ) -> None:

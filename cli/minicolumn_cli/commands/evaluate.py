@@ -10,7 +10,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.matching import Matching, Voting, matching, voting
-from minicolumn_cli.output import chosen_style, counted, show_records, show_tables
+from minicolumn_cli.output import Style, chosen_style, counted, show_records, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
 from minicolumn_cli.reports import MOST_LINES, UNKNOWN, show_excerpt, show_fields, show_heading
@@ -37,7 +37,7 @@ _MOST_COLUMNS = 12  # of a confusion matrix
 @options.level
 @matching
 @options.where
-@options.output_format
+@options.answers
 @reading
 def evaluate(
     db: "minicolumn.Database",
@@ -51,7 +51,7 @@ def evaluate(
     level: int,
     matching: Matching,
     where: tuple[str, ...],
-    style: str | None,
+    style: Style,
     read: minicolumn.ReadOptions,
 ) -> None:
     """Measure accuracy on a labelled FILE, or on the stored rows.
@@ -85,7 +85,7 @@ def evaluate(
         _show_part(result, show, style)
 
 
-def _show_part(result: "minicolumn.Evaluation", show: str | None, style: str | None) -> None:
+def _show_part(result: "minicolumn.Evaluation", show: str | None, style: Style) -> None:
     if show == "classes":
         show_tables([result.class_table()], style)
     elif show == "confusion":

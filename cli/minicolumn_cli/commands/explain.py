@@ -9,7 +9,7 @@ from minicolumn import ArgumentError, Option
 from minicolumn_cli import options
 from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.matching import Matching, Voting, matching, voting
-from minicolumn_cli.output import chosen_style, show_tables
+from minicolumn_cli.output import Style, chosen_style, show_tables
 from minicolumn_cli.reading import reading
 from minicolumn_cli.reports import MOST_LINES, UNKNOWN, show_excerpt, show_heading
 from minicolumn_cli.running import Subcommand
@@ -30,7 +30,7 @@ _BAR = 20
 @voting
 @matching
 @options.where
-@options.output_format
+@options.answers
 @reading
 def explain(
     db: "minicolumn.Database",
@@ -42,7 +42,7 @@ def explain(
     voting: Voting,
     matching: Matching,
     where: tuple[str, ...],
-    style: str | None,
+    style: Style,
     read: minicolumn.ReadOptions,
 ) -> None:
     """Show why each row of FILE gets its best rows and its class.

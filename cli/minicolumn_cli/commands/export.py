@@ -7,7 +7,7 @@ import click
 import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.output import counted, say, show_tables
+from minicolumn_cli.output import Style, counted, say, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.running import Subcommand
 
@@ -15,8 +15,8 @@ from minicolumn_cli.running import Subcommand
 @click.command(cls=Subcommand)
 @options.database
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@options.output_format
-def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style: str | None) -> None:
+@options.answers
+def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style: Style) -> None:
     """Show stored rows by their ids.
 
     These are row numbers if the index has no id column.

@@ -1,41 +1,40 @@
 """The command that adds rows."""
 
 import os
-import shutil
-import sys
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import click
 
 import minicolumn
-from minicolumn import ArgumentError, Call, Option
 from minicolumn_cli import options
-from minicolumn_cli.ingest_report import committing, say_ingested, say_known, was_known
+from minicolumn_cli.indexes import index_to_fill
+from minicolumn_cli.ingest_report import (
+    committing,
+    describe_columns,
+    mirroring,
+    say_ingested,
+    say_known,
+    say_synced,
+    was_known,
+)
 from minicolumn_cli.output import counted, say, show_records
 from minicolumn_cli.reading import reading
-from minicolumn_cli.reports import listed
 from minicolumn_cli.running import Subcommand
 
-_MOST_NAMES = 60  # of one role and kind; --dry-run lists all
-_STORING = ("append", "replace", "rejects", "client")
+_STORING = ("append", "replace", "mirror", "force", "rejects", "client")
 _RELOADING = "--replace would restore deleted rows, or apply other flags for reading."
 
 
 @click.command(cls=Subcommand)
 @options.database
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.File)
-@click.option("--label", metavar="COL", help='The column of classes: a name, a number from 1, or "last".')
 @click.option("--id", metavar="COL", help="The column of ids. A known id replaces its row.")
-@click.option("--keep", multiple=True, metavar="COL", help="Stored and returned, but not compared.")
-@click.option("--ignore", multiple=True, metavar="COL", help="Left out.")
-@click.option("--text", multiple=True, metavar="COL", help="Compared as text, even if it looks like numbers.")
-@click.option("--sets", is_flag=True, help="Each row is a set of numbers or tokens, of any length.")
-@click.option("--items", metavar="COL", help="Sets: the column of lists, or of one item a row under --id.")
+@options.roles
 @click.option("--append", is_flag=True, help="If a known file has changed, add its rows beside the old ones.")
 @click.option("--replace", is_flag=True, help="Reload a known file that has changed or lost rows.")
+@click.option("--mirror", is_flag=True, help="Leave the index with these rows and no others.")
+@options.force
 @click.option("--rejects", metavar="FILE", type=options.File, help="Write bad rows here and carry on.")
 @click.option(
     "--dry-run", is_flag=True, help="Show the roles and kinds in the first file, and store nothing."
@@ -51,6 +50,8 @@ def ingest(
     items: str | None,
     append: bool,
     replace: bool,
+    mirror: bool,
+    force: bool,
     rejects: str | None,
     dry_run: bool,
     style: str | None,
@@ -67,11 +68,16 @@ def ingest(
     Examples:
       minicolumn ingest forest.db train.csv --label Cover_Type
       minicolumn ingest peaks.db spectra.jsonl --sets --items mz --label compound
+      minicolumn ingest shop.db today.csv --id sku --mirror
     """
     if dry_run:
         options.refuse(*_STORING, reason="with --dry-run, which stores nothing")
     else:
         options.refuse("style", reason="without --dry-run. To name the files' format, use --input-format")
+    if mirror:
+        options.refuse("append", "replace", "client", reason="with --mirror")
+    else:
+        options.refuse("force", reason="without --mirror")
     # The quick way out knows only roles, so any other flag has to be judged by a full ingest.
     has_only_roles = not options.given("sets", "items", "dry_run", *_STORING, *options.READING)
     if has_only_roles and (paths := db.already_ingested(files, name, **roles)):
@@ -79,11 +85,7 @@ def ingest(
         say_known(paths)
         say(f"The index {record['name']!r} holds {counted(record['rows'])}.\n{_RELOADING}")
         return
-    index = db.open_or_create(name, "sets" if sets or items is not None else None, like=files[0])
-    if index.kind == "mac":
-        raise ArgumentError(
-            f"{index.name!r} is a mac. Use ", Call("mac learn"), ", or another ", Option("name"), "."
-        )
+    index = index_to_fill(db, name, sets or items is not None, like=files[0])
     columns = roles if items is None else roles | {"items": items}
     if dry_run:
         for file in set(files[1:]) - {"-"}:
@@ -92,9 +94,16 @@ def ingest(
         if len(files) > 1:
             say(f"These are the columns of {files[0]}. {counted(len(files) - 1, 'other file')} went unread.")
         return
+    if mirror:
+        with mirroring(db, index) as bar:
+            results = index.ingest(
+                files, read=read, mirror=True, force=force, rejects=rejects, progress=bar, **columns
+            )
+        say_synced(cast("minicolumn.Synced", results[0]), index.name, rejects=rejects)
+        return
     with (
         options.cluster(client) as workers,
-        committing(files, on_first_commit=lambda: say(_described(index.columns))) as progress,
+        committing(files, on_first_commit=lambda: say(describe_columns(index.columns))) as progress,
     ):
         results = index.ingest(
             files,
@@ -110,15 +119,3 @@ def ingest(
     say(f"The index {index.name!r} holds {counted(len(index))}.")
     if not replace and all(map(was_known, results)):
         say(_RELOADING)
-
-
-def _described(columns: Sequence["minicolumn.Column"]) -> str:
-    groups = defaultdict(list)
-    for column in columns:
-        title = f"feature, {column.kind or 'empty so far'}" if column.role == "feature" else column.role
-        groups[title].append(column.name)
-    width = shutil.get_terminal_size().columns if sys.stderr.isatty() else 100
-    return "\n".join(
-        click.wrap_text(listed(names, _MOST_NAMES), width, f"{title}:".ljust(17) + " ", " " * 18)
-        for title, names in groups.items()
-    )

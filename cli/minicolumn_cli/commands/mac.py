@@ -12,7 +12,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import mac_index
 from minicolumn_cli.ingest_report import committing, say_ingested
-from minicolumn_cli.output import chosen_style, counted, say, show_tables
+from minicolumn_cli.output import Style, chosen_style, counted, say, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
 from minicolumn_cli.running import Subcommand
@@ -103,7 +103,7 @@ def learn(
 @click.option("--steps", type=click.IntRange(0), metavar="N", help="At most N steps. Default: to the end.")
 @items
 @ids
-@options.output_format
+@options.answers
 @reading
 def recall(
     db: "minicolumn.Database",
@@ -112,7 +112,7 @@ def recall(
     steps: int | None,
     items: str | None,
     id: str | None,
-    style: str | None,
+    style: Style,
     read: minicolumn.ReadOptions,
 ) -> None:
     """Complete each prompt in FILE, which may be -.
@@ -124,15 +124,14 @@ def recall(
     Example:
       echo "I went down" | minicolumn mac recall plato.db -
     """
-    style = chosen_style(style)
     with (
         Bar("prompts", beside_results=True) as bar,
         closing(
             mac_index(db, name).recall_batches(file, steps, items=items, id=id, read=read, progress=bar)
         ) as tables,
     ):
-        if style != "table":
-            show_tables(tables if style == "jsonl" else map(_with_text, tables), style)
+        if chosen_style(style) != "table":
+            show_tables(map(_with_text, tables) if chosen_style(style) == "csv" else tables, style)
             return
         for table in tables:
             click.echo(format_table(list(_wrapped(table)), table.column_names))
@@ -143,7 +142,7 @@ def recall(
 @click.argument("file", type=options.File)
 @items
 @ids
-@options.output_format
+@options.answers
 @reading
 def score(
     db: "minicolumn.Database",
@@ -151,7 +150,7 @@ def score(
     file: str,
     items: str | None,
     id: str | None,
-    style: str | None,
+    style: Style,
     read: minicolumn.ReadOptions,
 ) -> None:
     """Rate each sequence in FILE from 0 (unfamiliar) to 1 (stored).

@@ -8,7 +8,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.matching import Matching, matching
-from minicolumn_cli.output import show_tables
+from minicolumn_cli.output import Style, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
 from minicolumn_cli.running import Subcommand
@@ -21,7 +21,7 @@ from minicolumn_cli.running import Subcommand
 @click.option("--like", multiple=True, metavar="ID", help="Query with this stored row, in place of FILE.")
 @matching
 @options.where
-@options.output_format
+@options.answers
 @options.scheduler
 @reading
 def query(
@@ -32,7 +32,7 @@ def query(
     like: tuple[str, ...],
     matching: Matching,
     where: tuple[str, ...],
-    style: str | None,
+    style: Style,
     client: str | None,
     read: minicolumn.ReadOptions,
 ) -> None:

@@ -108,6 +108,8 @@ def _open_frame(origin: Origin, frame: Any, expect: Collection[str]) -> CellSour
 
 
 def open_memory(origin: Origin, data: Any, expect: Collection[str]) -> CellSource:
+    if isinstance(data, CellSource):  # an SQL table, which only its transaction can open
+        return data
     if is_from("pandas", "DataFrame", data):
         return _open_frame(origin, data, expect)
     if is_from("polars", "LazyFrame", data):

@@ -6,6 +6,7 @@ were cut after. So a second run of the same command commits nothing again.
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -32,6 +33,10 @@ class Ingested:
     resumed: bool = False  # an earlier run had ingested some or all of it
     skipped_count: int = 0  # lines with content that are neither rows nor the header, such as comments
     skipped: list[SkippedLine] = field(default_factory=list)  # the first 100 of them
+
+    def note_skipped(self, lines: Sequence[SkippedLine]) -> None:
+        self.skipped_count += len(lines)
+        self.skipped += lines[: _MOST_SKIPPED - len(self.skipped)]
 
 
 @dataclass(eq=False)
@@ -112,10 +117,8 @@ class Commits:
             cursor.start = replace(start, withheld=change.withheld)
             cursor.result.rows += change.added
         for step in steps:
-            result, prepared = step.cursor.result, step.prepared
-            result.rejected += len(prepared.rejects)
-            result.skipped_count += len(prepared.skipped)
-            result.skipped += prepared.skipped[: _MOST_SKIPPED - len(result.skipped)]
+            step.cursor.result.rejected += len(step.prepared.rejects)
+            step.cursor.result.note_skipped(step.prepared.skipped)
 
     def _announce(self, steps: list[Step]) -> None:
         latest = {step.cursor: step.fraction for step in steps if step.end is not None}

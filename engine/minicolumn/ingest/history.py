@@ -39,14 +39,13 @@ class History:
         if path == "-" or not os.path.isfile(path):
             source = self._sink.open(path, self._options)
             return source, Start(None, "", FileState(asdict(source.options)))
-        name, content, head = _stored_path(path), fingerprint(path), _head(path)
-        seen = self._related(name, content)
-        state = FileState({}, (len(head), xxhash.xxh3_64_hexdigest(head)), modified=os.stat(path).st_mtime_ns)
-        blank = Start(name, content, state, seen)
+        blank = blank_start(path)
+        name, content = blank.path or "", blank.fingerprint
+        blank = replace(blank, seen=(seen := self._related(name, content)))
         same_path = [record for record in seen if record.path == name]
         same_content = [record for record in seen if record.fingerprint == content]
 
-        usable = [*same_content, *same_path[-1:]] or self._renamed(head)
+        usable = [*same_content, *same_path[-1:]] or self._renamed(_head(path))
         if self._replacing and (len(same_path) > 1 or any(map(self._needs_reload, usable))):
             usable = []
         elif self._replacing and same_path:
@@ -106,8 +105,7 @@ class History:
 
     def _overruled(self, state: FileState) -> ReadOptions:
         """Let options given now win over what was settled before, so that one can fix the row that stopped a run."""
-        given = {key: value for key, value in asdict(self._options).items() if value not in (None, ())}
-        return ReadOptions(**state.options | given)
+        return overruled(ReadOptions(**state.options), self._options)
 
     def _continued(self, path: str, blank: Start, record: SourceRecord) -> tuple[Source, Start] | None:
         """Open the file after the part that a record covers, unless it no longer begins with that part."""
@@ -181,6 +179,18 @@ class _Records:
     def alike(self, head: bytes) -> Iterator[SourceRecord]:
         for size, by_digest in self._by_head.items():
             yield from by_digest.get(xxhash.xxh3_64_hexdigest(head[:size]), ())
+
+
+def blank_start(path: str) -> Start:
+    """Give the start of a file of which nothing is known yet."""
+    head = _head(path)
+    content = fingerprint(path)
+    state = FileState({}, (len(head), xxhash.xxh3_64_hexdigest(head)), modified=os.stat(path).st_mtime_ns)
+    return Start(_stored_path(path), content, state)
+
+
+def overruled(settled: ReadOptions, given: ReadOptions) -> ReadOptions:
+    return replace(settled, **{key: value for key, value in asdict(given).items() if value not in (None, ())})
 
 
 def all_finished(connection: sa.Connection, record: IndexRecord, paths: list[str], asked: Roles) -> bool:

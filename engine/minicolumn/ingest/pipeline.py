@@ -56,7 +56,7 @@ class Ingest:
             raise ArgumentError(
                 "Give ", Option("append", True), " or ", Option("replace", True), ", not both."
             )
-        paths = self._inputs(listed_paths(files))
+        paths = self.inputs(listed_paths(files))
         check_options(paths, self.options)
         results = [Ingested(path) for path in paths]
         unfinished = deque(zip(paths, results, strict=True))
@@ -71,7 +71,8 @@ class Ingest:
                 self.sink.plan(self.sink.open(paths[-1], self.options))
         return results
 
-    def _inputs(self, given: list[str]) -> list[str]:
+    def inputs(self, given: list[str]) -> list[str]:
+        """Give the files that these paths mean, and refuse options that cannot be obeyed for them."""
         paths = expand_paths(given)
         if self.replace and (pipe := next((p for p in paths if p == "-" or not os.path.isfile(p)), None)):
             raise ArgumentError(

@@ -71,8 +71,8 @@ class RowPlan(Plan[NewRows]):
     def schema_after(self, stored: Schema, rows: NewRows) -> Schema:
         """Give the schema of an index once these rows have joined it."""
         planned = self.binding.schema
-        if (stored.roles, stored.features) not in [
-            (each.roles, each.features) for each in (self.before, planned)
+        if (stored.roles, list(stored.features)) not in [
+            (each.roles, list(each.features)) for each in (self.before, planned)
         ]:
             raise StaleError
         return planned.joined(stored).joined(rows.learnt)

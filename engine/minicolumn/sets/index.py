@@ -14,8 +14,10 @@ from minicolumn.index.index import Index
 from minicolumn.index.settings import VoteBy
 from minicolumn.ingest.columns import Column
 from minicolumn.ingest.commits import Ingested
+from minicolumn.ingest.mirror import Synced
 from minicolumn.ingest.pipeline import Ingest, Paths
 from minicolumn.ingest.rows import RowSink
+from minicolumn.ingest.sync import Sync
 from minicolumn.progress import Report
 from minicolumn.roles import Names, Roles
 from minicolumn.row_index import RowIndex
@@ -65,6 +67,8 @@ class Sets(RowIndex):
         read: ReadOptions | None = None,
         append: bool = False,
         replace: bool = False,
+        mirror: bool = False,
+        force: bool = False,
         rejects: str | os.PathLike[str] | None = None,
         progress: Report | None = None,
         client: Client = None,
@@ -73,8 +77,34 @@ class Sets(RowIndex):
         sink = RowSink(self._index, SetOpener(self._index, items), Roles.of(label, id, keep, ignore, text))
         ingest = Ingest(sink, read or ReadOptions(), append, replace, rejects, progress)
         return self._ingest(
-            ingest, files, client, Option("sets", True) if items is None else Option("items", items)
+            ingest,
+            files,
+            client,
+            mirror,
+            force,
+            Option("sets", True) if items is None else Option("items", items),
         )
+
+    @own_options
+    def sync(
+        self,
+        table: str | None = None,
+        *,
+        source: str | os.PathLike[str] | None = None,
+        id: str | None = None,
+        label: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+        items: str | None = None,
+        read: ReadOptions | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+        progress: Report | None = None,
+    ) -> Synced:
+        """Make the index equal to a table or view, as `Vectors.sync` does."""
+        sink = RowSink(self._index, SetOpener(self._index, items), Roles.of(label, id, keep, ignore, text))
+        return Sync(sink, table, source, read, force, dry_run, progress).run()
 
     @own_options
     def preview(

@@ -61,6 +61,14 @@ class Store:
             yield connection
 
     @contextmanager
+    def visiting(self) -> Iterator[sa.Connection]:
+        """Open one committed state in order to read the user's own tables. Ours need not be there."""
+        if not self.backend.exists():
+            raise NotFoundError(f"There is no database at {self.label}.")
+        with self._transaction(None) as connection:
+            yield connection
+
+    @contextmanager
     def writing(self, index: str) -> Iterator[sa.Connection]:
         """Take the right to change one index, after any other writer of it. All is committed, or nothing."""
         if not self._prepared:

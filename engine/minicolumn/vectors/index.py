@@ -14,8 +14,10 @@ from minicolumn.index.schema import Schema
 from minicolumn.index.settings import Defaults, VoteBy
 from minicolumn.ingest.columns import Column
 from minicolumn.ingest.commits import Ingested
+from minicolumn.ingest.mirror import Synced
 from minicolumn.ingest.pipeline import Ingest, Paths
 from minicolumn.ingest.rows import RowSink
+from minicolumn.ingest.sync import Sync
 from minicolumn.progress import Report
 from minicolumn.roles import Names, Roles
 from minicolumn.row_index import Measuring, RowIndex
@@ -70,6 +72,8 @@ class Vectors(RowIndex):
         read: ReadOptions | None = None,
         append: bool = False,
         replace: bool = False,
+        mirror: bool = False,
+        force: bool = False,
         rejects: str | os.PathLike[str] | None = None,
         progress: Report | None = None,
         client: Client = None,
@@ -81,10 +85,38 @@ class Vectors(RowIndex):
         that has lost rows. The index remembers the columns' roles, and takes those of an export. With
         `rejects`, bad rows are written to that file and the rest carry on. With a Dask `client`, its
         workers read the files and write the segments.
+
+        With `mirror`, the index afterwards holds the rows of these files and no others, and the one result is
+        a `Synced`. It takes `force` to remove more than half of the rows.
         """
         sink = RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text))
         ingest = Ingest(sink, read or ReadOptions(), append, replace, rejects, progress)
-        return self._ingest(ingest, files, client)
+        return self._ingest(ingest, files, client, mirror, force)
+
+    @own_options
+    def sync(
+        self,
+        table: str | None = None,
+        *,
+        source: str | os.PathLike[str] | None = None,
+        id: str | None = None,
+        label: str | None = None,
+        keep: Names = (),
+        ignore: Names = (),
+        text: Names = (),
+        read: ReadOptions | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+        progress: Report | None = None,
+    ) -> Synced:
+        """Make the index equal to a table or view of its own database, or of the one at `source`.
+
+        Only rows that changed are written. `id` defaults to the table's primary key. A later call needs no
+        arguments, because the index remembers the table, the roles, `read`, and `source` without its password.
+        It takes `force` to remove more than half of the rows. A `dry_run` only counts the changes.
+        """
+        sink = RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text))
+        return Sync(sink, table, source, read, force, dry_run, progress).run()
 
     @own_options
     def preview(
