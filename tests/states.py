@@ -19,13 +19,15 @@ QUERIES = {"x": [0.5, 7.25, None], "y": [3, 11, 40], "colour": ["red", "blue", "
 
 
 @contextmanager
-def segments_of(rows):
-    """Make a few dozen rows take many commits and segments."""
+def segments_of(rows, run=1):
+    """Make a few dozen rows take many commits and segments, of which `run` are put in order together."""
     usual, VectorCodec.capacity = VectorCodec.capacity, property(lambda _: rows)
+    VectorCodec.run_rows = property(lambda _: run * rows)
     try:
         yield
     finally:
         VectorCodec.capacity = usual
+        del VectorCodec.run_rows
 
 
 def lines(numbers, shift=0):
@@ -48,7 +50,7 @@ def append(path, text):
 def rows_of(index):
     """All live rows in their order."""
     with index._index.reader() as reader:
-        return [row for table in stored_tables(reader) for row in table.to_pylist()]
+        return [row for table in stored_tables(reader, None, 0) for row in table.to_pylist()]
 
 
 def ids_of(index):

@@ -79,9 +79,9 @@ def require_settings(record: IndexRecord, settings: Json) -> None:
 def compact(handle: IndexHandle, progress: Report | None) -> None:
     """Merge the segments of an index. A mac has none."""
     if (index := rows_of(handle)) is not None:
-        from minicolumn.index import merging
+        from minicolumn.index import compacting
 
-        merging.compact(index, progress)
+        compacting.compact(index, progress)
 
 
 def rows_of(handle: IndexHandle) -> "Index | None":

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from minicolumn.errors import ArgumentError, Option
 from minicolumn.formats import NotANumberError, ReadOptions, check_options, expand_paths
-from minicolumn.index import cells, checking, merging
+from minicolumn.index import cells, checking, compacting
 from minicolumn.index.checked import Checked
 from minicolumn.index.cluster import Client, Cluster
 from minicolumn.index.handle import describe
@@ -105,8 +105,9 @@ class RowIndex:
         holds the columns' roles and kinds, tuned defaults and links, and a new index takes them from it.
         """
         protected = self._index.handle.protected()
-        with self._index.reader() as reader:
-            return stored_rows.export(reader, path, where, file_format, protected, progress)
+        with self._index.reader(fresh=True) as reader:  # which leaves the cache to searches
+            tables = stored_rows.stored_tables(reader, where, self._index.cache.budget // 2, progress)
+            return stored_rows.export(reader, tables, path, file_format, protected)
 
     @property
     def links(self) -> dict[Label | None, list[Label]]:
@@ -133,8 +134,8 @@ class RowIndex:
         return checking.check(self._index, repair, progress)
 
     def compact(self, progress: Report | None = None) -> None:
-        """Merge segments, remove all traces of deleted rows, and give free space back to the disk."""
-        merging.compact(self._index, progress)
+        """Put all rows in order, remove all traces of deleted rows, and give free space back to the disk."""
+        compacting.compact(self._index, progress)
         self._index.handle.store.vacuum()
 
     def _ingest(

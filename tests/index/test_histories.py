@@ -77,5 +77,5 @@ def test_histories_agree_with_a_dictionary(url):
             with self.db:
                 assert self.index.check().problems == []
 
-    with states.segments_of(10):
+    with states.segments_of(4, run=3):
         run_state_machine_as_test(History, settings=settings(max_examples=8, stateful_step_count=25))

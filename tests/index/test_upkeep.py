@@ -3,6 +3,7 @@
 import math
 import os
 import struct
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,37 +13,46 @@ from hypothesis import strategies as st
 
 import minicolumn
 import states
-from minicolumn.index.merge_policy import next_merge
+from minicolumn.index.merge_policy import Size, next_merge
 from minicolumn.index.writer import Writer
 from minicolumn.store import connection
 from states import random_rows, sql
 
 
-def settled(sizes, capacity, thorough=False):
-    """The sizes after all merges, and the number of rows that those rewrote."""
+def settled(runs, capacity, memory, thorough=False):
+    """The rows of each run after all merges, and the number of rows that those rewrote."""
     rewritten = 0
-    while run := next_merge(sizes, capacity, thorough):
-        live = sum(live for _, live in sizes[run.start : run.stop])
-        assert live <= capacity
-        sizes, rewritten = [*sizes[: run.start], (live, live), *sizes[run.stop :]], rewritten + live
-    return sizes, rewritten
+    while chosen := next_merge([Size(rows / capacity, rows / memory) for rows in runs], thorough):
+        rows = sum(runs[chosen.start : chosen.stop])
+        assert rows <= (capacity if thorough else memory)
+        runs, rewritten = [*runs[: chosen.start], rows, *runs[chosen.stop :]], rewritten + rows
+    return runs, rewritten
 
 
-@given(st.lists(st.tuples(st.integers(1, 100), st.integers(1, 100)).map(lambda two: (max(two), min(two)))))
-def test_merges_end_with_no_mostly_deleted_segment(sizes):
-    assert all(2 * live >= stored for stored, live in settled(sizes, 100)[0])
-    compacted, _ = settled(sizes, 100, thorough=True)
-    assert sum(stored for stored, _ in compacted) == sum(live for _, live in sizes)
+@given(st.lists(st.integers(1, 100)))
+def test_thorough_merges_end_with_no_neighbours_that_fit_one_segment(runs):
+    merged, _ = settled(runs, 100, 400, thorough=True)
+    assert sum(merged) == sum(runs) and all(one + next > 100 for one, next in pairwise(merged))
 
 
 @pytest.mark.parametrize("batches", [[1], [1, 50], [7, 1, 1, 300]])
 def test_many_adds_leave_few_segments_and_rewrite_each_row_seldom(batches):
-    sizes, rows, rewritten = [], 0, 0
+    runs, rows, rewritten = [], 0, 0
     for size in batches * (2000 // len(batches)):
-        sizes, more = settled([*sizes, (size, size)], 65_536)
+        runs, more = settled([*runs, size], 65_536, 2_000_000)
         rows, rewritten = rows + size, rewritten + more
-        assert len(sizes) <= 10 + 3 * math.log2(rows)
+        assert len(runs) <= 10 + 3 * math.log2(rows)
     assert rewritten <= rows * math.log(rows, 4)
+
+
+@pytest.mark.parametrize("daily", [3000, 27_000, 200_000])
+def test_a_year_of_days_ends_in_few_large_runs(daily):
+    runs, rewritten = [], 0
+    for day in range(365):
+        runs, more = settled([*runs, daily + day * 37 % 101], 65_536, 2_000_000)
+        rewritten += more
+        assert more <= 2 * 2_000_000
+    assert len(runs) <= 8 + sum(runs) / 1_000_000 and rewritten <= 8 * sum(runs)
 
 
 def test_small_segments_merge_by_themselves(db):
@@ -55,19 +65,32 @@ def test_small_segments_merge_by_themselves(db):
     assert index.query(rows[10:], k=1).ids.ravel().tolist() == list(range(10, 32))
 
 
-def test_compaction_holds_one_segment_at_a_time(lite, monkeypatch):
+def test_no_segment_stays_mostly_deleted(lite):
+    index = lite.create_vectors()
+    with states.segments_of(50, run=4):
+        index.add(random_rows(1000))
+        for seed in range(6):
+            index.delete(np.random.default_rng(seed).integers(0, 1000, 400))
+            assert all(2 * len(each.live) >= each.row_count for each in index._index.latest.segments)
+    assert index.check()
+
+
+def test_compaction_holds_one_run_at_a_time(lite, monkeypatch):
     index, merge, held = lite.create_vectors(), Writer.merge, []
 
-    def watched(writer, run):
-        held.append(sum(len(writer.reader.segments[place].live) for place in run))
-        merge(writer, run)
+    def watched(writer, numbers, *others):
+        held.append(sum(len(writer.reader.segments[number].live) for number in numbers))
+        return merge(writer, numbers, *others)
 
-    with states.segments_of(50):
+    with states.segments_of(50, run=2):
         index.add(random_rows(1000))
-        index.delete(range(0, 1000, 2))
+        index.delete(range(0, 1000, 3))
         monkeypatch.setattr(Writer, "merge", watched)
         index.compact()
-    assert held == [50] * 10
+        assert max(held) <= 100 and sum(held) <= 3 * len(index)
+        held.clear()
+        index.compact()
+    assert held == []
 
 
 def size_of(url):

@@ -10,7 +10,7 @@ import pytest
 import minicolumn
 import states
 from benchmarks import soak
-from minicolumn.index import merging
+from minicolumn.index import compacting
 from minicolumn.store import forks
 from states import ROLES, UNKEYED, state_of
 
@@ -106,7 +106,7 @@ def test_each_statement_of_a_delete(db, url, monkeypatch):
 
 def test_each_statement_of_a_merge(db, url, monkeypatch):
     def merge(index, _):
-        merging.compact(index._index, None)
+        compacting.compact(index._index, None)
         assert index.info()["segments"] == 1
 
     fail_each_statement(

@@ -3,15 +3,23 @@
 import pyarrow as pa
 
 from minicolumn.index.building import build_all
+from minicolumn.index.codec import Codec
 from minicolumn.index.settings import Settings
 from minicolumn.index.writer import Writer
 
-_FEWEST_RUN_BYTES, _MOST_RUN_BYTES = 2**24, 2**28
+_FEWEST_RUN_BYTES, _MOST_RUN_BYTES = 2**24, 3 * 2**26
+_ID_BYTES = 200  # that Python takes for an id on its way into the table of ids
 
 
 def run_bytes(budget: int) -> int:
     """Tell how many bytes of rows are put in order together under a memory budget."""
     return min(max(budget // 4, _FEWEST_RUN_BYTES), _MOST_RUN_BYTES)
+
+
+def is_full_run(codec: Codec, rows: int, size: int, budget: int) -> bool:
+    """Tell whether a table of so many rows and bytes is as much as should be put in order together."""
+    size += rows * (32 if codec.schema.roles.id is None else _ID_BYTES)
+    return rows >= codec.run_rows or size >= run_bytes(budget)
 
 
 class Appender:
@@ -37,9 +45,7 @@ class Appender:
         self._keys += keys or ()
         self._rows += len(table)
         self._size += table.get_total_buffer_size()
-        if self._rows >= self.reader.codec.run_rows or self._size >= run_bytes(
-            self.reader.loader.cache.budget
-        ):
+        if is_full_run(self.reader.codec, self._rows, self._size, self.reader.loader.cache.budget):
             self.flush()
         return range(first, first + len(table))
 

@@ -11,10 +11,11 @@ from pyroaring import BitMap
 
 from minicolumn.arrays import Integers
 from minicolumn.errors import InputError, LimitError, Option, StaleError
+from minicolumn.formats import whole
 from minicolumn.index import cells, packing
 from minicolumn.index.codec import Codec
+from minicolumn.index.tables import joined_tables, rows_of
 from minicolumn.limits import MOST_ID_BYTES
-from minicolumn.ragged import starts_of
 from minicolumn.store import segments
 from minicolumn.store.segments import Content, Segment, SegmentMeta
 
@@ -40,66 +41,79 @@ class Built:
         self.segment, self.content = self.store(connection, owner, 0), None
 
 
+_SEGMENT_TEXT_BYTES = 2**26
+_PAGE_BYTES = 2**21
+
 Mapper = Callable[[Callable[[Integers], Built], Iterable[Integers]], Iterator[Built]]
 
 
+def new_name() -> str:
+    """Give a name for a segment or a run that no other has."""
+    return secrets.token_hex(8)
+
+
 def build_all(
-    codec: Codec, tables: Sequence[pa.Table], mapper: Mapper, rows: Integers | None = None
+    codec: Codec,
+    tables: Sequence[pa.Table],
+    mapper: Mapper,
+    rows: Integers | None = None,
+    run: str | None = None,
 ) -> Iterator[Built]:
-    """Build the segments for the rows of some tables, which have these rising numbers or else those from 0."""
-    table = joined_tables(tables)
+    """Build one run of segments from the rows of some tables, which have these numbers or else those from 0."""
+    table, run = joined_tables(tables), run or new_name()
+    most_rows = min(codec.capacity, max(len(table) * _SEGMENT_TEXT_BYTES // max(_text_bytes(table), 1), 1))
 
     def build_part(part: Integers) -> Built:
-        return build(codec, _rows_of(table, part), part if rows is None else rows[part])
+        own, numbers = rows_of(table, part), part if rows is None else rows[part]
+        if (np.diff(numbers) < 0).any():
+            order = np.argsort(numbers, kind="stable")
+            own, numbers = own.take(order), numbers[order]
+        return _build(codec, own, numbers, run)
 
-    return (map if len(table) <= codec.capacity else mapper)(build_part, codec.parts(table))
-
-
-def joined_tables(tables: Sequence[pa.Table]) -> pa.Table:
-    """Join tables of rows. A column may be absent from some, or have no type where all its cells are missing."""
-    return tables[0] if len(tables) == 1 else pa.concat_tables(tables, promote_options="permissive")
-
-
-def _rows_of(table: pa.Table, part: Integers) -> pa.Table:
-    if part[-1] - part[0] + 1 == len(part):
-        return table.slice(part[0], len(part))
-    # Arrow would first copy the whole table into one piece.
-    batches = table.to_batches()
-    starts = starts_of([len(batch) for batch in batches])
-    pieces = np.split(part, np.searchsorted(part, starts[1:-1]))
-    taken = [
-        batch.take(piece - start)
-        for batch, piece, start in zip(batches, pieces, starts, strict=False)
-        if len(piece)
-    ]
-    return pa.Table.from_batches(taken)
+    return (map if len(table) <= most_rows else mapper)(build_part, codec.parts(table, most_rows))
 
 
-def build(codec: Codec, table: pa.Table, rows: Integers) -> Built:
+def _build(codec: Codec, table: pa.Table, rows: Integers, run: str) -> Built:
     """Build a segment from a table whose rows have these rising numbers."""
     schema, present = codec.schema, set(table.column_names)
-    carried = {name: table[name] for name in schema.carried if name in present}
+    carried = {name: whole(table[name]) for name in schema.carried if name in present}
     labels = np.zeros(len(table), np.int32)
     if schema.roles.label in carried:
         labels = cells.to_codes(carried[schema.roles.label])[0]
     encoded = codec.encode(table, labels)
-    repeats = [] if encoded.runs is None else [packing.pack(np.diff(encoded.runs))]
-    members = [
-        packing.pack(rows[encoded.order] - rows[0]),
-        packing.pack_texts(carried, encoded.order),
-        *repeats,
-    ]
+    order, blocks, pages = encoded.order, dict(encoded.blocks), {}
+    blocks["rows"] = [packing.pack(rows[order] - rows[0])]
+    if encoded.runs is not None:
+        blocks["rows"].append(packing.pack(np.diff(encoded.runs)))
+    for number, (name, column) in enumerate(carried.items()):
+        pages[name] = size = min(max(len(table) * _PAGE_BYTES // max(column.nbytes, 1), 1), len(table))
+        parts = (order[first : first + size] for first in range(0, len(table), size))
+        blocks[f"cells {number}"] = [packing.pack_texts({"": column}, part) for part in parts]
     meta = SegmentMeta(
-        token=secrets.token_hex(8),
+        token=new_name(),
         distinct=len(table) if encoded.runs is None else len(encoded.runs) - 1,
         postings=len(encoded.postings.buckets),
         cells=int(encoded.postings.buckets["count"].sum()),
         details=encoded.details,
+        run=run,
+        span=int(rows[-1] - rows[0]),
+        size=8 * len(table) * table.num_columns + _text_bytes(table),
+        pages=pages,
+        box=encoded.box,
     )
     segment = Segment(
         0, int(rows[0]), len(table), encoded.postings.checksum(), meta, BitMap(range(len(table)))
     )
-    return Built(segment, Content(encoded.postings, encoded.blocks | {"members": members}), encoded.digest)
+    return Built(segment, Content(encoded.postings, blocks), encoded.digest)
+
+
+def _text_bytes(table: pa.Table) -> int:
+    """Count the bytes of texts and lists, which the number of cells does not bound."""
+    return sum(
+        table[number].nbytes
+        for number, kind in enumerate(table.schema.types)
+        if not pa.types.is_primitive(kind)
+    )
 
 
 def checked_ids(column: pa.ChunkedArray, name: str) -> list[bytes]:

@@ -1,9 +1,11 @@
 """Verifying an index, and rebuilding what can be derived from its values."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+from pyroaring import BitMap64
 
 from minicolumn.errors import DamageError
 from minicolumn.index.checked import Checked, findings
@@ -25,7 +27,7 @@ def check(index: Index, repair: bool, progress: Report | None) -> Checked:
             if segment_id is None:
                 writer.rebuild_derived()
             elif segment_id in (stored := [segment.id for segment in writer.reader.segments]):
-                writer.merge(range(stored.index(segment_id), stored.index(segment_id) + 1))
+                writer.merge([stored.index(segment_id)])
     left = [problem for listed in _problems(index, progress).values() for problem in listed]
     return Checked(left, [problem for problem in found if problem not in left])
 
@@ -64,10 +66,13 @@ def _count_problems(reader: Reader) -> Iterator[str]:
     for name, count in summarise(stored).items():
         if record.summary.get(name, 0) != count:
             yield f"the index's record counts {record.summary.get(name, 0)} {name}, and its segments {count}"
-    limits = [*(segment.first_row for segment in stored[1:]), reader.settings.next_row]
-    for segment, limit in zip(stored, limits, strict=False):
-        if segment.first_row + reader.loader.numbering(segment).rows.max() >= limit:
-            yield f"segment {segment.id} has row numbers that belong after it"
+    seen = BitMap64()
+    for segment in stored:
+        rows = reader.loader.numbering(segment).rows + segment.first_row
+        own = BitMap64(array("Q", rows.tobytes()))
+        if rows.max() > min(segment.last_row, reader.settings.next_row - 1) or seen.intersect(own):
+            yield f"segment {segment.id} has row numbers that are not its own"
+        seen |= own
     sources.every(reader.loader.connection, record.id)
 
 

@@ -1,7 +1,7 @@
 """What a kind of index supplies for its rows to be kept in segments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.arrays import Codes, Hashes, Integers
+from minicolumn.arrays import Codes, Hashes, Integers, Reals
 from minicolumn.index.loader import Loader
 from minicolumn.index.schema import Schema
 from minicolumn.index.settings import Settings
@@ -17,6 +17,9 @@ from minicolumn.store.indexes import Json
 from minicolumn.store.segments import Postings, Segment
 
 SEGMENT_ROWS = 65_536  # positions must fit one roaring container
+_RUN_SEGMENTS = 64
+
+Dealer = Callable[[pa.Table], Iterator[Integers]]  # lists the rows of each group, in rising order
 
 
 @dataclass
@@ -29,6 +32,7 @@ class Encoded:
     blocks: dict[str, list[bytes]]
     details: Json  # for `SegmentMeta.details`
     digest: object = None  # for `Statistics.add`
+    box: Reals | None = None
 
 
 def with_repeats(placed: Integers, leaders: Integers) -> tuple[Integers, Integers | None]:
@@ -77,24 +81,32 @@ class Codec(ABC):
         return SEGMENT_ROWS
 
     @property
+    def orders_rows(self) -> bool:
+        """Whether it puts similar rows into one segment, and so has a `dealer`."""
+        return False
+
+    @property
     def run_rows(self) -> int:
         """The most rows that are worth putting in order together."""
-        return self.capacity
+        return self.capacity * (_RUN_SEGMENTS if self.orders_rows else 1)
 
     def normalised(self, rows: pa.Table) -> pa.Table:
         """Give new rows in types that any two tables of the index can be joined in."""
         return rows
 
-    def parts(self, rows: pa.Table) -> Iterator[Integers]:
+    def parts(self, rows: pa.Table, most_rows: int) -> Iterator[Integers]:
         """Share out a table's rows among segments. Each part lists its rows in rising order."""
         return (
-            np.arange(first, min(first + self.capacity, len(rows)))
-            for first in range(0, len(rows), self.capacity)
+            np.arange(first, min(first + most_rows, len(rows))) for first in range(0, len(rows), most_rows)
         )
 
-    def fill(self, segment: Segment) -> tuple[int, int]:
-        """Tell how much of the capacity a segment's stored rows take, and how much its live rows."""
-        return segment.row_count, len(segment.live)
+    def dealer(self, sample: pa.Table, groups: int) -> Dealer | None:
+        """Give a function that deals any rows into the same groups of similar ones, which a sample chooses."""
+        return None
+
+    def fill(self, segment: Segment) -> int:
+        """Tell how much of the capacity a segment's live rows take."""
+        return len(segment.live)
 
     @abstractmethod
     def hashes(self, rows: pa.Table) -> Hashes:

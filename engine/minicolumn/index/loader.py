@@ -83,7 +83,10 @@ class Loader:
     def numbering(self, segment: Segment) -> Numbering:
         def load() -> Numbering:
             distinct = segment.meta.distinct
-            rows, *repeats = self.blocks(segment, "members", (0, 2) if distinct < segment.row_count else (0,))
+            name, numbers = ("members", (0, 2)) if segment.meta.pages is None else ("rows", (0, 1))
+            rows, *repeats = self.blocks(
+                segment, name, numbers if distinct < segment.row_count else numbers[:1]
+            )
             runs = None
             if repeats:
                 runs = np.cumsum(np.append(distinct, packing.unpack(repeats[0]))).astype(np.int32)
@@ -95,7 +98,13 @@ class Loader:
         """Give the cells of an id, label or kept column at `segment.page_rows(column)` consecutive positions."""
 
         def load() -> pa.DictionaryArray:
-            found = packing.unpack_texts(self.blocks(segment, "members", [1])[0]).get(column)
+            pages, found = segment.meta.pages, None
+            if pages is None:  # format 1 has all such columns in one block
+                found = packing.unpack_texts(self.blocks(segment, "members", [1])[0]).get(column)
+            elif column in pages:
+                found = packing.unpack_texts(
+                    self.blocks(segment, f"cells {list(pages).index(column)}", [number])[0]
+                )[""]
             # A column that came to the index after this segment is all missing.
             return (
                 pa.nulls(segment.row_count, pa.dictionary(pa.int32(), cells.TEXT)) if found is None else found

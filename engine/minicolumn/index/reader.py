@@ -28,6 +28,7 @@ Pages = Callable[[Segment, str, int], pa.DictionaryArray]
 
 _FEW_ROWS = 32  # are quicker to fetch one by one
 _MOST_MEMOS = 64
+_MOST_HINTS = 2**24
 
 
 @dataclass
@@ -96,21 +97,33 @@ class Reader:
     def locate(self, rows: Integers) -> Places:
         """Find the live ones among some row numbers, and give them once each, in rising order."""
         rows, found = np.unique(rows), []
-        limits = [*(segment.first_row for segment in self.segments), self.settings.next_row]
-        ends = np.searchsorted(rows, limits)
-        for number in np.flatnonzero(np.diff(ends)).tolist():
-            live = self.places(number)
-            found.append(live.pick(np.isin(live.rows, rows[ends[number] : ends[number + 1]])))
+        # Any segment of a run may hold any of them, so a table of their last bits sorts most rows out first.
+        mask = min(1 << (64 * len(rows)).bit_length(), _MOST_HINTS) - 1
+        hints, left = np.zeros(mask + 1, bool), len(rows)
+        hints[rows & mask] = True
+        for number, segment in reversed(list(enumerate(self.segments))):
+            if left and np.diff(np.searchsorted(rows, [segment.first_row, segment.last_row + 1])):
+                own = self.loader.numbering(segment).rows + segment.first_row
+                hinted = np.flatnonzero(hints.take(own & mask))
+                hinted = hinted[rows.take(np.searchsorted(rows, own[hinted]), mode="clip") == own[hinted]]
+                found.append(self.places(number, hinted[segment.live_flags()[hinted]]))
+                left -= len(hinted)
         return Places.joined(found).in_row_order()
+
+    def size_of(self, segment: Segment) -> int:
+        """Tell about how many bytes a segment's rows take as a table."""
+        if segment.meta.size is not None:
+            return segment.meta.size
+        pages = (page for name in self.schema.carried for page in self.pages(segment, name))
+        return 8 * segment.meta.cells + sum(page.cast(cells.TEXT).nbytes for page in pages)
 
     def between(self, first: int, end: int) -> Iterator[Places]:
         """Yield the live rows whose numbers are in a range, a segment at a time.
 
         It goes from the last segment to the first, so that a writer may delete the rows as they come.
         """
-        limits = [*(segment.first_row for segment in self.segments), self.settings.next_row]
         for number in reversed(range(len(self.segments))):
-            if limits[number] < end and first < limits[number + 1]:
+            if self.segments[number].first_row < end and first <= self.segments[number].last_row:
                 live = self.places(number)
                 yield live.pick((first <= live.rows) & (live.rows < end))
 

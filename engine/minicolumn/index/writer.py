@@ -1,16 +1,20 @@
 """The changes of one transaction to an index."""
 
+from bisect import insort
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 from pyroaring import BitMap
 
-from minicolumn.index.building import Built, build
+from minicolumn.index.building import Built, build_all
+from minicolumn.index.codec import Dealer
 from minicolumn.index.connectivity import connectivity_of
 from minicolumn.index.places import Places, groups
 from minicolumn.index.reader import Reader
 from minicolumn.index.settings import Settings
+from minicolumn.index.tables import joined_tables, rows_of
 from minicolumn.store import ids, segments
 from minicolumn.store.segments import Segment
 
@@ -38,7 +42,7 @@ class Writer:
         """
         first = end = self.reader.settings.next_row
         for each in built:
-            self.reader.segments.append(each.store(self.connection, self.index_id, first))
+            self._insert([each.store(self.connection, self.index_id, first)])
             self._statistics.add(each.digest)
             end += each.segment.row_count
         self.update(replace(self.reader.settings, next_row=end))
@@ -52,13 +56,32 @@ class Writer:
             ids.remove(self.connection, self.index_id, self.reader.id_keys(places))
         self._retire(places)
 
-    def merge(self, numbers: range) -> None:
-        """Rewrite neighbouring segments as one, from their live rows' values alone."""
-        places = Places.joined([self.reader.places(number) for number in numbers]).in_row_order()
-        built = build(self.reader.codec, self.reader.take(places), places.rows)
-        for number in numbers:
-            segments.remove(self.connection, self.reader.segments[number].id)
-        self.reader.segments[numbers.start : numbers.stop] = [built.store(self.connection, self.index_id, 0)]
+    def merge(
+        self, numbers: Sequence[int], run: str | None = None, dealer: Dealer | None = None
+    ) -> list[Segment]:
+        """Rewrite some segments from their live rows' values alone, and give the new ones.
+
+        They make one run, or with a `dealer`, one for each of its groups.
+        """
+        reader, stored = self.reader, self.reader.segments
+        places = [reader.places(number).in_row_order() for number in numbers]
+        table, rows = (
+            joined_tables(list(map(reader.take, places))),
+            np.concatenate([each.rows for each in places]),
+        )
+        del places
+        for number in sorted(numbers, reverse=True):
+            segments.remove(self.connection, stored.pop(number).id)
+        written = []
+        for group, part in enumerate(dealer(table) if dealer else [np.arange(len(table))]):
+            name = f"{run} {group}" if dealer else run
+            if len(part):
+                built = build_all(
+                    reader.codec, [rows_of(table, part)], reader.loader.threads.map, rows[part], name
+                )
+                written += [each.store(self.connection, self.index_id, 0) for each in built]
+        self._insert(written)
+        return written
 
     def rebuild_derived(self) -> None:
         """Make the table of ids and the statistics anew from the segments."""
@@ -77,6 +100,10 @@ class Writer:
         record.settings = reader.settings.dump()
         record.summary |= summarise(reader.segments) | connectivity_of(reader.segments)._asdict()
         record.summary.update(features=len(reader.schema.features), label=roles.label, id=roles.id)
+
+    def _insert(self, new: list[Segment]) -> None:
+        for segment in new:
+            insort(self.reader.segments, segment, key=attrgetter("first_row"))
 
     def _take_over(self, keys: Sequence[bytes], rows: range) -> None:
         """Lead each id to the last of these rows that has it, and retire its other rows."""

@@ -20,6 +20,8 @@ from minicolumn.store import segments
 class DaskRunner:
     """Runs the jobs of one ingest. The segments that they stage belong to `owner` until they are claimed."""
 
+    segments_a_chunk = 8  # a worker puts a chunk in order by itself
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.width = 3 * sum(cluster.workers().values())

@@ -174,7 +174,9 @@ class _Pipeline:
     def _chunks(self) -> Iterator[Chunk]:
         most_bytes = chunk_bytes(self.resources.cache.budget)
         try:
-            yield from self.source.chunks(self.plan.chunk_rows, self.cursor.start.position, most_bytes)
+            yield from self.source.chunks(
+                self.plan.chunk_rows * self.runner.segments_a_chunk, self.cursor.start.position, most_bytes
+            )
         except InputError:
             self._take_until(0)  # what was cut before the fault is sound
             raise

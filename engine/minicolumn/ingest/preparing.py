@@ -65,6 +65,7 @@ class Runner(Protocol):
     """Runs the jobs of one ingest."""
 
     width: int  # how many to have under way
+    segments_a_chunk: int
 
     def begin(self, job: Job) -> Pending[Prepared]: ...
 
@@ -73,6 +74,8 @@ class Runner(Protocol):
 
 class LocalRunner:
     """Runs jobs on this process's threads."""
+
+    segments_a_chunk = 1
 
     def __init__(self, threads: Threads) -> None:
         self._threads, self.width = threads, threads.count

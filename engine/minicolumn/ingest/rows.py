@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from minicolumn.errors import StaleError
 from minicolumn.formats import ReadOptions, Source, Want
 from minicolumn.index import cells, merging
-from minicolumn.index.appending import Appender, run_bytes
+from minicolumn.index.appending import Appender, is_full_run
 from minicolumn.index.building import Built, checked_ids
 from minicolumn.index.codec import Codec
 from minicolumn.index.index import Index
@@ -83,6 +83,7 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
 
     def __init__(self, index: Index, opener: Opener, asked: Roles) -> None:
         self.handle, self.index, self._opener, self.asked = index.handle, index, opener, asked
+        self._has_workers = False
 
     def open(self, path: Any, options: ReadOptions) -> Source:
         schema = self.index.settings().schema
@@ -114,6 +115,7 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
         schema = plan.schema_after(transaction.reader.spelled_schema(), content)
         transaction.update(replace(settings, schema=schema))
         if content.staged is not None:
+            self._has_workers = True
             return transaction.flush().append(content.staged, content.keys)
         return transaction.add(content.table, content.keys)
 
@@ -122,7 +124,7 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
         return plan.schema_after(stored, content) != stored
 
     def is_enough(self, plan: RowPlan, rows: int, size: int) -> bool:
-        return rows >= plan.codec.run_rows or size >= run_bytes(self.index.cache.budget)
+        return is_full_run(plan.codec, rows, size, self.index.cache.budget)
 
     def finish(self, transaction: Appender, plan: RowPlan) -> None:
         """Give the index its roles even if its first file has no rows."""
@@ -148,7 +150,7 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
         return self.index.settings().schema.roles.id is not None
 
     def committed(self) -> None:
-        merging.tidy(self.index)
+        merging.tidy(self.index, small_only=self._has_workers)  # large merges here would keep workers waiting
 
     def _schema(self) -> Schema:
         schema = self.index.settings().schema

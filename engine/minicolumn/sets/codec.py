@@ -56,19 +56,18 @@ class SetCodec(Codec):
         sums = np.append(np.uint64(0), np.cumsum(of_value[elements.codes], dtype=np.uint64))
         return np.diff(sums[elements.starts])
 
-    def parts(self, rows: pa.Table) -> Iterator[Integers]:
+    def parts(self, rows: pa.Table, most_rows: int) -> Iterator[Integers]:
         starts, first = starts_of(list_lengths(rows[self.schema.features[0]])), 0
         while first < len(rows):
             fitting = np.searchsorted(starts, starts[first] + _ELEMENTS_PER_ROW * SEGMENT_ROWS, "right") - 1
-            count = min(max(int(fitting) - first, 1), self.capacity)
+            count = min(max(int(fitting) - first, 1), most_rows)
             yield np.arange(first, first + count)
             first += count
 
-    def fill(self, segment: Segment) -> tuple[int, int]:
+    def fill(self, segment: Segment) -> int:
         live, details = len(segment.live), segment.meta.details
         elements = min(details["elements"], live * details["longest"])  # the live sets have no more
-        weight = max(live, -(-elements // _ELEMENTS_PER_ROW))
-        return -(-weight * segment.row_count // live), weight
+        return int(max(live, -(-elements // _ELEMENTS_PER_ROW)))
 
     def encode(self, rows: pa.Table, labels: Codes) -> Encoded:
         elements = self.elements(rows)

@@ -1,8 +1,9 @@
 """Segments with their postings and blocks. Whatever is read here has passed its checksum."""
 
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from minicolumn.arrays import Flags, Integers
+from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.errors import DamageError
 from minicolumn.store.bulk import fetch_rows, insert_rows
 from minicolumn.store.checksums import checksum, verify
@@ -50,17 +51,38 @@ class SegmentMeta:
     postings: int
     cells: int  # positions in all its postings
     details: Json  # that only its kind's codec understands
+    run: str  # shared by the segments whose rows were put in order together
+    span: int  # no row's number is further than this from the first row's
+    # Format 1 did not record the following.
+    size: int | None = None  # about the bytes that its rows take as a table
+    pages: Mapping[str, int] | None = None  # the cells in a page of each id, label and kept column
+    box: Reals | None = field(
+        default=None, compare=False
+    )  # each feature's lowest value, and then its highest
 
     @classmethod
-    def load(cls, text: str) -> "SegmentMeta":
+    def load(cls, text: str, most_span: int) -> "SegmentMeta":
         fields = json.loads(text)
+        token, box = fields.pop("token"), fields.pop("box", None)
         return cls(
-            fields.pop("token"), fields.pop("patterns"), fields.pop("postings"), fields.pop("cells"), fields
+            token,
+            distinct=fields.pop("patterns"),
+            postings=fields.pop("postings"),
+            cells=fields.pop("cells"),
+            run=fields.pop("run", token),
+            span=fields.pop("span", most_span),
+            size=fields.pop("size", None),
+            pages=fields.pop("pages", None),
+            box=None if box is None else np.frombuffer(b64decode(box), "<f8").reshape(2, -1),
+            details=fields,
         )
 
     def dump(self) -> str:
-        own = {"token": self.token, "patterns": self.distinct, "postings": self.postings, "cells": self.cells}
-        return json.dumps(self.details | own)
+        own: Json = vars(self) | {
+            "box": None if self.box is None else b64encode(self.box.astype("<f8").tobytes()).decode()
+        }
+        details, own["patterns"] = own.pop("details"), own.pop("distinct")
+        return json.dumps(details | own)
 
 
 @dataclass(frozen=True)
@@ -73,6 +95,15 @@ class Segment:
     postings_checksum: int
     meta: SegmentMeta
     live: BitMap  # positions
+
+    @property
+    def last_row(self) -> int:
+        """No row has a higher number."""
+        return self.first_row + self.meta.span
+
+    @property
+    def live_bytes(self) -> float | None:
+        return None if self.meta.size is None else self.meta.size * len(self.live) / self.row_count
 
     @cached_property
     def live_digest(self) -> int:
@@ -90,7 +121,7 @@ class Segment:
 
     def page_rows(self, column: str) -> int:
         """Tell how many cells of an id, label or kept column are stored together."""
-        return self.row_count
+        return (self.meta.pages or {}).get(column, self.row_count)
 
 
 def _row(record: Segment) -> dict[str, Any]:
@@ -112,12 +143,13 @@ def _covered(row: Any) -> tuple[Any, ...]:
 
 def of_index(connection: sa.Connection, index_id: int) -> list[Segment]:
     query = sa.select(segments).where(segments.c.index_id == index_id).order_by(segments.c.first_row)
-    records = []
-    for row in connection.execute(query).all():
+    records, end = [], 2**62
+    for row in reversed(connection.execute(query).all()):
         verify(f"{segments.name} row {row.id}", row.checksum, *_covered(row._mapping))
-        meta, live = SegmentMeta.load(row.layout), BitMap.deserialize(row.live)
+        meta, live = SegmentMeta.load(row.layout, end - 1 - row.first_row), BitMap.deserialize(row.live)
         records.append(Segment(row.id, row.first_row, row.row_count, row.postings_checksum, meta, live))
-    return records
+        end = row.first_row if meta.size is None else end  # those of format 1 do not overlap
+    return records[::-1]
 
 
 def add(

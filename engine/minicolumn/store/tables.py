@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
-REVISIONS = ("0001", "0002")  # oldest first; a reader needs no migration to use any of them
+REVISIONS = ("0001", "0002", "0003")  # oldest first; a reader needs no migration to use any of them
 VERSION_TABLE = "minicolumn_version"
 
 metadata = MetaData()

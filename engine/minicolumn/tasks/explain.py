@@ -6,7 +6,7 @@ import pyarrow as pa
 from minicolumn.arguments import refuse_given, require_count
 from minicolumn.errors import LimitError
 from minicolumn.formats import whole
-from minicolumn.index.building import joined_tables
+from minicolumn.index.tables import joined_tables
 from minicolumn.limits import MOST_DETAILS
 from minicolumn.search.hits import Found, joined_names, listed_names
 from minicolumn.search.searcher import Searcher

@@ -1,7 +1,7 @@
 """Stored rows as users see them: by id or by condition, to get, delete or export."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -24,6 +24,8 @@ from minicolumn.ingest.heritage import Heritage
 from minicolumn.progress import Progress, Report
 from minicolumn.search import filters
 from minicolumn.search.filters import Where
+
+_FEWEST_BYTES = 2**26  # of rows that an export holds at once
 
 
 def get(reader: Reader, ids: Any) -> pa.Table:
@@ -65,25 +67,25 @@ def delete(index: Index, ids: Any, where: Where, dry_run: bool, everything: bool
 
 def export(
     reader: Reader,
+    tables: Iterable[pa.Table],
     path: str | os.PathLike[str],
-    where: Where,
     file_format: str | None,
     protected: Protected,
-    progress: Report | None,
 ) -> int:
-    """Write the live rows that meet a condition in their order, and give their number."""
+    """Write tables of stored rows, and give the number of rows."""
     notes = Heritage.left_by(reader.snapshot.record.kind, reader.settings).metadata()
-    tables = (
-        as_given(table, reader.schema).replace_schema_metadata(notes)
-        for table in stored_tables(reader, where, progress)
-    )
-    return export_tables(tables, path, file_format, protected)
+    given = (as_given(table, reader.schema).replace_schema_metadata(notes) for table in tables)
+    return export_tables(given, path, file_format, protected)
 
 
-def stored_tables(reader: Reader, where: Where = None, progress: Report | None = None) -> Iterator[pa.Table]:
+def stored_tables(
+    reader: Reader, where: Where, most_bytes: int, progress: Report | None = None
+) -> Iterator[pa.Table]:
     """Yield the live rows that meet a condition in their order. If there are none, it yields one empty table."""
     conditions, done = filters.resolve(where, reader), 0
-    for table, share in in_row_order(reader, lambda segment: filters.passing(reader, segment, conditions)):
+    for table, share in in_row_order(
+        reader, lambda segment: filters.passing(reader, segment, conditions), max(most_bytes, _FEWEST_BYTES)
+    ):
         yield table
         done += len(table)
         if progress:

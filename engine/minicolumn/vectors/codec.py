@@ -1,7 +1,7 @@
 """How table rows are kept in a segment: postings, tiles of values, their boxes, and the text behind hashes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,24 @@ from numpy.typing import NDArray
 from minicolumn.arrays import Codes, Hashes, Integers, Reals
 from minicolumn.errors import ArgumentError
 from minicolumn.index import cells, packing
-from minicolumn.index.codec import SEGMENT_ROWS, Codec, Encoded, Statistics, with_repeats
+from minicolumn.index.codec import SEGMENT_ROWS, Codec, Dealer, Encoded, Statistics, with_repeats
 from minicolumn.index.loader import Loader
 from minicolumn.index.posting_checks import posting_problems
 from minicolumn.index.settings import Settings
+from minicolumn.index.tables import rows_of
 from minicolumn.native.hashing import hash_rows
 from minicolumn.native.packing import FRACTIONAL, NEEDS_DOUBLE
 from minicolumn.search.bundles import SEARCH_PART
 from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels.counting import TILE
 from minicolumn.vectors.loading import LoadedSegment
+from minicolumn.vectors.ordering import SAMPLE_A_PART, Splits, box_of
 from minicolumn.vectors.postings import Buckets
 from minicolumn.vectors.spreads import Sample, Spreads, sample_size
 from minicolumn.vectors.tiling import tile_order
 
 _SEGMENT_CELLS = 2**24
+_MOST_BOXED = 1024  # features; with more, a box rules out next to nothing
 _PLAIN_TYPES = {pa.null(), pa.float32(), pa.float64(), cells.TEXT}
 
 
@@ -56,6 +59,31 @@ class VectorCodec(Codec):
     @property
     def capacity(self) -> int:
         return min(SEGMENT_ROWS, -(-_SEGMENT_CELLS // (max(len(self.schema.features), 1) * TILE)) * TILE)
+
+    @property
+    def orders_rows(self) -> bool:
+        return len(self.order) <= _MOST_BOXED
+
+    def parts(self, rows: pa.Table, most_rows: int) -> Iterator[Integers]:
+        count = -(-len(rows) // most_rows)
+        if count == 1 or not self.orders_rows:
+            return super().parts(rows, most_rows)
+        sampled = np.random.default_rng(0).choice(
+            len(rows), min(SAMPLE_A_PART * max(count, 4), len(rows)), replace=False
+        )
+        splits = self._splits(rows_of(rows, np.sort(sampled)), count)
+        return splits.even_parts(partial(self._column, rows), len(rows))
+
+    def dealer(self, sample: pa.Table, groups: int) -> Dealer:
+        splits = self._splits(sample, groups)
+        return lambda rows: splits.fixed_parts(partial(self._column, rows), len(rows))
+
+    def _splits(self, sample: pa.Table, parts: int) -> Splits:
+        is_text = np.array([cells.kind_of(sample.schema.field(name).type) == "text" for name in self.order])
+        return Splits(self.columns(sample), is_text, parts)
+
+    def _column(self, rows: pa.Table, feature: int) -> Reals:
+        return cells.to_numbers(rows[self.order[feature]])
 
     def columns(self, table: pa.Table) -> Reals:
         """Give a table's features as (feature, row)."""
@@ -105,7 +133,15 @@ class VectorCodec(Codec):
             "texts": [packing.pack_texts(texts, tiled)],
         }
         postings = buckets.postings(order)
-        return Encoded(order, runs, postings, blocks, {"type": _narrowest(needs, postings.buckets)}, sample)
+        return Encoded(
+            order,
+            runs,
+            postings,
+            blocks,
+            {"type": _narrowest(needs, postings.buckets)},
+            sample,
+            box_of(columns) if self.orders_rows else None,
+        )
 
     def values(
         self,
@@ -154,6 +190,10 @@ class VectorCodec(Codec):
             packing.unpack(loader.blocks(segment, "boxes")[0]), _boxes(columns), equal_nan=True
         ):
             yield f"the boxes of segment {segment.id} disagree with its values"
+        if segment.meta.box is not None and not np.array_equal(
+            segment.meta.box, box_of(columns), equal_nan=True
+        ):
+            yield f"the box of segment {segment.id} disagrees with its values"
         distinct = loader.numbering(segment).distinct(np.arange(segment.row_count))
         present = (
             (np.flatnonzero(row == row), row[row == row]) for row in (column[distinct] for column in columns)

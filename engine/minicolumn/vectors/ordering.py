@@ -1,0 +1,133 @@
+"""Sharing out table rows among segments, so that each holds similar ones.
+
+The rows are split again and again in the feature in which they differ most. A sample chooses the splits.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minicolumn.arrays import Flags, Integers, Reals
+from minicolumn.vectors.kernels.sampling import measure_spreads
+
+Columns = Callable[[int], Reals]  # gives a feature of all rows by its number
+Singles = NDArray[np.float32]
+
+SAMPLE_A_PART = 256  # rows
+_FAR = 3.0  # in spreads; a wider gap counts no more, so that outliers choose no split
+_FARTHEST = 1e4
+_TIE_BREAK = 1e-3  # the share that the second best feature has in a split
+_JITTER = 1e-9  # parts equal rows at a threshold
+
+
+@dataclass(frozen=True)
+class _Split:
+    features: tuple[int, int]  # the best and the second best
+    threshold: float  # of the sample's keys
+    low: "_Split | None"  # None stands for one part
+    high: "_Split | None"
+    low_parts: int
+    parts: int
+
+
+class Splits:
+    """A tree of splits that makes parts of equal size."""
+
+    def __init__(self, sample: Reals, is_text: Flags, parts: int) -> None:
+        """`sample` is (feature, row)."""
+        self._is_text, self._sorted = is_text, np.sort(sample, axis=1)
+        self._middles = self._sorted[np.arange(len(sample)), np.count_nonzero(sample == sample, axis=1) // 2]
+        self._spreads = np.empty(len(sample))
+        measure_spreads(self._sorted + 0.0, self._spreads)
+        self._random = np.random.default_rng(0)
+        self._root = self._grown(np.array([self._standard(*each) for each in enumerate(sample)]), parts)
+
+    def even_parts(self, columns: Columns, count: int) -> Iterator[Integers]:
+        """Yield the parts of `count` rows, cut where they come out equal. Each lists its rows in rising order."""
+        return self._descend(self._root, self._cached(columns), np.arange(count), _lowest_share)
+
+    def fixed_parts(self, columns: Columns, count: int) -> Iterator[Integers]:
+        """Yield the parts as the sample's thresholds cut them, so that they mean the same for any rows."""
+
+        def below_threshold(split: _Split, keys: Singles) -> Flags:
+            return self._jittered(keys) < split.threshold
+
+        return self._descend(self._root, self._cached(columns), np.arange(count), below_threshold)
+
+    def _descend(
+        self,
+        split: _Split | None,
+        standard: Callable[[int], Singles],
+        rows: Integers,
+        goes_low: Callable[[_Split, Singles], Flags],
+    ) -> Iterator[Integers]:
+        if split is None:
+            yield rows
+            return
+        is_low = goes_low(split, _keys(*(standard(feature)[rows] for feature in split.features)))
+        low, rows = rows.compress(is_low), rows.compress(~is_low)
+        yield from self._descend(split.low, standard, low, goes_low)
+        yield from self._descend(split.high, standard, rows, goes_low)
+
+    def _grown(self, cells: Singles, parts: int) -> _Split | None:
+        if parts == 1:
+            return None
+        caps = np.where(self._is_text, 1, _FAR)[:, None]
+        scores = np.minimum(np.abs(cells - np.median(cells, axis=1, keepdims=True)), caps).mean(axis=1)
+        best, second = np.resize(np.argsort(-scores, kind="stable"), 2).tolist()
+        keys, low_parts = self._jittered(_keys(cells[best], cells[second])), parts // 2
+        order, cut = np.argsort(keys), cells.shape[1] * low_parts // parts
+        low, high = (
+            self._grown(cells[:, order[:cut]], low_parts),
+            self._grown(cells[:, order[cut:]], parts - low_parts),
+        )
+        return _Split((best, second), float(keys[order[cut]]), low, high, low_parts, parts)
+
+    def _cached(self, columns: Columns) -> Callable[[int], Singles]:
+        return cache(lambda feature: self._standard(feature, columns(feature)))
+
+    def _standard(self, feature: int, values: Reals) -> Singles:
+        """Give cells in spreads from their median. Texts are numbered, and missing cells lie below all others."""
+        with np.errstate(all="ignore"):
+            if self._is_text[feature]:
+                cells = np.searchsorted(np.unique(self._sorted[feature]), values).astype(np.float32)
+            elif spread := self._spreads[feature]:
+                cells = (
+                    ((values - self._middles[feature]) / spread)
+                    .clip(-_FARTHEST, _FARTHEST)
+                    .astype(np.float32)
+                )
+            else:
+                cells = np.float32(_FAR) * (values != self._middles[feature])
+        cells[cells != cells] = -2 * _FAR
+        return cells
+
+    def _jittered(self, keys: Singles) -> Reals:
+        return keys + _JITTER * self._random.random(len(keys))
+
+
+def _keys(best: Singles, second: Singles) -> Singles:
+    return best + np.float32(_TIE_BREAK) * second
+
+
+def _lowest_share(split: _Split, keys: Singles) -> Flags:
+    count = len(keys) * split.low_parts // split.parts
+    edge = np.partition(keys, count)[count]
+    is_low: Flags = keys < edge
+    is_low[np.flatnonzero(keys == edge)[: count - np.count_nonzero(is_low)]] = True
+    return is_low
+
+
+def box_of(columns: Reals) -> Reals:
+    """Give each feature's lowest value, and then its highest.
+
+    A missing cell may be nearer than any value, so it makes the box endless. With no value, the box is NaN.
+    """
+    box: Reals = np.array([columns.min(axis=1), columns.max(axis=1)]) + 0.0
+    for feature in np.flatnonzero(np.isnan(box[0])):
+        if not np.isnan(columns[feature]).all():
+            box[:, feature] = -np.inf, np.inf
+    return box
