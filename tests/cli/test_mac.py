@@ -219,3 +219,24 @@ def test_append_learns_a_line_that_was_half_written(run):
     assert [s["lowest"] for s in records(run("mac", "score", "m.db", "a.txt", "--format", "jsonl"))] == [
         1
     ] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "message"),
+    [
+        ("long.csv", ["--items", "event"], "no column 'block'. Give --id one of 'id', 'event'"),
+        ("keyed.jsonl", [], "no column 'block'"),
+        ("lines.txt", [], "no ids. Leave out --id"),
+        ("bare.jsonl", [], "no ids. Leave out --id"),
+    ],
+)
+def test_an_id_that_the_file_lacks_is_refused(run, name, flags, message):
+    empty = {"empty.txt": "", "empty.jsonl": ""}
+    run("mac", "learn", "m.db", "a.txt", "--units", "64", files={"a.txt": "a b\n"})
+    run("mac", "learn", "m.db", *empty, "--id", "block", files=empty)
+    for command in ("learn", "score", "recall"):
+        files = {name: FORMS[name][0]}
+        assert (
+            message
+            in run("mac", command, "m.db", name, "--id", "block", *flags, files=files, status=1).stderr
+        )

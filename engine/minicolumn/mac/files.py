@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from minicolumn.errors import InputError
+from minicolumn.errors import InputError, NotFoundError, Option
 from minicolumn.formats import ReadOptions, Source, find_column, open_lists
 from minicolumn.mac.record import Columns
 from minicolumn.mac.sequences import Given, SequenceError, Tokens, parse
@@ -31,7 +31,7 @@ class SequenceFiles:
         mac, endings = self.stored.record(), {ending.lower() for ending in Path(path).suffixes}
         # By its content alone, one line of frames is a JSON document of token sequences.
         is_json = endings & _JSON_LINES_ENDINGS or mac.settings.inputs
-        if options.file_format is None and is_json and not endings & _TABLE_ENDINGS:
+        if not (options.file_format or options.delimiter) and is_json and not endings & _TABLE_ENDINGS:
             options = replace(options, file_format="jsonl")
         # In plain text, a word that is also a column's name must not make a header of its line.
         known = mac.columns if endings & (_TABLE_ENDINGS | _JSON_LINES_ENDINGS) else Columns()
@@ -51,7 +51,17 @@ class SequenceFiles:
         if not source.named and len(source.columns) == 2 and self.asked.id is None:
             return source.columns[0]  # lines with ids in front
         wanted = self.asked.id or self.stored.record().columns.id
-        return find_column(source.columns, wanted) if wanted else None
+        found = find_column(source.columns, wanted) if wanted else None
+        if found is None and self.asked.id is not None and source.rows != 0:
+            if not source.named:
+                raise NotFoundError(
+                    f"The sequences of {source.name} have no ids. Leave out ", Option("id"), "."
+                )
+            names = ", ".join(map(repr, source.columns[:12]))
+            raise NotFoundError(
+                f"{source.name} has no column {wanted!r}. Give ", Option("id"), f" one of {names}."
+            )
+        return found
 
 
 def is_spelled(source: Source) -> bool:
