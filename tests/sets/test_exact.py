@@ -157,3 +157,28 @@ def test_min_score_keeps_the_sets_that_reach_it(lite, style, inhibition):
             hits = index.query([query], k, min_score=least, **options)
             found = list(zip(hits.rows[0].tolist(), hits.scores[0].tolist(), strict=True))[: hits.found[0]]
             assert found == [entry for entry in ranked if entry[1] >= least][:k]
+
+
+@pytest.mark.parametrize(
+    "queries",
+    [
+        [[9, 1.0, 2], [], [2, 2]],
+        [[]],
+        [[2, float("nan"), 1]],
+        [[1, None]],
+        [[2**53 + 1]],
+        [[10**400]],
+        [[True]],
+    ],
+)
+def test_short_lists_give_what_a_reader_gives(lite, queries):
+    index = lite.create_sets("s")
+    index.add([[1, 2], [2, 2, 9], []])
+
+    def outcome(**options):
+        try:
+            return index.query(queries, **options).to_arrow()
+        except minicolumn.Error as error:
+            return str(error)
+
+    assert outcome() == outcome(read=minicolumn.ReadOptions())

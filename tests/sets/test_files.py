@@ -89,6 +89,8 @@ def test_the_commands(tmp_path):
     assert best("--items", "peaks")["score"] == 1 / 4
     assert best("--items", "peaks", "--within", 0, "--within", 0.1)["score"] == 1.5 / 3.5
     assert best("--items", "peaks", "--no-inhibition")["score"] == 2 / 5
+    assert best("--items", "peaks", "--min-score", 0.25)["score"] == 1 / 4
+    assert "0.25" not in run("query", db, queries, "--items", "peaks", "--min-score", 0.26)
     assert run("classify", db, queries, "--items", "peaks").splitlines()[1] == "0,a,1"
     assert "0,1,0,0.25,a,8,8,true" in run("explain", db, queries, "--items", "peaks")
     assert "--within" in run("query", db, queries, "--radius", 2, status=1)
@@ -98,6 +100,7 @@ def test_flags_for_sets_are_refused_for_vectors(tmp_path):
     db, path = tmp_path / "v.db", write(tmp_path, "long.csv")
     run("ingest", db, path)
     assert "inhibition" in run("query", db, path, "--no-inhibition", status=1)
+    assert "--min-score" in run("query", db, path, "--min-score", 0.5, status=1)
     assert "holds vectors" in run("ingest", db, path, "--sets", "--index", "default", status=1)
 
 

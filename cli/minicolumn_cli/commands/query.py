@@ -19,6 +19,7 @@ from minicolumn_cli.running import Subcommand
 @click.argument("rows", metavar="[FILE]", required=False, type=options.File)
 @click.option("-k", type=click.IntRange(1), default=10, metavar="N", help="Rows for each query. Default: 10.")
 @click.option("--like", multiple=True, metavar="ID", help="Query with this stored row, in place of FILE.")
+@click.option("--min-score", type=float, metavar="X", help="Sets: leave out those that score less.")
 @matching
 @options.where
 @options.answers
@@ -30,6 +31,7 @@ def query(
     rows: str | None,
     k: int,
     like: tuple[str, ...],
+    min_score: float | None,
     matching: Matching,
     where: tuple[str, ...],
     style: Style,
@@ -46,6 +48,8 @@ def query(
       minicolumn query forest.db --like 17
     """
     options.require_file_or_like(rows, like)
+    if min_score is not None:
+        matching["min_score"] = min_score
     with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar:
         index = rows_index(db, name)
         if rows is None:

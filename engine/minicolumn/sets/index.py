@@ -147,7 +147,7 @@ class Sets(RowIndex):
         `like` takes ids of stored rows as the queries. `where` picks the rows that may be found.
         With a Dask `client`, its workers search. A set that scores below `min_score` is no match.
         """
-        questions = Questions(self._asking(items, rows), rows, like, read, progress).required()
+        questions = self._questions(items, rows, like, read, progress).required()
         return self._answer(
             partial(Jaccard, within, inhibition, min_score), where, client, find, questions, k, SetHits
         )
@@ -168,7 +168,7 @@ class Sets(RowIndex):
         client: Client = None,
     ) -> Generator[SetHits, None, None]:
         """Do what `query` does a batch at a time, for input of any length. All batches see one committed state."""
-        questions = Questions(self._asking(items, rows), rows, None, read, progress)
+        questions = self._questions(items, rows, None, read, progress)
         return self._stream(
             partial(Jaccard, within, inhibition, min_score),
             where,
@@ -198,7 +198,7 @@ class Sets(RowIndex):
     ) -> Classes:
         """Give each set a class, as `Vectors.classify` does. `min_votes` is the least score of its best set."""
         questions, voting = (
-            Questions(self._asking(items, rows), rows, None, read, progress),
+            self._questions(items, rows, None, read, progress),
             Voting(voters, vote_by, min_votes),
         )
         return self._answer(
@@ -224,7 +224,7 @@ class Sets(RowIndex):
     ) -> Generator[Classes, None, None]:
         """Do what `classify` does a batch at a time, for input of any length. All batches see one committed state."""
         questions, voting = (
-            Questions(self._asking(items, rows), rows, None, read, progress),
+            self._questions(items, rows, None, read, progress),
             Voting(voters, vote_by, min_votes),
         )
         return self._stream(
@@ -258,7 +258,7 @@ class Sets(RowIndex):
         `like` takes ids of stored rows instead, and explains each as if it were not stored.
         """
         questions, voting = (
-            Questions(self._asking(items, rows), rows, like, read).required(),
+            self._questions(items, rows, like, read).required(),
             Voting(voters, vote_by, min_votes),
         )
         return self._answer(
@@ -286,7 +286,7 @@ class Sets(RowIndex):
     ) -> Evaluation:
         """Measure how well `classify` does, as `Vectors.evaluate` does."""
         questions, voting = (
-            Questions(self._asking(items, rows), rows, None, read, progress),
+            self._questions(items, rows, None, read, progress),
             Voting(voters, vote_by, min_votes),
         )
         tests = TestSet(labels, group, sample)
@@ -294,7 +294,16 @@ class Sets(RowIndex):
             partial(Jaccard, within, inhibition, None), where, None, evaluate, questions, tests, voting, level
         )
 
-    def _asking(self, items: str | None, rows: Any) -> SetOpener:
+    def _questions(
+        self,
+        items: str | None,
+        rows: Any,
+        like: Any,
+        read: ReadOptions | None,
+        progress: Report | None = None,
+    ) -> Questions:
         if rows is None:
             refuse_given("on stored sets", items=items)
-        return SetOpener(self._index, items, asking=True)
+        if items is not None:
+            read = read or ReadOptions()  # only a reader can tell whether the rows have that column
+        return Questions(SetOpener(self._index, items, asking=True), rows, like, read, progress)

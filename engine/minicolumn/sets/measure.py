@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from minicolumn.index.loader import Loader
 from minicolumn.index.reader import Reader
 from minicolumn.limits import MOST_ELEMENTS, MOST_RADII
 from minicolumn.native.heaps import Heaps
+from minicolumn.ragged import starts_of
 from minicolumn.search.bundles import Bundle, SegmentForm
 from minicolumn.search.hits import Hits
 from minicolumn.search.measure import ALLOWANCE, Measure, Scores
@@ -30,6 +32,7 @@ from minicolumn.store.segments import Segment
 Radii = float | Sequence[float]
 
 _WORTH_A_THREAD = 10_000  # elements of queries times tiles
+_FEW_ELEMENTS = 2_000
 _SEARCH_STEPS = 20  # to find the window of one element
 _BRIEF_ELEMENTS = 20_000_000  # a search that meets no more takes a fraction of a second at worst
 
@@ -94,20 +97,12 @@ class Jaccard(Measure[Queries]):
             )
 
     def plain_probes(self, data: Any, most: int) -> Queries | None:
-        is_plain = type(data) is np.ndarray and data.dtype.kind in "fiu" and data.itemsize <= 8
-        if not (
-            self.codec.kind == "number"
-            and is_plain
-            and (data.ndim == 1 or data.shape[:1] <= (most,))
-            and data.ndim in (1, 2)
-            and 0 < data.size <= MOST_ELEMENTS
-        ):
+        if self.codec.kind != "number":
             return None
-        values = np.sort(data.astype(np.float64)).ravel()
+        queries = _from_lists(data) if type(data) is list else _from_array(data)
         # The reader drops NaN, and names what it refuses.
-        if not (np.abs(values) < 2.0**53).all():
-            return None
-        return Queries(values, np.arange(0, data.size + 1, data.shape[-1]))
+        is_plain = queries and len(queries) <= most and (np.abs(queries.values) < 2.0**53).all()
+        return queries if is_plain else None
 
     def probes(self, table: pa.Table) -> Queries:
         elements = self.codec.elements(table)
@@ -147,6 +142,27 @@ class Jaccard(Measure[Queries]):
             work()
         else:
             loader.threads.together(work, heaps.stop, brief=is_brief)
+
+
+def _from_array(data: Any) -> Queries | None:
+    if type(data) is not np.ndarray or data.dtype.kind not in "fiu" or data.itemsize > 8:
+        return None
+    if data.ndim not in (1, 2) or not 0 < data.size <= MOST_ELEMENTS:
+        return None
+    return Queries(np.sort(data.astype(np.float64)).ravel(), np.arange(0, data.size + 1, data.shape[-1]))
+
+
+def _from_lists(rows: list[Any]) -> Queries | None:
+    """Take a few short lists of numbers, for which a reader would cost several times the search."""
+    if len(rows) > _FEW_ELEMENTS or set(map(type, rows)) != {list} or sum(map(len, rows)) > _FEW_ELEMENTS:
+        return None
+    if not set(map(type, chain.from_iterable(rows))) <= {int, float}:
+        return None
+    try:
+        values = np.fromiter(chain.from_iterable(map(sorted, rows)), np.float64)
+    except OverflowError:
+        return None
+    return Queries(values, starts_of(list(map(len, rows))))
 
 
 def _radii(within: Radii | None) -> Reals:
