@@ -83,6 +83,7 @@ FORMS = {
     "comments": "# made by a script\n# a, b\n" + CLEAN,
     "sep line": "sep=;\n" + written(delimiter=";"),
     "units row": CLEAN.replace("zip\n", "zip\n,m,EUR,,\n"),
+    "dashes for units": CLEAN.replace("zip\n", "zip\n,-,-,,\n"),
     "pandas index": written([["", *ROWS[0]], *([n, *row] for n, row in enumerate(ROWS[1:]))]),
     "R row names": """"name" "height" "income" "joined" "zip"
 "1" "Zoë" 1.75 52000.5 2024-01-15 "01234"
@@ -137,6 +138,18 @@ def test_json_gives_the_clean_table(file, indent):
     else:
         text = json.dumps(records, default=str, indent=indent)
     assert read(file(text, "table.json")) == TABLE
+
+
+def test_json_strings_are_dates_or_measurements_only_if_all_of_them_are(file):
+    lines = ['{"day": "13/04/2026", "x": "1.5", "code": "12", "zip": "01.5", "t": "2026-01-01"}']
+    lines += ['{"day": "03/04/2026", "x": "2", "code": "7", "zip": "2", "t": "soon"}']
+    assert read(file("\n".join(lines))) == {
+        "day": [datetime(2026, 4, day, tzinfo=UTC) for day in (13, 3)],
+        "x": [1.5, 2],
+        "code": ["12", "7"],
+        "zip": ["01.5", "2"],
+        "t": ["2026-01-01", "soon"],
+    }
 
 
 def workbook(path, **sheets):

@@ -98,5 +98,5 @@ def open_arff(stream: Stream, options: ReadOptions) -> TextSource:
         ) from None
     untyped = frozenset(name for name, kind in zip(names, kinds, strict=True) if kind in _UNTYPED)
     parser = ArffParser(declarations, {name: place for place, name in enumerate(names)}, untyped)
-    origin = Origin(stream.name, replace(options, header=True, decimal="."))
+    origin = Origin(stream.name, replace(options, header=True))
     return TextSource(stream, origin, parser, names, len(above), {line for line, _ in header})

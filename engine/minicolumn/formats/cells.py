@@ -165,7 +165,8 @@ class CellChunk(Chunk):
                     else flaw.error(*parts)
                 )
         assert record is not None
-        cause = f"{self.origin.name}, line {record.reject.line}: {record.reject.reason}. "
+        unit = "row" if self.origin.options.file_format == "xlsx" else "line"
+        cause = f"{self.origin.name}, {unit} {record.reject.line}: {record.reject.reason}. "
         return InputError(cause, *record.advice, ".", *or_reject)
 
 

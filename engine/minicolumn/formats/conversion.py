@@ -83,8 +83,8 @@ def _convert_text(
     numbers = None
     if want == "number" or (want == "infer" and untyped):
         numbers = text_columns.read_numbers(texts, conventions, infer=want == "infer")
-    elif want == "infer" and conventions.options.file_format in ("jsonl", "json"):
-        numbers = text_columns.read_iso_dates(texts, conventions)  # JSON has no type for dates
+    elif want == "infer" and texts.null_count < len(texts):
+        numbers = text_columns.read_typed_strings(texts, conventions)
     if numbers is not None:
         return numbers
     absent = frozenset(["", "\\N"] if untyped else [])  # \N is how databases write NULL

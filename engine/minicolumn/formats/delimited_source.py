@@ -10,10 +10,11 @@ from minicolumn.formats import header, notation
 from minicolumn.formats.cells import Origin
 from minicolumn.formats.cutting import HEAD_RECORDS, TextSource, head_records
 from minicolumn.formats.delimited import MISQUOTED, QUOTE_ADVICE, TOTALS, DelimitedParser
-from minicolumn.formats.dialect import Dialect, Record, find_dialect
+from minicolumn.formats.dialect import Dialect, Record
 from minicolumn.formats.encoding import is_undecoded
 from minicolumn.formats.header import Row, Shape
 from minicolumn.formats.names import check_width, is_place, match_columns, numbered, unique_names
+from minicolumn.formats.sniffing import doubted_marks, find_dialect
 from minicolumn.formats.streams import GIVE_ENCODING, Stream
 from minicolumn.read_options import NO_MARK, ReadOptions
 
@@ -181,6 +182,7 @@ def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]
         and not any(any(row.cells[width - 1 : width]) for row in rows)
     ):
         width -= 1
+    doubt = doubt or doubted_marks(stream.name, [row.text for row in rows], dialect, options)
     columns = names = unique_names(first[:width]) if above else numbered(width)
     options = replace(
         options,

@@ -1,24 +1,21 @@
-"""The marks that part and quote cells: where records end, what cells one has, and which marks a text uses."""
+"""The marks that part and quote cells: where records end, and what cells one has."""
 
 import csv
 import functools
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.formats.notation import is_no_number, is_number
 from minicolumn.limits import MOST_LINE_BYTES
 from minicolumn.read_options import NO_MARK, ReadOptions
 
 _LF, _CR = b"\n\r"
 _SPACES = re.compile("[ \t\v\f]+")  # as bytes.split has them; a no-break space may group digits
-_DELIMITERS = "\t;|,"  # in the order that breaks ties
 _NO_QUOTES = np.empty(0, np.intp)
 
 # The csv module has one limit for the whole process. It is only ever raised here.
@@ -137,93 +134,3 @@ class Dialect:
 
 
 LINES = Dialect()
-
-
-def usual_width(widths: Iterable[int]) -> tuple[int, int]:
-    """Give the commonest number of cells above one, and how many rows have it."""
-    counts = Counter(width for width in widths if width > 1)
-    return max(counts.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
-
-
-def _regularity(lines: Sequence[str], dialect: Dialect) -> float:
-    """Give the share of the lines that make rows of the usual number of cells, or 0 if this is no table."""
-    text = "\n".join(lines)
-    if dialect.delimiter != " " and not any(
-        mark and mark in text for mark in (dialect.quote, dialect.escape)
-    ):
-        sizes = [(line.count(dialect.delimiter) + 1, 1) for line in lines]
-    else:
-        records = [record.text for record in dialect.records(text.encode(errors="surrogateescape"))]
-        sizes = [(len(dialect.split(record) or ()), record.count("\n") + 1) for record in records]
-        if not sizes[-1][0] and len(lines) > 20 and sizes[-1][1] < len(lines) - 1:
-            sizes.pop()  # the sample ends inside a quoted cell
-    width, count = usual_width(cells for cells, _ in sizes)
-    if not count or (count == 1 and 2 * sum(cells > 1 for cells, _ in sizes) < len(sizes)):
-        return 0
-    return sum(lines for cells, lines in sizes if cells == width) / sum(lines for _, lines in sizes)
-
-
-def _quotings(lines: Sequence[str], options: ReadOptions, delimiter: str) -> Iterator[Dialect]:
-    """Give the dialects that this text may be in, the likeliest first."""
-    usual, text = Dialect.given(options, delimiter), "\n".join(lines)
-    quotes = [usual.quote]
-    if options.quote is None and "'" in text and options.escape != "'":
-        start = re.escape(delimiter)
-        if not options.delimiter and re.fullmatch(rf"'[^']*'( *{start} *'[^']*')+", lines[0].strip()):
-            quotes.insert(0, "'")
-        elif re.search(rf"(^|{start}) *'[^'\n]*{start}.*' *({start}|$)", text, re.MULTILINE):
-            quotes.append("'")
-    for quote in quotes:
-        yield Dialect(delimiter, quote, usual.escape)
-        if (
-            options.escape is None
-            and "\\" not in (delimiter, quote)
-            and any(f"\\{mark}" in text for mark in delimiter + quote)
-        ):
-            yield Dialect(delimiter, quote, "\\")
-    if options.quote is None and delimiter == "\t" and '"' in text:  # many programs write TSV with no quoting
-        yield Dialect(delimiter, "", usual.escape)
-
-
-def _has_spaced_table(lines: Sequence[str], options: ReadOptions, rival: float) -> bool:
-    """Tell whether spaces part the cells. Names and timestamps have them too, so regularity is not enough."""
-    spaces = Dialect.given(options, " ")
-    last = (spaces.split(lines[-1]) or [])[:200]
-    if len(last) < 2 or not (share := _regularity(lines, spaces)):
-        return False
-    numbers = sum(is_no_number(cell) or (is_number(cell) and cell[-1] != ",") for cell in last)
-    has_decimal_commas = numbers == len(last) and share >= rival
-    is_table = 2 * numbers > len(last) or (share == 1 and numbers > 0) or (share > 0.8 and len(last) > 2)
-    return has_decimal_commas or (is_table and share > 2 * rival)
-
-
-def find_dialect(records: Sequence[Record], options: ReadOptions) -> Dialect:
-    """Let the csv module try each dialect on the first lines. The most regular table wins.
-
-    Sniffers do not serve here: they split a lone column of names or timestamps at its spaces, take decimal
-    commas for delimiters, and need longer for a small file than all the rest of reading it.
-    """
-    lines = [record.text for record in records if record.text.strip()]
-    lines = [line for line in lines if not line.startswith("#")] or lines
-    lines = lines[: max(6, min(60, 2**15 // max(map(len, lines), default=1)))]
-    present = [mark for mark in options.delimiter or _DELIMITERS if any(mark in line for line in lines)]
-    shares = {each: _regularity(lines, each) for mark in present for each in _quotings(lines, options, mark)}
-    share = max(shares.values(), default=0)
-    best = max(shares, key=shares.__getitem__) if share else Dialect.given(options, options.delimiter or ",")
-    if (
-        not options.delimiter
-        and lines
-        and (best.delimiter == "," or share < 0.5)
-        and _has_spaced_table(lines, options, share)
-    ):
-        return Dialect.given(options, " ")
-    unquoted = Dialect("\t", "", best.escape)
-    if best.quote and shares.get(unquoted) == 1 and _joins_lines(lines, best):
-        return unquoted  # each line is a whole row, so the quotes that join some are inch or ditto marks
-    return best
-
-
-def _joins_lines(lines: Sequence[str], dialect: Dialect) -> bool:
-    return len(dialect.find_ends("\n".join([*lines, ""]).encode(errors="surrogateescape")).offsets) < len(
-        lines
-    )

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from minicolumn.formats.dialect import Dialect, Record, usual_width
+from minicolumn.formats.dialect import Dialect, Record
 from minicolumn.formats.names import folded, is_place
 from minicolumn.formats.notation import is_no_number, is_number, is_value, plain_number
+from minicolumn.formats.sniffing import usual_width
 from minicolumn.limits import MOST_COLUMNS
 
 PROSE_COMMENT = re.compile(r"#(?:[\s#=*-]|$)")  # unlike a cell such as #12 or #ff0000
@@ -44,7 +45,7 @@ def sample_rows(records: Sequence[Record], dialect: Dialect) -> list[Row]:
             len(text) > _MOST_CELLS and text.count(dialect.delimiter) > _MOST_CELLS
         ):  # far too wide to look at whole
             text = dialect.delimiter.join(text.split(dialect.delimiter, _MOST_CELLS)[:-1])
-        cells = dialect.split(text) or text.split(dialect.delimiter)
+        cells = dialect.split(text) or text.partition("\n")[0].split(dialect.delimiter)
         if any(cells) or len(cells) > MOST_COLUMNS:
             rows.append(Row(line, text, cells))
             size += len(cells)
@@ -164,11 +165,11 @@ def has_units(rows: Sequence[Row]) -> bool:
     """Tell whether the row under the header names several units, all of them above numbers."""
     if len(rows) < 4 or not all(_UNITS.fullmatch(cell) or cell in ("", "-") for cell in rows[1].cells):
         return False
-    pairs = zip(rows[1].cells, sample_columns(rows[2:]), strict=False)
-    filled = [(cell, below) for cell, below in pairs if cell.strip("-")]
-    return len(filled) > 1 and all(
-        not is_value(cell) and cell not in below and _holds_values(below) for cell, below in filled
-    )
+    pairs = list(zip(rows[1].cells, sample_columns(rows[2:]), strict=False))
+    # A dash stands for "no unit", unless it may stand for no value.
+    is_dash_unit = "" in rows[1].cells and not any("-" in below for _, below in pairs)
+    units = [(cell, below) for cell, below in pairs if cell and (cell != "-" or is_dash_unit)]
+    return len(units) > 1 and all(cell not in below and _holds_values(below) for cell, below in units)
 
 
 def is_sum(rows: Sequence[Row]) -> bool:

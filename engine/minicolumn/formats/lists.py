@@ -15,7 +15,6 @@ from minicolumn.formats.base import Source
 from minicolumn.formats.cells import CellSource, Origin
 from minicolumn.formats.cutting import head_records
 from minicolumn.formats.delimited_source import open_delimited
-from minicolumn.formats.dialect import find_dialect
 from minicolumn.formats.header import PROSE_COMMENT, sample_columns, sample_rows
 from minicolumn.formats.json_document import load_json
 from minicolumn.formats.json_lines import JsonLinesSource
@@ -25,6 +24,7 @@ from minicolumn.formats.memory import is_from, open_memory, to_column
 from minicolumn.formats.names import find_column, is_place, match_columns
 from minicolumn.formats.notation import is_number, is_value
 from minicolumn.formats.opening import DETECT, memory_origin, open_stream, open_table
+from minicolumn.formats.sniffing import find_dialect
 from minicolumn.formats.streams import Stream
 from minicolumn.formats.tables import Table, TableSource, holds_lists, load_npy
 from minicolumn.read_options import ReadOptions

@@ -21,7 +21,7 @@ from minicolumn.formats.memory import from_rows, open_array, open_memory
 from minicolumn.formats.paths import expand_paths
 from minicolumn.formats.streams import Stream
 from minicolumn.formats.tables import TableSource, load_npy
-from minicolumn.read_options import ReadOptions
+from minicolumn.read_options import FILE_FORMATS, ReadOptions
 
 DETECT = ReadOptions()
 _BINARY = {b"PAR1\x15": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
@@ -41,8 +41,8 @@ _OTHER_FILES = {
 _FIRST_LINES = 20
 _TOP = re.compile(rb"(?:\xef\xbb\xbf|\s|(?:[%#]|//)[^\r\n]*+)*+")  # blank lines and comments
 _LIBSVM_LINE = re.compile(r"\s*[-+\d.,eE]+(?:\s+qid:\d+)?((?:\s+(?:0|[1-9]\d*):[-+\d.eE]+)*+)\s*(?:#.*)?")
-# The formats that can use each option. The other options concern cells, which any table has.
-_USERS = {
+# The formats that can use each option. None stands for rows in memory.
+_USERS: dict[str, Collection[str | None]] = {
     "delimiter": {"csv"},
     "quote": {"csv"},
     "escape": {"csv"},
@@ -51,6 +51,7 @@ _USERS = {
     "row_names": {"csv"},
     "skip": {"csv", "xlsx", "jsonl"},
     "sheet": {"xlsx"},
+    **dict.fromkeys(["decimal", "dates"], {*FILE_FORMATS, None} - {"libsvm"}),
 }
 
 
@@ -60,12 +61,14 @@ def _text_format(stream: Stream, options: ReadOptions, as_lists: bool) -> str:
         return "arff"
     records = head_records(stream, options, most=_FIRST_LINES + top.count(b"\n"))
     lines = [text for record in records if (text := record.text.strip()) and not text.startswith(COMMENTS)]
-    if not lines or options.delimiter:
+    extensions = os.path.basename(stream.name).lower().split(".")[1:]
+    if {"jsonl", "ndjson"} & {*extensions} and any(re.match(r"[\[{].", line) for line in lines[:2]):
+        return "jsonl"
+    if not lines or (options.delimiter and "json" not in extensions):
         return "csv"
     if not lines[0].startswith(("{", "[")):
-        return "libsvm" if not as_lists and _is_libsvm(stream.name, lines) else "csv"
-    if re.search(r"\.(jsonl|ndjson)\b", os.path.basename(stream.name), re.IGNORECASE) and len(lines[0]) > 1:
-        return "jsonl"
+        is_libsvm = {"svm", "libsvm", "svmlight"} & {*extensions} or _is_libsvm(lines)
+        return "libsvm" if is_libsvm and not as_lists else "csv"
     first = decoded(lines[0])
     if isinstance(first, list) and len(lines) == 1 and first and isinstance(first[0], dict | list):
         return "json"
@@ -78,9 +81,7 @@ def _text_format(stream: Stream, options: ReadOptions, as_lists: bool) -> str:
     return "json" if re.match(r'\[\s*([\[{]|$)|\{\s*("|$)', lines[0]) else "csv"
 
 
-def _is_libsvm(name: str, lines: Sequence[str]) -> bool:
-    if re.search(r"\.(svm|libsvm|svmlight)\b", os.path.basename(name), re.IGNORECASE):
-        return True
+def _is_libsvm(lines: Sequence[str]) -> bool:
     pairs = [match[1] for match in takewhile(bool, map(_LIBSVM_LINE.fullmatch, lines)) if match]
     are_times = all(re.fullmatch(r"[12]?\d:[0-5]\d", pair) for line in pairs for pair in line.split())
     return len(pairs) >= min(len(lines), 3) and not are_times
@@ -115,7 +116,7 @@ def _refuse(unused: Collection[str], what: str) -> None:
 
 def check_options(paths: Sequence[str], options: ReadOptions) -> None:
     """Refuse an option that none of these files can use. Each file is opened with those that it can."""
-    unused, formats = _unusable(options, None), set()
+    unused, formats = _unusable(options, ""), set()
     for path in paths:
         if not unused or path == "-" or not os.path.isfile(path):  # a pipe is checked when it is opened
             return

@@ -197,12 +197,19 @@ def read_numbers(texts: pa.Array, conventions: Conventions, *, infer: bool) -> C
     return Converted(texts, flaws) if flaws else None
 
 
-def read_iso_dates(texts: pa.Array, conventions: Conventions) -> Converted | None:
-    """Give timestamps if every cell is an ISO 8601 date, and otherwise None."""
-    if not matching(texts.drop_null(), _ISO_DATE).all():
+def read_typed_strings(texts: pa.Array, conventions: Conventions) -> Converted | None:
+    """Give dates or measurements if every string is one, and JSON or an option makes that likely."""
+    options, present = conventions.options, texts.drop_null()
+    is_json = options.file_format in ("jsonl", "json")  # which has no dates, and often quotes numbers
+    if (is_json or options.dates) and notation.is_date(present[0].as_py()):
+        are_values = _clean_dates(texts) or all(map(notation.is_date, present.unique().to_pylist()))
+    elif (is_json or options.decimal) and notation.is_number(present[0].as_py()):
+        mark = options.decimal or "."
+        are_numbers = matching(present, rf"^-?(0|[1-9]\d*)([{mark}]\d+)?([eE][-+]?\d+)?$").all()
+        are_values = are_numbers and matching(present, f"[-{mark}]").any()  # digits alone may be codes
+    else:
         return None
-    dates = read_numbers(texts, conventions, infer=True)
-    return None if dates is None or dates.flaws else dates
+    return read_numbers(texts, conventions, infer=True) if are_values else None
 
 
 def marked_cells(array: pa.Array) -> list[str]:
