@@ -47,10 +47,11 @@ def item_delimiter(lines: Sequence[str]) -> str:
 
 def delimiter_for(tokens: Sequence[str], lines: Sequence[str]) -> str | None:
     """Give the mark that yields items like these stored ones, where they show it. A line or two often cannot."""
-    phrases = sum(" " in token for token in tokens)
+    joined = "\n".join([*tokens, ""])  # this is asked for each file of a folder
+    phrases = sum(" " in token for token in tokens) if " " in joined else 0
     if phrases and 10 * phrases >= len(tokens):
         return next((mark for mark in _MARKS if 10 * sum(mark in line for line in lines) > len(lines)), ",")
-    return " " if not phrases and any(token.endswith((",", ";")) for token in tokens) else None
+    return " " if not phrases and (",\n" in joined or ";\n" in joined) else None
 
 
 def split_lists(texts: pa.Array, marks: Dialect) -> pa.Array:
