@@ -53,7 +53,7 @@ def pair(request, tmp_path_factory):
         "create table t (sku int, n int, x real, word text, kind text, note text, price real, day text, ok int)"
     )
     sql.executemany(f"insert into t values ({', '.join('?' * 9)})", [list(row.values()) for row in rows])
-    with minicolumn.connect(":memory:") as db, states.segments_of(128):
+    with minicolumn.connect(":memory:") as db, states.segments_of(128, run=4):
         index = db.create_vectors(id="sku", label="kind", keep=["note", "price", "day", "ok"])
         if request.param == "typed":
             index.add([row | {"always": 1} for row in rows])

@@ -23,8 +23,10 @@ def stored(tmp_path_factory):
         }
     )
     frame = pd.concat([frame, frame[::7]], ignore_index=True).sample(frac=1, random_state=0)
+    frame["far"] = (frame["x"] * 100).round()
+    frame["high"] = frame["x"].where(frame["x"] > 0.9)
     frame["key"] = range(len(frame))
-    with minicolumn.connect(path) as db, states.segments_of(4096):
+    with minicolumn.connect(path) as db, states.segments_of(1024, run=8):
         db.create_vectors(id="key", keep="lot").add(frame)
     return path, frame
 
@@ -33,6 +35,8 @@ def stored(tmp_path_factory):
     ("where", "pandas"),
     [
         ("x > 0.37", "x > 0.37"),
+        ("high is null and far != 12", "high.isna() and far != 12"),
+        ("not high < 2", "high >= 2"),
         ("not x between -0.5 and 0.11", "x < -0.5 or x > 0.11"),
         ("x in (0.5, -1.01, 9) or few is null", "x in (0.5, -1.01) or few.isna()"),
         ("x != 0.5 and few != 2", "x != 0.5 and few in (1, 3)"),
@@ -59,9 +63,10 @@ def test_cold_and_warm_pick_the_rows_that_pandas_picks(stored, tmp_path, where, 
     ("where", "unread"),
     [
         ("few = 2 or few is null or city = Rome", {"values"}),
-        ("x > 99", {"values"}),
+        ("x > 99 or x is null", {"values", "postings"}),
+        ("x > 0 and far > 1e9", {"values", "postings"}),
         ("lot > 99 and x > 0", {"values", "postings"}),
-        ("key = 5 and x > -99", {"postings"}),
+        ("key = 5 and x > 0", {"postings"}),
     ],
 )
 def test_what_is_settled_is_not_read(stored, monkeypatch, where, unread):
@@ -76,4 +81,4 @@ def test_what_is_settled_is_not_read(stored, monkeypatch, where, unread):
     monkeypatch.setattr(Loader, "postings", lambda *given: read.add("postings") or postings(*given))
     with minicolumn.connect(stored[0]) as db:
         db.index().delete(where=where, dry_run=True)
-    assert read and not read & unread
+    assert not read & unread

@@ -1,11 +1,11 @@
 """Judges a condition on one segment, and reads no more of it than that takes.
 
 Each test starts as "perhaps" for every row. What is known grows in steps, from the cheapest source to the dearest,
-until every row is settled: the ids, labels and kept cells; the postings, whose buckets settle all rows but those in a
-bucket that a value cuts through; and last the values of the rows that are left.
+until every row is settled: the segment's box; the ids, labels and kept cells; the postings, whose buckets settle all
+rows but those in a bucket that a value cuts through; and last the values of the rows that are left.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -36,7 +36,14 @@ class SegmentFilter:
 
     def flags(self) -> Flags:
         """Tell for each position whether its row meets the condition, be it live or not."""
-        for step in (self._use_carried, self._use_cached_values, self._use_postings, self._use_values):
+        steps = (
+            self._use_box,
+            self._use_carried,
+            self._use_cached_values,
+            self._use_postings,
+            self._use_values,
+        )
+        for step in steps:
             if not (self._verdicts() == UNKNOWN).any():
                 break
             step()
@@ -50,6 +57,16 @@ class SegmentFilter:
 
     def _open_positions(self) -> Integers:
         return np.flatnonzero(np.broadcast_to(self._verdicts() == UNKNOWN, self._segment.row_count))
+
+    def _use_box(self) -> None:
+        if (box := self._segment.meta.box) is None:
+            return
+        for test, numeric in self._on_stored_numbers():
+            low, high = box[:, [self._reader.codec.numbers[test.column or ""]]]
+            if np.isnan(low[0]):  # all cells are missing
+                self._known[id(test)] = np.full(1, test.on_missing)
+            elif np.isfinite(low[0]):  # none is
+                self._known[id(test)] = numeric.on_ranges(low, high)
 
     def _use_carried(self) -> None:
         schema, segment = self._schema, self._segment
@@ -68,7 +85,7 @@ class SegmentFilter:
             self._decode(Loader(loader.cache, loader.threads, None), self._open_tests())
 
     def _use_postings(self) -> None:
-        tests = [(test, numeric) for test in self._open_tests() if (numeric := self._on_stored_numbers(test))]
+        tests = list(self._on_stored_numbers())
         if tests and len(self._open_positions()) > _FEW_ROWS:
             postings = self._reader.loader.postings(self._segment)
             for test, numeric in tests:
@@ -88,15 +105,17 @@ class SegmentFilter:
             verdicts[positions] = test.on_column(columns[test.column or ""])
             self._known[id(test)] = verdicts
 
-    def _on_stored_numbers(self, test: ColumnTest) -> ColumnTest | None:
-        """Give a feature's test as one of the numbers that buckets hold, which for text are hashes."""
-        if self._schema.kinds.get(test.column or "") == "number":
-            return test
-        criterion = test.criterion
-        if not isinstance(criterion, OneOf) or criterion.amounts or len(criterion.texts) > _MOST_HASHED:
-            return None
-        hashes = cells.to_numbers(pa.array(criterion.texts, cells.TEXT))
-        return replace(test, criterion=OneOf(tuple(map(repr, hashes.tolist()))))
+    def _on_stored_numbers(self) -> Iterator[tuple[ColumnTest, ColumnTest]]:
+        """Pair open tests of features with their forms for boxes and buckets, which hold text as hashes."""
+        for test in self._open_tests():
+            kind, criterion = self._schema.kinds.get(test.column or ""), test.criterion
+            if kind == "number":
+                yield test, test
+            elif kind == "text" and isinstance(criterion, OneOf):
+                if criterion.amounts or len(criterion.texts) > _MOST_HASHED:
+                    continue
+                hashes = cells.to_numbers(pa.array(criterion.texts, cells.TEXT))
+                yield test, replace(test, criterion=OneOf(tuple(map(repr, hashes.tolist()))))
 
     def _by_bucket(self, postings: Postings, test: ColumnTest) -> Verdicts:
         chosen = np.flatnonzero(postings.buckets["feature"] == self._reader.codec.numbers[test.column or ""])
