@@ -92,21 +92,6 @@ def _taken(reader: Reader, places: Places) -> Iterator[pa.Table]:
         first, step = first + step, max(1, step * _MOST_TAKEN_BYTES // max(table.nbytes, 1))
 
 
-def all_but(reader: Reader, ids: pa.ChunkedArray | None) -> list[Places] | None:
-    """Give each segment's live rows apart from those with these ids, or None if the index lacks one of those."""
-    parts = [reader.places(number) for number in range(len(reader.segments))]
-    if ids is None or not len(ids):
-        return parts
-    own = pa.chunked_array(
-        [reader.texts(places, reader.schema.roles.id or "") for places in parts], cells.TEXT
-    )
-    is_left_out = pc.is_in(own, ids).to_numpy()
-    if is_left_out.sum() != len(ids):
-        return None
-    flags = np.split(is_left_out, np.cumsum([places.size for places in parts])[:-1])
-    return [places.pick(~left_out) for places, left_out in zip(parts, flags, strict=True)]
-
-
 def last_of_each(ids: pa.ChunkedArray) -> Flags:
     """Tell which entries are the last with their id."""
     codes, distinct = cells.to_codes(ids)

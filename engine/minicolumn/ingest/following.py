@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from minicolumn.read_options import ReadOptions
 from minicolumn.store import indexes
-from minicolumn.store.user_tables import Digests
+from minicolumn.store.user_tables import Digests, Groups
 
-_SETTINGS, _DIGESTS = "sync", "sync digests"  # the names of two parts
+_SETTINGS, _DIGESTS, _GROUPS = "sync", "sync digests", "sync groups"  # the names of parts
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,20 @@ class Agreement:
 
     basis: int  # a checksum of the index's state then, and of how the table was read
     digests: Digests
+    groups: Groups  # of the index's live rows, in their order
 
     @classmethod
     def load(cls, connection: sa.Connection, index_id: int) -> "Agreement | None":
-        if (stored := indexes.read_part(connection, index_id, _DIGESTS)) is None:
+        digests, groups = (indexes.read_part(connection, index_id, name) for name in (_DIGESTS, _GROUPS))
+        if digests is None or groups is None:
             return None
-        basis, *pairs = np.frombuffer(stored, "<i8").tolist()
-        return cls(basis, dict(zip(pairs[::2], pairs[1::2], strict=True)))
+        basis, *pairs = np.frombuffer(digests, "<i8").tolist()
+        return cls(basis, dict(zip(pairs[::2], pairs[1::2], strict=True)), np.frombuffer(groups, "<u2"))
 
     def save(self, connection: sa.Connection, index_id: int) -> None:
         numbers = [self.basis, *(number for pair in self.digests.items() for number in pair)]
         indexes.write_part(connection, index_id, _DIGESTS, np.array(numbers, "<i8").tobytes())
+        indexes.write_part(connection, index_id, _GROUPS, self.groups.astype("<u2").tobytes())
 
 
 def follower_of(connection: sa.Connection, table: str) -> str | None:

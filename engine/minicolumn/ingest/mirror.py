@@ -20,8 +20,9 @@ from minicolumn.formats.spool import Spool
 from minicolumn.index import cells
 from minicolumn.index.appending import Appender, run_bytes
 from minicolumn.index.building import checked_ids
+from minicolumn.index.places import Places
 from minicolumn.ingest.commits import Ingested
-from minicolumn.ingest.comparing import State, Stored, all_but, last_of_each
+from minicolumn.ingest.comparing import State, Stored, last_of_each
 from minicolumn.ingest.rows import NewRows, RowSink
 from minicolumn.ingest.snapshot_rows import SnapshotRows
 from minicolumn.progress import Progress, Report
@@ -72,19 +73,24 @@ class Mirror:
     def close(self) -> None:
         self._spool.close()
 
-    def assume_equal(self, ids: pa.ChunkedArray | None) -> bool:
-        """Load the index's side, but for rows that are known to be unchanged. Tell whether it has all of those."""
+    def skip(self, is_equal: Flags | None) -> Integers:
+        """Load the index's side, but for the live rows that are known to be unchanged, and give their numbers.
+
+        `is_equal` has an entry for each live row, in their order.
+        """
+        skipped = np.empty(0, np.int64)
         if not self.state.rows:
-            return ids is None or not len(ids)
+            return skipped
         with self._index.reader() as reader:
             if State.of(reader) != self.state:
                 raise StaleError
-            if (parts := all_but(reader, ids)) is not None:
-                self._stored = Stored(reader, parts)
-        return parts is not None
-
-    def assume_all_equal(self) -> None:
-        self._stored = self._index.read(lambda reader: Stored(reader, []))
+            parts = [reader.places(number) for number in range(len(reader.segments))]
+            if is_equal is not None:
+                live = np.sort(Places.joined(parts).rows)
+                skipped, others = live[is_equal], live[~is_equal]
+                parts = [places.pick(np.isin(places.rows, others)) for places in parts]
+            self._stored = Stored(reader, parts)
+        return skipped
 
     def compare(self, source: Source, rejects: str | os.PathLike[str] | None = None) -> None:
         """Read the source that was planned last, and keep the rows that the index does not hold."""
@@ -150,7 +156,7 @@ class Mirror:
 
     def _loaded(self) -> Stored | None:
         if self._stored is None:
-            self.assume_equal(None)
+            self.skip(None)
         return self._stored
 
     def _written_tables(self, is_written: Flags) -> Iterator[pa.Table]:

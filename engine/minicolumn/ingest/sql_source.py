@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing
-from copy import copy
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -15,7 +14,7 @@ from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.tables import Block, BlockSource
 from minicolumn.formats.text_columns import read_numbers
 from minicolumn.read_options import ReadOptions
-from minicolumn.store.user_tables import Picked, Rows, UserTable
+from minicolumn.store.user_tables import Grouping, Rows, UserTable
 
 
 class SqlSource(BlockSource):
@@ -25,22 +24,19 @@ class SqlSource(BlockSource):
         super().__init__(Origin(table.name, options, "row"), table.columns, None, named=True, path=None)
         self.list_columns, self.fetched = table.list_columns, table.columns
         self._table, self._readings = table, readings
-        self._picked: Picked | None = None
+        self.grouping: Grouping | None = None
 
-    def narrowed(self, wanted: Collection[str], picked: Picked | None = None) -> "SqlSource":
-        """Give a source that fetches only the `wanted` columns, of all rows or of the `picked` ones."""
+    def narrow(self, wanted: Collection[str]) -> None:
+        """Fetch only the columns that the `wanted` ones come from."""
         lists = {name.rpartition(".")[0] for name in wanted} & self.origin.lengths.keys()
-        part = copy(self)
-        part.fetched = [name for name in self._table.columns if name in wanted or name in lists]
-        part._picked = picked
-        return part
+        self.fetched = [name for name in self._table.columns if name in wanted or name in lists]
 
     def first_cells(self, name: str) -> pa.Array:
         rows = self._table.sample(name)
         return pa.nulls(0) if rows is None else rows.columns()[name]
 
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
-        reading = closing(self._table.read(self.fetched, rows, most_bytes, self._picked))
+        reading = closing(self._table.read(self.fetched, rows, most_bytes, self.grouping))
         return (_SqlBlock(each, self._table, self.options) for each in self._readings.enter_context(reading))
 
 

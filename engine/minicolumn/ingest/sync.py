@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 
-import pyarrow as pa
+import numpy as np
 import sqlalchemy as sa
 
+from minicolumn.arrays import Integers
 from minicolumn.errors import ArgumentError, Option
 from minicolumn.formats import ReadOptions
-from minicolumn.index import cells
 from minicolumn.ingest.comparing import State
 from minicolumn.ingest.following import Agreement, Following
 from minicolumn.ingest.history import overruled
@@ -23,9 +23,7 @@ from minicolumn.progress import Report
 from minicolumn.store.checksums import checksum
 from minicolumn.store.connection import Store
 from minicolumn.store.postgresql_tables import PostgreSQLTable
-from minicolumn.store.user_tables import Digests, Picked, SQLiteTable, UserTable, checked_name
-
-_IDS_AT_ONCE = 2**17
+from minicolumn.store.user_tables import Digests, Grouping, SQLiteTable, UserTable, checked_name
 
 
 @dataclass
@@ -47,50 +45,31 @@ class Sync:
         with closing(Mirror(self.sink, self.progress)) as mirror:
             (before, agreed), roles = self._remembered(), mirror.rows.schema.roles
             options = overruled(before.read if before else ReadOptions(), self.read or ReadOptions())
-            with self._opened(before, options) as (address, table, source):
-                digests, id_column = self._compare(mirror, table, source, agreed)
+            with self._opened(before, options) as (address, table, whole):
+                source = self.sink.open(whole, options)
+                plan, shortcut = mirror.rows.planned(source), None
+                id_column = plan.binding.id_column or ""
+                if source is whole:  # otherwise its rows were gathered into sets
+                    whole.narrow(plan.wants())
+                    if (digests := table.digests(whole.fetched, id_column)) is not None:
+                        shortcut = _Shortcut(mirror, options, digests, id_column, agreed)
+                        whole.grouping = shortcut.grouping
+                if shortcut is None or shortcut.has_news:
+                    mirror.compare(source)
             now = Following(table.name, address, table.id_type(id_column), options)
             changes = mirror.decide(table.name, self.force or self.dry_run, may_repeat_ids=False)
 
-            def agreement(state: State) -> Agreement | None:
-                return None if digests is None else Agreement(_basis(mirror, state, options), digests)
-
             def remember(connection: sa.Connection, index_id: int, state: State | None) -> None:
                 now.save(connection, index_id)
-                if state is not None and (reached := agreement(state)):
-                    reached.save(connection, index_id)
+                if shortcut is not None and state is not None:
+                    shortcut.agreement(state, changes.numbers).save(connection, index_id)
 
-            is_known = (now, mirror.rows.schema.roles) == (before, roles) and agreement(mirror.state) in (
-                None,
-                agreed,
-            )
+            result, is_known = mirror.result, (now, mirror.rows.schema.roles) == (before, roles)
             # Without a commit, other processes have nothing to load again.
-            if not self.dry_run and (mirror.result.rows or mirror.result.removed or not is_known):
+            has_news = result.rows or result.removed or not is_known or (shortcut and shortcut.has_news)
+            if has_news and not self.dry_run:
                 mirror.commit(changes, remember)
-            return mirror.result
-
-    def _compare(
-        self, mirror: Mirror, table: UserTable, whole: SqlSource, agreed: Agreement | None
-    ) -> tuple[Digests | None, str]:
-        """Read the rows that may have changed since the index `agreed` with the table.
-
-        Give the table's digests now, and its column of ids.
-        """
-        source = self.sink.open(whole, whole.options)
-        plan = mirror.rows.planned(source)
-        wanted, id_column, digests = plan.wants(), plan.binding.id_column or "", None
-        if source is whole:  # otherwise its rows were gathered into sets
-            source = whole.narrowed(wanted)
-            digests = table.digests(source.fetched, id_column)
-        if digests is not None and agreed and agreed.basis == _basis(mirror, mirror.state, whole.options):
-            changed = {group for group, _ in digests.items() ^ agreed.digests.items()}
-            if not changed:
-                mirror.assume_all_equal()
-                return digests, id_column
-            if mirror.assume_equal(_ids(whole, Picked(id_column, changed, inside=False))):
-                source = whole.narrowed(wanted, Picked(id_column, changed, inside=True))
-        mirror.compare(source)
-        return digests, id_column
+            return result
 
     def _remembered(self) -> tuple[Following | None, Agreement | None]:
         if not self.sink.handle.record().id:
@@ -103,7 +82,7 @@ class Sync:
         self, before: Following | None, options: ReadOptions
     ) -> Iterator[tuple[str | None, UserTable, SqlSource]]:
         """Open the table, and give the address to remember of its database."""
-        name = self.table if self.table is not None or before is None else before.table
+        name = before.table if before and self.table is None else self.table
         if name is None:
             raise ArgumentError(
                 f"The index {self.sink.handle.name!r} has not been synced yet. Name a table or view."
@@ -112,9 +91,8 @@ class Sync:
             raise ArgumentError("Name a table or view. Its database's URL goes in ", Option("source"), ".")
         own = store = self.sink.handle.store
         with ExitStack() as stack:
-            if (
-                address := self.source if self.source is not None or before is None else before.source
-            ) is not None:
+            address = before.source if before and self.source is None else self.source
+            if address is not None:
                 store = stack.enter_context(closing(Store(os.fspath(address), own.backend.lock_timeout)))
             connection = stack.enter_context(store.visiting())
             id_column = self.sink.asked.id or self.sink.index.settings().schema.roles.id
@@ -141,13 +119,26 @@ class Sync:
         self.sink.asked = replace(self.sink.asked, id=table.primary_key)
 
 
-def _basis(mirror: Mirror, state: State, options: ReadOptions) -> int:
-    """Sum up all but the table itself that decides whether the index equals it."""
-    return checksum(json.dumps([state, vars(mirror.rows.schema.roles), asdict(options)]))
+class _Shortcut:
+    """This leaves out the groups of rows whose digests are the same as when the index last equalled the table."""
 
+    def __init__(
+        self, mirror: Mirror, options: ReadOptions, digests: Digests, id: str, agreed: Agreement | None
+    ) -> None:
+        self._reading, self._digests = [vars(mirror.rows.schema.roles), asdict(options)], digests
+        self._rows, self._groups, changed = np.empty(0, np.int64), np.empty(0, np.uint16), None
+        if agreed is not None and agreed.basis == self._basis(mirror.state):
+            changed = {group for group, _ in digests.items() ^ agreed.digests.items()}
+            is_equal = ~np.isin(agreed.groups, list(changed))
+            self._rows, self._groups = mirror.skip(is_equal), agreed.groups[is_equal]
+        self.grouping, self.has_news = Grouping(id, changed), changed != set()
 
-def _ids(source: SqlSource, picked: Picked) -> pa.ChunkedArray:
-    """Give the ids of some rows as an index stores them."""
-    chunks = source.narrowed([picked.id], picked).chunks(_IDS_AT_ONCE)
-    columns = (chunk.read({picked.id: "id"}, {}).table[0] for chunk in chunks)
-    return pa.chunked_array([cells.to_text(column, picked.id)[0] for column in columns], cells.TEXT)
+    def agreement(self, state: State, numbers: Integers) -> Agreement:
+        """Give what holds once the rows that were read are stored under these numbers."""
+        order = np.argsort(np.concatenate([self._rows, numbers]), kind="stable")
+        groups = np.concatenate([self._groups, *self.grouping.found])
+        return Agreement(self._basis(state), self._digests, groups[order])
+
+    def _basis(self, state: State) -> int:
+        """Sum up all but the table itself that decides whether the index equals it."""
+        return checksum(json.dumps([state, self._reading]))

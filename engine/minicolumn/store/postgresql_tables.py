@@ -3,9 +3,11 @@
 import json
 import sys
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -13,7 +15,7 @@ import sqlalchemy as sa
 
 from minicolumn.errors import InputError, Option
 from minicolumn.store.checksums import checksum
-from minicolumn.store.user_tables import Digests, Picked, Rows, UserTable, no_such_table, quoted
+from minicolumn.store.user_tables import Digests, Grouping, Groups, Rows, UserTable, no_such_table, quoted
 
 GROUPS = 2**14
 
@@ -104,34 +106,28 @@ class PostgreSQLTable(UserTable):
         }
 
     def read(
-        self, names: Sequence[str], most_rows: int, most_bytes: int, picked: Picked | None = None
+        self, names: Sequence[str], most_rows: int, most_bytes: int, grouping: Grouping | None = None
     ) -> Generator[Rows, None, None]:
-        if picked is None:
-            return self._copied(names, "", most_rows, most_bytes)
-        # One look-up a row, however many groups there are.
-        bits = "".join("01"[(group in picked.groups) == picked.inside] for group in range(GROUPS))
-        where = f"WHERE get_bit(B'{bits}', CAST({self._group(picked.id)} AS integer)) = 1"
-        return self._copied(names, where, most_rows, most_bytes)
+        where = ""
+        if grouping is not None and grouping.only is not None:
+            # This is one look-up a row, however many groups are wanted.
+            bits = "".join("01"[group in grouping.only] for group in range(GROUPS))
+            where = f"WHERE get_bit(B'{bits}', CAST({self._group(grouping.id)} AS integer)) = 1"
+        types = {name: self._types[name] for name in names}
+        fields = [*map(self._sent, names), *([self._group(grouping.id)] if grouping else ())]
+        query = f"SELECT {', '.join(fields)} {self._from} {where}"
+        with closing(self._copied(query, most_rows, most_bytes)) as pieces:
+            for text, count in pieces:
+                if grouping is not None:
+                    grouping.found.append(np.empty(count, np.uint16))
+                yield _Csv(self.name, types, text, count, grouping.found[-1] if grouping else None)
 
     def sample(self, name: str) -> Rows | None:
-        where = f"WHERE {quoted(name)} IS NOT NULL LIMIT {_SAMPLE_ROWS}"
-        return next(iter(list(self._copied([name], where, _SAMPLE_ROWS, sys.maxsize))), None)
-
-    def _copied(
-        self, names: Sequence[str], where: str, most_rows: int, most_bytes: int
-    ) -> Generator[Rows, None, None]:
-        query = f"SELECT {', '.join(map(self._sent, names))} {self._from} {where}"
-        types = {name: self._types[name] for name in names}
-        text, count = bytearray(), 0
-        with self._driver.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT csv)") as copy:
-            for row in copy:
-                text += row
-                count += 1
-                if count == most_rows or len(text) >= most_bytes:
-                    yield _Csv(self.name, types, text, count)
-                    text, count = bytearray(), 0
-        if count:
-            yield _Csv(self.name, types, text, count)
+        query = (
+            f"SELECT {self._sent(name)} {self._from} WHERE {quoted(name)} IS NOT NULL LIMIT {_SAMPLE_ROWS}"
+        )
+        found = list(self._copied(query, _SAMPLE_ROWS, sys.maxsize))
+        return _Csv(self.name, {name: self._types[name]}, *found[0], None) if found else None
 
     def digests(self, names: Sequence[str], id: str) -> Digests:
         # Hashing a cell costs the server a fraction of spelling it out.
@@ -141,6 +137,21 @@ class PostgreSQLTable(UserTable):
 
     def id_type(self, name: str) -> str:
         return self._types[name].joins
+
+    def _copied(
+        self, query: str, most_rows: int, most_bytes: int
+    ) -> Generator[tuple[bytearray, int], None, None]:
+        """Yield a query's rows as pieces of CSV, each with its number of rows."""
+        text, count = bytearray(), 0
+        with self._driver.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT csv)") as copy:
+            for row in copy:
+                text += row
+                count += 1
+                if count == most_rows or len(text) >= most_bytes:
+                    yield text, count
+                    text, count = bytearray(), 0
+        if count:
+            yield text, count
 
     def _sent(self, name: str) -> str:
         return self._types[name].sent.format(quoted(name))
@@ -160,27 +171,35 @@ class _Csv(Rows):
     types: Mapping[str, _Type]
     text: bytearray
     count: int
+    groups: Groups | None  # to be filled from one more column, which has no name
 
     def __len__(self) -> int:
         return self.count
 
     def columns(self) -> Mapping[str, pa.Array]:
         try:
-            table = self._parsed(list(self.types))
+            table = self._parsed(list(self._sent_types))
         except pa.ArrowInvalid:
-            table = pa.table({name: self._parsed_alone(name) for name in self.types})
+            table = pa.table({name: self._parsed_alone(name) for name in self._sent_types})
+        if self.groups is not None:
+            self.groups[:] = table[""].to_numpy()
         return {name: _decoded(table[name].chunk(0), kind) for name, kind in self.types.items()}
 
+    @property
+    def _sent_types(self) -> Mapping[str, _Type]:
+        return self.types if self.groups is None else {**self.types, "": _INTEGER}
+
     def _parsed(self, names: list[str]) -> pa.Table:
+        types = self._sent_types
         return pyarrow.csv.read_csv(
             pa.py_buffer(self.text),
             pyarrow.csv.ReadOptions(
-                column_names=list(self.types), use_threads=False, block_size=len(self.text) + 1
+                column_names=list(types), use_threads=False, block_size=len(self.text) + 1
             ),
             pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 include_columns=names,
-                column_types={name: _type_in_csv(self.types[name].arrow) for name in names},
+                column_types={name: _type_in_csv(types[name].arrow) for name in names},
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,

@@ -5,26 +5,31 @@ import re
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
+import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from minicolumn.errors import ArgumentError, InputError, NotFoundError, Option
 
+Groups = NDArray[np.uint16]
 Digests = Mapping[int, int]  # of the rows in each group that has any; a row's id decides its group
 
 _FETCHED_CELLS = 2**12
 _PYTHON_CELL_BYTES = 64  # an object, and its places in a row and in a column
 
 
-class Picked(NamedTuple):
-    """These are the rows in some groups of `UserTable.digests`, or else all the other rows."""
+@dataclass
+class Grouping:
+    """This makes a read note each row's group in `UserTable.digests`, and lets it take `only` some groups."""
 
     id: str
-    groups: Collection[int]
-    inside: bool
+    only: Collection[int] | None
+    found: list[Groups] = field(default_factory=list)  # each is filled when the columns of its rows are made
 
 
 class Rows(ABC):
@@ -50,9 +55,9 @@ class UserTable(ABC):
 
     @abstractmethod
     def read(
-        self, names: Sequence[str], most_rows: int, most_bytes: int, picked: Picked | None = None
+        self, names: Sequence[str], most_rows: int, most_bytes: int, grouping: Grouping | None = None
     ) -> Generator[Rows, None, None]:
-        """Yield some columns of all rows, or of the `picked` ones. Close it before the transaction ends."""
+        """Yield the rows of some columns. Close the generator before the transaction ends."""
 
     def sample(self, name: str) -> Rows | None:
         """Give the first cells of one of the `list_columns` that are not missing, if it has any."""
@@ -87,7 +92,7 @@ class SQLiteTable(UserTable):
             self.columns.insert(0, id)
 
     def read(
-        self, names: Sequence[str], most_rows: int, most_bytes: int, picked: Picked | None = None
+        self, names: Sequence[str], most_rows: int, most_bytes: int, grouping: Grouping | None = None
     ) -> Generator[Rows, None, None]:
         # Without the table's name before it, SQLite would take an unknown column for a string.
         fields = ", ".join(f"own.{quoted(name)}" for name in names)
