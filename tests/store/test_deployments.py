@@ -12,6 +12,7 @@ import psycopg
 import pytest
 
 import minicolumn
+from minicolumn.store import ids, indexes
 from postgres_server import find_pgbouncer
 from states import random_rows, sql
 
@@ -125,3 +126,20 @@ def test_the_documented_backup_of_a_chosen_schema(postgres, tmp_path):
         db.index().add(random_rows(1))
         db.compact()
         assert len(db.index()) == 21 and db.index().check()
+
+
+def test_an_id_is_looked_up_even_if_the_statistics_predate_its_index(postgres):
+    with minicolumn.connect(url := postgres.new_database()) as db:
+        db.create_vectors("old").add(random_rows(2000), ids=range(2000))
+        sql(url, "ANALYZE")
+        db.create_vectors("new").add(random_rows(2000), ids=range(2000))
+        visited = "SELECT pg_stat_get_xact_tuples_returned(CAST('minicolumn_ids_pkey' AS regclass))"
+        with db._store.writing("new") as connection:
+            index_id, before = (
+                indexes.find(connection, "new").id,
+                connection.exec_driver_sql(visited).scalar(),
+            )
+            assert ids.find(connection, index_id, [b"7", b"x"]) == {b"7": 7}
+            ids.remove(connection, index_id, [b"7", b"8"])
+            assert connection.exec_driver_sql(visited).scalar() - before < 10
+            assert ids.count(connection, index_id) == 1998
