@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from minicolumn_cli import terminal
 from minicolumn_cli.main import cli
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -32,6 +33,7 @@ def test_the_page_runs_as_shown(page, tmp_path, monkeypatch):
     (tmp_path / "docs").mkdir()
     shutil.copy(DOCS / "penguins.csv", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(terminal, "width", lambda: 120)
     names, blocks = {}, BLOCK.findall((DOCS / page).read_text(encoding="utf-8"))
     assert blocks
     for file, language, text in blocks:

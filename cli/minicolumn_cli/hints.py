@@ -40,7 +40,7 @@ def _command_line(call: Call, context: click.Context) -> str:
 def _placeholders(command: click.Command) -> list[str]:
     """Give the names of the arguments after DB that a command cannot do without."""
     arguments = [each for each in command.params if isinstance(each, click.Argument) and each.required]
-    return [argument.human_readable_name.rstrip(".") for argument in arguments[1:]]
+    return [_name(argument) for argument in arguments[1:]]
 
 
 def _words(option: Option, command: click.Command) -> list[str]:
@@ -48,7 +48,7 @@ def _words(option: Option, command: click.Command) -> list[str]:
     parameters = (parameter for each in (command, *_commands().values()) for parameter in each.params)
     flag = next((parameter for parameter in parameters if parameter.name == option.name), None)
     if isinstance(flag, click.Argument):
-        return list(_values(option.value)) or [flag.human_readable_name.strip("[].")]
+        return list(_values(option.value)) or [_name(flag)]
     name = flag.opts[-1] if flag else f"--{option.name.replace('_', '-')}"
     if isinstance(flag, click.Option) and flag.is_flag:
         return flag.secondary_opts if option.value is False and flag.secondary_opts else [name]
@@ -73,3 +73,8 @@ def _commands() -> dict[str, click.Command]:
             yield from within(each, f"{words} {name}")
 
     return dict(within(click.get_current_context().find_root().command, ""))
+
+
+def _name(argument: click.Argument) -> str:
+    """Give the first of the things that an argument may be, such as FILE."""
+    return argument.human_readable_name.split()[0].strip("[].")

@@ -20,25 +20,30 @@ from minicolumn_cli.commands.sync import sync
 from minicolumn_cli.commands.tune import defaults, tune
 from minicolumn_cli.running import Program
 
-_ANSWERING = [query, classify, explain, evaluate, tune, defaults, link, unlink, get]
-_UPKEEP = [info, capacity, delete, export, check, compact, drop]
+_TASKS = {
+    "Store rows": [ingest, sync, delete],
+    "Ask": [query, classify, explain, get],
+    "Check and improve the answers": [evaluate, tune, defaults, link, unlink],
+    "Learn sequences": [mac],
+    "Look after a database": [info, export, check, compact, drop, capacity],
+}
 
 
 @click.group(
     cls=Program,
-    commands=[ingest, sync, *_ANSWERING, mac, *_UPKEEP],
+    tasks=_TASKS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="minicolumn")
 def cli() -> None:
-    """A pattern memory in SQL: which stored rows resemble this one, what class is it, and why.
+    """Store rows in a SQL database, and ask which of them resemble a new one, what it is, and why.
 
-    DB is a SQLite file or a URL such as postgresql://user@host/name.
+    Each command takes the database as DB: a SQLite file, or a URL such as postgresql://user@host/name.
 
     \b
     Example:
       minicolumn ingest forest.db train.csv --label Cover_Type
-      minicolumn query forest.db test.csv -k 10
+      minicolumn query forest.db Elevation=3000 Slope=12
       minicolumn classify forest.db test.csv
     """
 

@@ -51,12 +51,12 @@ def require_one(choices: str, first: bool, second: bool) -> None:
         raise click.UsageError(f"Give either {choices}.")
 
 
-def require_file_or_like(file: str | None, like: tuple[str, ...]) -> None:
-    require_one("FILE or --like ID", file is not None, bool(like))
+def require_file_or_like(file: object, like: tuple[str, ...]) -> None:
+    require_one("FILE, COL=VALUE or --like ID", file is not None, bool(like))
     refuse_reading_without(file)
 
 
-def refuse_reading_without(file: str | None) -> None:
+def refuse_reading_without(file: object) -> None:
     if file is None:
         refuse(*READING, "items", reason="with no file to read")
 

@@ -61,12 +61,16 @@ def show_tables(tables: Iterable["pa.Table"], style: Style, blanks: Mapping[str,
                 click.echo(
                     format_table(table.slice(first, _TABLE_ROWS).to_pylist(), table.column_names, blanks)
                 )
-    elif sys.stdout.isatty():
-        minicolumn.write_tables(tables, buffer := io.BytesIO(), style)
-        _show_lines(buffer.getvalue().decode())
     else:
-        minicolumn.write_tables(tables, sys.stdout.buffer, style)
-        sys.stdout.buffer.flush()
+        minicolumn.write_tables(tables, _Screen() if sys.stdout.isatty() else sys.stdout.buffer, style)
+
+
+class _Screen(io.BytesIO):
+    """Shows what was written at each flush, with its control characters spelled out."""
+
+    def flush(self) -> None:
+        _show_lines(self.getvalue().decode())
+        self.truncate(self.seek(0))
 
 
 def show_records(records: Sequence[Record], style: Style, names: Sequence[str] = ()) -> None:

@@ -1,9 +1,11 @@
 """How a command line is checked and run, and how a failure reaches the user."""
 
 import copy
-from collections.abc import Iterator
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -14,7 +16,13 @@ from minicolumn_cli.output import say
 
 
 class Program(click.Group):
-    """The top command, whose usage errors show no password."""
+    """The top command, whose help lists the others by task, and whose usage errors show no password."""
+
+    def __init__(self, tasks: Mapping[str, Sequence[click.Command]], **settings: Any) -> None:
+        super().__init__(
+            commands=[command for commands in tasks.values() for command in commands], **settings
+        )
+        self.tasks = tasks
 
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         with _hiding_passwords():
@@ -24,8 +32,13 @@ class Program(click.Group):
         with _hiding_passwords():
             return super().invoke(context)
 
-    def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)  # in the order that a newcomer needs them
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, self.commands))
+        for task, commands in self.tasks.items():
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(f"{each.name:{widest}}", each.get_short_help_str(sys.maxsize)) for each in commands]
+                )
 
 
 class Subcommand(click.Command):
@@ -39,7 +52,8 @@ class Subcommand(click.Command):
 
     def invoke(self, context: click.Context) -> object:
         try:
-            return super().invoke(context)
+            with _noting_unknown_text():
+                return super().invoke(context)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
         except minicolumn.Error as error:
@@ -72,6 +86,23 @@ def _hiding_passwords() -> Iterator[None]:
     except click.ClickException as error:
         error.message = hide_passwords(error.message)  # type: ignore[misc]
         raise
+
+
+@contextmanager
+def _noting_unknown_text() -> Iterator[None]:
+    """Say each of the engine's warnings once, with no file and line of Python around it."""
+    said: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is not minicolumn.UnknownTextWarning:
+            show_others(message, category, *place, **more)
+        elif str(message) not in said:
+            said.add(str(message))
+            say(f"Note: {message}")
+
+    with warnings.catch_warnings(action="always", category=minicolumn.UnknownTextWarning):
+        show_others, warnings.showwarning = warnings.showwarning, show
+        yield
 
 
 def _fail(message: str, error: BaseException, status: int) -> NoReturn:

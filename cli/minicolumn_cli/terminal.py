@@ -11,7 +11,7 @@ import click
 import minicolumn
 from minicolumn import printable
 
-__all__ = ["Record", "format_table", "printable", "width"]
+__all__ = ["Record", "fits", "format_table", "printable", "width"]
 
 Record = Mapping[str, Any]  # users' cells, of any type
 
@@ -25,3 +25,9 @@ def format_table(
     records: Sequence[Record], names: Sequence[str], blanks: Mapping[str, str] | None = None
 ) -> str:
     return minicolumn.format_table(records, names, blanks, width(), partial(click.style, bold=True))
+
+
+def fits(records: Sequence[Record], names: Sequence[str]) -> bool:
+    """Tell whether a table of these fields can be shown in one piece."""
+    rule = minicolumn.format_table(records, names).split("\n")[1]
+    return len(rule) <= width()

@@ -17,6 +17,7 @@ from minicolumn.errors import (
     Option,
     SourceChangedError,
     StorageError,
+    UnknownTextWarning,
 )
 from minicolumn.formulas import escape_formula
 from minicolumn.passwords import hide_passwords, without_passwords
@@ -115,6 +116,7 @@ __all__ = [
     "StorageError",
     "Synced",
     "Tuning",
+    "UnknownTextWarning",
     "VectorHits",
     "Vectors",
     "capacity",

@@ -106,6 +106,10 @@ class MissingExtraError(Error, ImportError):
     """An optional dependency is not installed."""
 
 
+class UnknownTextWarning(UserWarning):
+    """A query has text that no stored row has in that column, perhaps because of its letter case."""
+
+
 class StaleError(Exception):
     """Work was prepared for a state that has passed. Nothing was committed, and the caller starts again."""
 

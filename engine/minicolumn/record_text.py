@@ -49,5 +49,7 @@ def _real(value: float) -> str:
     """Give the shortest digits that read back, laid out as Arrow does it for whole columns."""
     if not math.isfinite(value):
         return str(value)
+    if 1e-4 <= abs(value) < 1e10:  # the usual case, in which Python's own digits are laid out alike
+        return str(value).removesuffix(".0")
     digits = Decimal(str(value)).normalize()
     return format(digits, "f" if -6 <= digits.adjusted() < 10 else "e")

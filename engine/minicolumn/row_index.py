@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, TypeVar, TypeVarTuple
 
 import pyarrow as pa
@@ -189,8 +190,21 @@ class RowIndex:
         questions: Questions,
         *arguments: *Arguments,
     ) -> Generator[Result, None, None]:
-        """Yield the batches of a task, all from one committed state."""
+        """Yield the batches of a task, all from one committed state.
+
+        Standard input may stay open for days, so whatever arrives there is answered from the latest state.
+        """
         executor = self._executor(client, _LOCAL_ONCE)
+        if questions.is_standard_input:
+
+            def answers(asked: Questions, reader: Reader) -> list[Result]:
+                return list(task(_searcher(reader, measuring, where, executor), asked, *arguments))
+
+            self._index.read(partial(answers, Questions(self._opener, [])))  # a bad option fails at once
+            for arrival in questions.arrivals(self._index.settings().schema, self._index.cache.budget):
+                yield from self._index.read(partial(answers, arrival))
+                executor = self._executor(client, _LOCAL)
+            return
         with self._index.reader() as reader:
             yield from task(_searcher(reader, measuring, where, executor), questions, *arguments)
 

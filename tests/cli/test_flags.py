@@ -22,7 +22,7 @@ import references
         ("query a.db t.csv --within 1 --radius 2", "--radius would have no effect"),
         ("query a.db --like a --delimiter ';' --skip 0", "--delimiter and --skip would have no effect"),
         ("query a.db --like a --items x", "--items would have no effect"),
-        ("query a.db '' --like a", "Give either FILE or --like"),
+        ("query a.db '' --like a", "Give either FILE, COL=VALUE or --like"),
         ("explain a.db --like a --no-header", "no effect with no file"),
         ("explain a.db --like a --show details --voters 1", "--voters would have no effect"),
         ("evaluate a.db --missing none", "--missing would have no effect"),

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 import minicolumn
 import twin
-from minicolumn.vectors.matching import Matching
-from minicolumn.vectors.measure import measure_for
+from minicolumn.tasks.questions import Questions
 
 numbers = st.sampled_from(
     [0, 1, 2.5, True, None, float("nan"), np.float32(0.1), np.int64(3), "2", 2**53 + 1, np.inf, 10**400]
@@ -51,12 +50,9 @@ def test_shortcuts_equal_the_reader(index, rows, form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_plain_rows_take_the_shortcut(index, form):
-    measure = index._index.read(lambda reader: measure_for(Matching(), reader))
-    assert measure.plain_probes(FORMS[form]([{"weight": 1, "colour": "red", "size": None}]), 9).shape == (
-        1,
-        8,
-    )
+def test_plain_rows_take_the_shortcut(index, form, monkeypatch):
+    monkeypatch.delattr(Questions, "batches")
+    assert index.query(FORMS[form]([{"weight": 1, "colour": "red", "size": None}]), k=1).found == [1]
 
 
 def test_a_long_array_whose_end_needs_the_reader(lite):

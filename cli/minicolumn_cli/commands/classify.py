@@ -6,6 +6,7 @@ import click
 
 import minicolumn
 from minicolumn_cli import options
+from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.matching import Matching, Voting, matching, voting
 from minicolumn_cli.output import Style, show_tables
@@ -17,7 +18,7 @@ from minicolumn_cli.running import Subcommand
 
 @click.command(cls=Subcommand)
 @options.database
-@click.argument("rows", metavar="FILE", type=options.File)
+@rows_argument(required=True)
 @voting
 @options.level
 @click.option("--histograms", is_flag=True, help="List the score of every class at every level instead.")
@@ -29,7 +30,7 @@ from minicolumn_cli.running import Subcommand
 def classify(
     db: "minicolumn.Database",
     name: str | None,
-    rows: str,
+    rows: Rows,
     voting: Voting,
     level: int,
     histograms: bool,

@@ -7,6 +7,7 @@ import click
 import minicolumn
 from minicolumn import ArgumentError, Option
 from minicolumn_cli import options
+from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.matching import Matching, Voting, matching, voting
 from minicolumn_cli.output import Style, chosen_style, show_tables
@@ -19,7 +20,7 @@ _BAR = 20
 
 @click.command(cls=Subcommand)
 @options.database
-@click.argument("rows", metavar="[FILE]", required=False, type=options.File)
+@rows_argument(required=False)
 @click.option("-k", type=click.IntRange(1), default=3, metavar="N", help="Rows for each query. Default: 3.")
 @click.option("--like", multiple=True, metavar="ID", help="Explain this stored row as if it were new.")
 @click.option(
@@ -35,7 +36,7 @@ _BAR = 20
 def explain(
     db: "minicolumn.Database",
     name: str | None,
-    rows: str | None,
+    rows: Rows | None,
     k: int,
     like: tuple[str, ...],
     show: str | None,

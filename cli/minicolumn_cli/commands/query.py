@@ -1,24 +1,45 @@
 """The command that finds the stored rows that resemble new ones."""
 
-from contextlib import closing
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 import click
 
 import minicolumn
-from minicolumn_cli import options
+from minicolumn_cli import options, terminal
+from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.matching import Matching, matching
-from minicolumn_cli.output import Style, show_tables
+from minicolumn_cli.output import Style, chosen_style, counted, say, show_records, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
 from minicolumn_cli.running import Subcommand
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_MOST_FEATURES = 24  # that are worth trying to fit on a terminal
+_SAMPLE = 200  # records, by which their widths are judged
+
 
 @click.command(cls=Subcommand)
 @options.database
-@click.argument("rows", metavar="[FILE]", required=False, type=options.File)
-@click.option("-k", type=click.IntRange(1), default=10, metavar="N", help="Rows for each query. Default: 10.")
-@click.option("--like", multiple=True, metavar="ID", help="Query with this stored row, in place of FILE.")
+@rows_argument(required=False)
+@click.option(
+    "-k", type=click.IntRange(1), default=10, metavar="N", help="Find N rows for each query. Default: 10."
+)
+@click.option("--like", multiple=True, metavar="ID", help="Use the stored row with this id as a query.")
+@click.option(
+    "--columns",
+    multiple=True,
+    metavar="COL,...|all",
+    help="Also show these stored columns. Default: on a terminal, the features that fit.",
+)
+@click.option(
+    "--nested", is_flag=True, help="Print one line of JSON for each query, with a list of the rows found."
+)
 @click.option("--min-score", type=float, metavar="X", help="Sets: leave out those that score less.")
 @matching
 @options.where
@@ -28,9 +49,11 @@ from minicolumn_cli.running import Subcommand
 def query(
     db: "minicolumn.Database",
     name: str | None,
-    rows: str | None,
+    rows: Rows | None,
     k: int,
     like: tuple[str, ...],
+    columns: tuple[str, ...],
+    nested: bool,
     min_score: float | None,
     matching: Matching,
     where: tuple[str, ...],
@@ -38,27 +61,75 @@ def query(
     client: str | None,
     read: minicolumn.ReadOptions,
 ) -> None:
-    """Find the stored rows that most resemble each row of FILE.
+    """Find the stored rows that most resemble each query.
 
-    Rows rank by most votes, then least distance. Columns are matched by name. FILE may be - or a folder.
+    The queries are the rows of a file or folder, or one row written as COL=VALUE, which may leave features
+    out. With - as FILE, each line of standard input is answered as it arrives.
+
+    A stored row gets a vote from each feature that is near the query's. By default, rows rank by most votes
+    and then by least distance.
 
     \b
     Examples:
+      minicolumn query diamonds.db carat=1 cut=Ideal --columns price
       minicolumn query forest.db test.csv -k 5 --where "Elevation > 3000"
       minicolumn query forest.db --like 17
     """
     options.require_file_or_like(rows, like)
     if min_score is not None:
         matching["min_score"] = min_score
-    with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar:
-        index = rows_index(db, name)
+    if nested:
+        options.refuse("style", "into", reason="with --nested, which prints JSON")
+    index = rows_index(db, name)
+    is_fitted = not (columns or nested) and chosen_style(style) == "table" and terminal.width() < sys.maxsize
+    features = _features(index, rows) if is_fitted else []
+    shown = features[:_MOST_FEATURES] or _named(columns, index)
+    with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar, ExitStack() as stack:
+        batches: Iterable[minicolumn.Hits]
         if rows is None:
-            show_tables(
-                [index.query(k=k, like=like, where=where, client=workers, **matching).to_arrow()], style
+            batches = [index.query(k=k, like=like, where=where, columns=shown, client=workers, **matching)]
+        else:
+            answers = index.query_batches(
+                rows, k, where=where, columns=shown, read=read, progress=bar, client=workers, **matching
             )
-            return
-        batches = index.query_batches(
-            rows, k, where=where, read=read, progress=bar, client=workers, **matching
-        )
-        with closing(batches):
-            show_tables((hits.to_arrow() for hits in batches), style)
+            batches = stack.enter_context(closing(answers))
+        if nested:
+            for hits in batches:
+                show_records(hits.by_query(), "jsonl")
+        else:
+            tables = (hits.to_arrow() for hits in batches)
+            show_tables(_fitted(tables, len(features)) if features else tables, style)
+
+
+def _named(texts: Sequence[str], index: "minicolumn.Vectors | minicolumn.Sets") -> str | list[str] | None:
+    """Give what --columns asks for. A column's own name counts as one, even if it has a comma or is "all"."""
+    if not texts:
+        return None
+    known = {column.name: column.role for column in index.columns}
+    names: list[str] = []
+    for text in texts:
+        if text == "all" and text not in known:
+            names += [name for name, role in known.items() if role == "feature"]
+        else:
+            names += [text] if text in known else map(str.strip, text.split(","))
+    return names
+
+
+def _features(index: "minicolumn.Vectors | minicolumn.Sets", rows: Rows | None) -> list[str]:
+    """Give all features, starting with those that a query on the command line names."""
+    asked = rows if isinstance(rows, dict) else ()
+    names = [column.name for column in index.columns if column.role == "feature"]
+    return sorted(names, key=lambda name: name not in asked)
+
+
+def _fitted(tables: Iterable["pa.Table"], features: int) -> Iterator["pa.Table"]:
+    """Keep as many of the features, which are the last fields, as fit beside the others in the first table."""
+    spare, hidden, names = min(features, _MOST_FEATURES), 0, None
+    for table in tables:
+        if names is None:
+            names, records = table.column_names, table.slice(0, _SAMPLE).to_pylist()
+            while hidden < spare and not terminal.fits(records, names):
+                names, hidden = names[:-1], hidden + 1
+        yield table.select(names)
+    if count := features - spare + hidden:
+        say(f"{counted(count, 'more feature')} did not fit. Use --columns all to see every one.")

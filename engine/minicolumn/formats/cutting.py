@@ -251,7 +251,8 @@ class TextSource(CellSource):
                         if path
                         else bytes(part)
                     )
-                    is_last = len(block) < asked and not parser.content.search(memoryview(data)[start:])
+                    is_last = len(block) < asked and not stream.is_open
+                    is_last = is_last and not parser.content.search(memoryview(data)[start:])
                     pieces.append(Piece(self.origin, content, cursor.line, taken, is_last))
                     count, size = count + taken, size + len(part)
                 cursor.hasher.update(part)
@@ -261,6 +262,9 @@ class TextSource(CellSource):
                     yield chunk(pieces)
                     pieces, count, size = [], 0, 0
             rest = data[start:]
+            if pieces and stream.is_silent():
+                yield chunk(pieces)
+                pieces, count, size = [], 0, 0
         if parser.content.search(rest):
             last = Piece(self.origin, rest, cursor.line, 1, is_last=True)
             # A record that will fail goes alone, so that those before it can be committed.

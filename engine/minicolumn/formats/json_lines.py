@@ -194,6 +194,13 @@ class JsonLinesSource(TextSource):
         lists = {key for record in self._records for key, cell in record.items() if type(cell) is list}
         self.list_columns = [name for name in names if name in lists or (bare_list and not named)]
 
+    def allow_keys(self, names: Sequence[str]) -> None:
+        """Add columns that none of the first lines has."""
+        parser = self._parser
+        assert isinstance(parser, JsonParser)
+        self.columns = [*self.columns, *names]
+        self._parser = replace(parser, names=[*parser.names, *names], types={})
+
     def _cells(self, name: str) -> list[Any]:
         return list(
             islice((record[name] for record in self._records if record.get(name) is not None), _SAMPLE)

@@ -18,6 +18,7 @@ from minicolumn.formats.json_document import frame_records, load_json
 from minicolumn.formats.json_lines import COMMENTS, JsonLinesSource, decoded
 from minicolumn.formats.libsvm_file import LibsvmSource
 from minicolumn.formats.memory import from_rows, open_array, open_memory
+from minicolumn.formats.open_pipe import open_input
 from minicolumn.formats.paths import expand_paths
 from minicolumn.formats.streams import Stream
 from minicolumn.formats.tables import TableSource, load_npy
@@ -143,7 +144,7 @@ def open_stream(
     location: str | os.PathLike[str], options: ReadOptions, *, as_lists: bool = False
 ) -> tuple[Stream, ReadOptions]:
     """Give a file's stream, with its format and encoding settled by its content. A workbook becomes text."""
-    stream = Stream.of(os.fspath(location))
+    stream = location if isinstance(location, Stream) else Stream.of(os.fspath(location))
     options = _settled(stream, options, as_lists)
     if unusable := _unusable(options, options.file_format):
         _refuse(() if stream.path else unusable, f"{stream.name}, whose format is {options.file_format}")
@@ -202,6 +203,8 @@ def open_all(
     """Open each data file of a folder in turn. Anything else is one source."""
     if not isinstance(data, str | os.PathLike):
         return map(opener, [data])
+    if data == "-":
+        return open_input(opener, options)
     paths = expand_paths(data)
     check_options(paths, options)
     return map(opener, paths)

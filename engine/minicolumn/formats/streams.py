@@ -81,6 +81,8 @@ class _Recoded:
 class Stream:
     """A file, a pipe or bytes in memory. `head` shows how it starts without using it up."""
 
+    is_open = False  # its writer may pause, and wait for an answer to what it has sent
+
     def __init__(self, name: str, path: str | None, raw: Reader | None = None) -> None:
         self.name, self.path = name, path
         self._recode: str | None = None
@@ -109,6 +111,14 @@ class Stream:
         stream = cls(original.name, None, io.BytesIO())
         stream.path, stream.head = original.path, content
         return stream
+
+    def __fspath__(self) -> str:
+        """Let a stream that is open already go wherever a path may."""
+        return self.path or "-"
+
+    def is_silent(self) -> bool:
+        """Tell whether all that has been sent so far has been read."""
+        return False
 
     @property
     def is_plain(self) -> bool:

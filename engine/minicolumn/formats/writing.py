@@ -18,7 +18,9 @@ FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".jsonl": "js
 _OTHER_ENDINGS = {".gz", ".zst", ".bz2", ".zip", ".tsv", ".txt", ".json", ".xlsx", ".npy", ".db", ".sqlite"}
 _BATCH_CELLS = 2**21
 _FEWEST_BATCH_ROWS = 256
+_FEW_ROWS = 20  # that Python writes before Arrow has got started
 _TEXT = pa.large_string()
+_PLAIN_TYPES = {pa.null(), pa.bool_(), pa.int64(), pa.float64(), pa.string(), _TEXT}
 
 
 def export_tables(
@@ -58,12 +60,17 @@ def write_tables(tables: Iterable[pa.Table], stream: IO[bytes], file_format: str
             stream.write(csv_line(table.column_names).encode())
         for batch in table.to_batches(max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // max(table.num_columns, 1))):
             stream.write(_csv_lines(batch) if file_format == "csv" else _json_lines(batch))
+        stream.flush()  # a program at the other end of a pipe may be waiting for these
         count += len(table)
     return count
 
 
 def _csv_lines(batch: pa.RecordBatch) -> bytes:
     """Give what `csv_line` would for each row, but a column at a time."""
+    if len(batch) <= _FEW_ROWS and _PLAIN_TYPES.issuperset(batch.schema.types):
+        return "".join(
+            map(csv_line, zip(*(column.to_pylist() for column in batch.columns), strict=True))
+        ).encode()
     comma, line_end = pa.array([",", "\n"], _TEXT)
     lines = pc.binary_join_element_wise(*map(_csv_cells, batch.columns), comma, null_handling="replace")
     if batch.num_columns == 1:

@@ -1,6 +1,8 @@
 """The answer of `query`, as NumPy arrays and as an Arrow table. Each part is worked out when it is first asked for."""
 
+from collections.abc import Container, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -8,7 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers
+from minicolumn.formats import whole
 from minicolumn.index.carried import arrow_values, python_values
+from minicolumn.index.places import Places
 from minicolumn.index.reader import Reader
 from minicolumn.results import Result, counted
 from minicolumn.search.measure import AnyMeasure, Scores
@@ -32,10 +36,18 @@ class Hits(Result):
     Entries beyond `found[i]` hold -1 for a row number, and None for any other id, label or kept cell.
     """
 
-    def __init__(self, reader: Reader, measure: AnyMeasure, neighbours: Neighbours, names: Names) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        measure: AnyMeasure,
+        neighbours: Neighbours,
+        names: Names,
+        features: Sequence[str] = (),
+    ) -> None:
         self._schema, self._measure, self._neighbours, self._names = reader.schema, measure, neighbours, names
         places = neighbours.places()
         self._texts = {name: reader.promise(places, name) for name in self._schema.carried}
+        self._features = _features(reader, places, features) if features else {}
 
     def __len__(self) -> int:
         return len(self._neighbours)
@@ -68,24 +80,51 @@ class Hits(Result):
         """The cells of each kept column."""
         return {name: self._values(name) for name in self._schema.roles.keep}
 
+    @cached_property
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The stored cells of each kept column, and of each feature that `columns=` asked for.
+
+        A missing number of a feature is NaN, and any other missing cell is None.
+        """
+        features = {name: cells.to_numpy(zero_copy_only=False) for name, cells in self._features.items()}
+        return self.kept | {name: cells.reshape(self.rows.shape) for name, cells in features.items()}
+
     def to_arrow(self) -> pa.Table:
-        """Give one record for each real entry, with the fields that the command prints."""
+        """Give one record for each row that was found, with the fields that the command prints."""
         roles, real = self._schema.roles, self._neighbours.found
         queries, ranks = np.nonzero(real)
 
-        def carried(name: str | None) -> pa.Array:
-            texts = self._column(name)
-            return arrow_values(
-                texts if len(ranks) == real.size else texts.filter(real.ravel()), self._schema, name
-            )
+        def found(cells: pa.Array) -> pa.Array:
+            return cells if len(ranks) == real.size else cells.filter(real.ravel())
 
-        fields = {"query": listed_names(self._names, len(self)).take(queries), "rank": ranks + 1}
+        def carried(name: str) -> pa.Array:
+            return arrow_values(found(self._column(name)), self._schema, name)
+
+        names = self._names
+        fields = {
+            "query": queries + names if isinstance(names, int) else names.take(queries),
+            "rank": ranks + 1,
+        }
         fields["id"] = self.rows[real] if roles.id is None else carried(roles.id)
         fields |= {name: values[real] for name, values in self._scores.items()}
-        fields["label"] = carried(roles.label)
+        if roles.label is not None:
+            fields["label"] = carried(roles.label)
         for name in roles.keep:
-            fields[f"kept_{name}" if name in fields else name] = carried(name)
+            fields[_unused(name, "kept_", fields)] = carried(name)
+        for name, cells in self._features.items():
+            fields[_unused(name, "stored_", fields)] = found(cells)
         return pa.table(fields)
+
+    def by_query(self) -> list[dict[str, Any]]:
+        """Give the same records as plain values: for each query, its name in `query` and its list of `hits`."""
+        records, names = iter(self.to_arrow().to_pylist()), listed_names(self._names, len(self)).to_pylist()
+        answers = [
+            {"query": name, "hits": list(islice(records, count))}
+            for name, count in zip(names, self.found.tolist(), strict=True)
+        ]
+        for hit in (hit for answer in answers for hit in answer["hits"]):
+            del hit["query"]
+        return answers
 
     @cached_property
     def _scores(self) -> Scores:
@@ -100,6 +139,21 @@ class Hits(Result):
 
     def _values(self, name: str | None) -> NDArray[Any]:
         return python_values(self._column(name), self._schema, name).reshape(self.rows.shape)
+
+
+def _features(reader: Reader, places: Places, names: Sequence[str]) -> dict[str, pa.Array]:
+    if reader.segments and not (places.rows >= 0).any():
+        # Any stored row tells the columns' types, which all batches of an answer must share.
+        types = reader.take(reader.places(0).pick(slice(1)), names).schema.types
+        return {name: pa.nulls(places.size, kind) for name, kind in zip(names, types, strict=True)}
+    return dict(zip(names, map(whole, reader.take(places, names).columns), strict=True))
+
+
+def _unused(name: str, prefix: str, taken: Container[str]) -> str:
+    """Give a stored column a name that none of the answer's own fields has."""
+    while name in taken:
+        name = prefix + name
+    return name
 
 
 Found = TypeVar("Found", bound=Hits, covariant=True)  # the hits of one kind of index

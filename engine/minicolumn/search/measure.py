@@ -44,7 +44,7 @@ class Measure(ABC, Generic[Probes]):
         """Give the probes for a table that has the index's features."""
 
     def plain_probes(self, data: Any, most: int) -> Probes | None:
-        """Give at most so many probes straight from a user's data, or None if that needs reading as a table."""
+        """Give at most so many probes straight from an array or from lists of cells, or None if they need a reader."""
         return None
 
     @abstractmethod

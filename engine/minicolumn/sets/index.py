@@ -32,7 +32,7 @@ from minicolumn.tasks.evaluate import TestSet, evaluate
 from minicolumn.tasks.evaluation import Evaluation
 from minicolumn.tasks.explain import explain
 from minicolumn.tasks.explanation import Explanation
-from minicolumn.tasks.find import find, find_batches
+from minicolumn.tasks.find import Columns, find, find_batches
 from minicolumn.tasks.questions import Questions
 
 
@@ -138,6 +138,7 @@ class Sets(RowIndex):
         items: str | None = None,
         min_score: float | None = None,
         where: Where = None,
+        columns: Columns = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
         client: Client = None,
@@ -145,11 +146,19 @@ class Sets(RowIndex):
         """Find the k best stored sets for each of `rows`, which are in memory, in a file or in a folder.
 
         `like` takes ids of stored rows as the queries. `where` picks the rows that may be found.
+        `columns` is "all" or a list of the stored columns to return beside the id, label and kept cells.
         With a Dask `client`, its workers search. A set that scores below `min_score` is no match.
         """
         questions = self._questions(items, rows, like, read, progress).required()
         return self._answer(
-            partial(Jaccard, within, inhibition, min_score), where, client, find, questions, k, SetHits
+            partial(Jaccard, within, inhibition, min_score),
+            where,
+            client,
+            find,
+            questions,
+            k,
+            SetHits,
+            columns,
         )
 
     @own_options
@@ -163,6 +172,7 @@ class Sets(RowIndex):
         items: str | None = None,
         min_score: float | None = None,
         where: Where = None,
+        columns: Columns = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
         client: Client = None,
@@ -177,6 +187,7 @@ class Sets(RowIndex):
             questions,
             k,
             SetHits,
+            columns,
         )
 
     @own_options

@@ -38,6 +38,6 @@ class Explanation(Result, Generic[Found]):
     def to_arrow(self) -> pa.Table:
         """Give all details, each after the fields of its hit."""
         hits, details = self.hits.to_arrow(), self._details.drop_columns("pair")
-        names = hits.column_names[: hits.column_names.index("label") + 1]
+        names = hits.column_names[: hits.num_columns - len(self.hits.kept)]
         hits = hits.select(names).take(self._details["pair"])
         return pa.Table.from_arrays(hits.columns + details.columns, names + details.column_names)

@@ -1,27 +1,53 @@
 """Finding the stored rows that resemble some others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from minicolumn.arguments import require_count
+from minicolumn.errors import ArgumentError, Option
+from minicolumn.index.schema import Schema, require_column
 from minicolumn.search.hits import Found, joined_names
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.questions import Questions
 
+Columns = str | Sequence[str] | None  # "all", or the names of stored columns
 
-def find(searcher: Searcher, questions: Questions, k: int, hits_type: type[Found]) -> Found:
+
+def find(searcher: Searcher, questions: Questions, k: int, hits_type: type[Found], columns: Columns) -> Found:
     """Give the k best rows for each question."""
-    k, parts, names = require_count(k, "k"), [], []
+    k, features = require_count(k, "k"), _features(columns, searcher.reader.schema)
+    parts, names = [], []
     for probes, named in questions.probes(searcher, searcher.batch_rows(k)):
         parts.append(searcher.nearest(probes, k))
         names.append(named)
-    return hits_type(
-        searcher.reader, searcher.measure, Neighbours.joined(parts).resized(k), joined_names(names)
-    )
+    neighbours = Neighbours.joined(parts).resized(k)
+    return hits_type(searcher.reader, searcher.measure, neighbours, joined_names(names), features)
 
 
-def find_batches(searcher: Searcher, questions: Questions, k: int, hits_type: type[Found]) -> Iterator[Found]:
+def find_batches(
+    searcher: Searcher, questions: Questions, k: int, hits_type: type[Found], columns: Columns
+) -> Iterator[Found]:
     """Yield the same a batch at a time. The arrays are narrower than k if the index has fewer rows."""
-    k = require_count(k, "k")
-    for probes, names in questions.probes(searcher, searcher.batch_rows(k)):
-        yield hits_type(searcher.reader, searcher.measure, searcher.nearest(probes, k), names)
+    k, features = require_count(k, "k"), _features(columns, searcher.reader.schema)
+    for probes, names in questions.probes(searcher, searcher.batch_rows(k * max(len(features), 1))):
+        yield hits_type(searcher.reader, searcher.measure, searcher.nearest(probes, k), names, features)
+
+
+def _features(columns: Columns, schema: Schema) -> Sequence[str]:
+    """Give the features among these columns. Ids, labels and kept columns come with the hits anyway."""
+    if columns is None or not schema.features:
+        return ()
+    if isinstance(columns, str):
+        if columns == "all":
+            return schema.features
+        columns = [columns]
+    if not hasattr(columns, "__iter__"):
+        raise ArgumentError(Option("columns"), f' takes "all" or a list of names, not {columns!r:.60}.')
+    stored = [
+        name for name in dict.fromkeys([*schema.known, *schema.features]) if name not in schema.roles.ignore
+    ]
+    exact = set(stored)
+    names = (
+        name if name in exact else require_column(stored, name, "the index") for name in map(str, columns)
+    )
+    return [name for name in dict.fromkeys(names) if name not in schema.carried]

@@ -1,29 +1,32 @@
 """The rows that a call asks about, a batch at a time: the user's own, or stored ones."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from minicolumn.arguments import refuse_given
 from minicolumn.arrays import Integers
-from minicolumn.errors import ArgumentError, InputError, Option
-from minicolumn.formats import ReadOptions, open_all, whole
+from minicolumn.errors import ArgumentError, Option
+from minicolumn.formats import ReadOptions, open_all
 from minicolumn.index.reader import Reader
-from minicolumn.ingest.binding import bind_queries
+from minicolumn.index.schema import Schema
 from minicolumn.ingest.pipeline import chunk_bytes
 from minicolumn.ingest.rows import Opener
 from minicolumn.progress import Progress, Report
 from minicolumn.search.hits import Names
 from minicolumn.search.measure import Sliceable
 from minicolumn.search.searcher import Searcher
-from minicolumn.store.indexes import Json
-from minicolumn.tasks.rows import no_rows, rows_with_ids
+from minicolumn.tasks import plain_rows
+from minicolumn.tasks.question_sources import Naming, Part, QuestionSource
+from minicolumn.tasks.rows import rows_with_ids
+from minicolumn.tasks.stored_texts import StoredTexts
 
 _DETECT = ReadOptions()
+_ARRIVAL_ROWS = 65_536
 
 
 class Batch(NamedTuple):
@@ -57,20 +60,36 @@ class Questions:
     @property
     def is_repeatable(self) -> bool:
         """Whether they can be read twice, and with nobody noticing."""
-        in_memory = isinstance(self.rows, np.ndarray | list | dict) or hasattr(self.rows, "shape")
+        in_memory = isinstance(self.rows, np.ndarray | list | dict | Part) or hasattr(self.rows, "shape")
         return in_memory and self.progress is None
+
+    @property
+    def is_standard_input(self) -> bool:
+        return isinstance(self.rows, str) and self.rows == "-"
+
+    def arrivals(self, schema: Schema, budget: int) -> Iterator["Questions"]:
+        """Yield the questions of standard input as they come. Each lot must be answered before the next."""
+        for part in self._parts(schema, (), _ARRIVAL_ROWS, budget):
+            yield Questions(self.opener, part)
 
     def probes(self, searcher: Searcher, size: int) -> Iterator[tuple[Sliceable, Names]]:
         """Yield the probes in batches of at most `size`. Empty input gives one empty batch."""
-        rows, measure, done = self.rows, searcher.measure, 0
-        for part in _slices(rows, size) if self.read is None and self.progress is None else ():
-            if (probes := measure.plain_probes(part, size)) is None:
-                break
-            yield probes, done
-            done += len(probes)
-            if part is rows or done == len(rows):
-                return
-        for table, names, _ in self.batches(searcher.reader, size):
+        rows, reader, measure, done = self.rows, searcher.reader, searcher.measure, 0
+        is_plain = self.read is None and self.progress is None
+        if is_plain and isinstance(rows, np.ndarray):
+            for part in _slices(rows, size):
+                if (probes := measure.plain_probes(part, size)) is None:
+                    break
+                yield probes, done
+                done += len(probes)
+                if part is rows or done == len(rows):
+                    return
+        few = self._plain_rows(reader) if is_plain else None
+        if few and (probes := measure.plain_probes(few, size)) is not None:
+            StoredTexts(reader).check_rows(few)
+            yield probes, rows.names if isinstance(rows, Part) else 0
+            return
+        for table, names, _ in self.batches(reader, size):
             if done:  # an array, of which a late part needed a reader
                 table, names = table[max(done - names, 0) :], max(done, names)
             yield measure.probes(table), names
@@ -82,38 +101,44 @@ class Questions:
             for first in range(0, max(len(table), 1), size):
                 yield Batch(*(each[first : first + size] for each in (table, names, own)))
             return
+        carried, stored_texts = tuple(carried), StoredTexts(reader)
         schema = reader.spelled_schema() if carried else reader.schema
-        options, done, name_type = self.read or _DETECT, 0, None
-        is_file, empty = isinstance(self.rows, str | os.PathLike), None
+        is_part = isinstance(self.rows, Part)
+        for part in (
+            [self.rows] if is_part else self._parts(schema, carried, size, reader.loader.cache.budget)
+        ):
+            table, names = part.table(schema, carried), part.names
+            stored_texts.check_table(table)
+            for first in range(0, max(len(table), 1), size):
+                named = names + first if isinstance(names, int) else names[first : first + size]
+                yield Batch(table if len(table) <= size else table[first : first + size], named)
+
+    def _plain_rows(self, reader: Reader) -> list[plain_rows.Row] | None:
+        if isinstance(self.rows, Part):
+            return self.rows.plain_rows(reader.schema)
+        if reader.snapshot.record.kind == "vectors":
+            return plain_rows.from_memory(self.rows, reader.schema)
+        return self.rows if type(self.rows) is list else None  # a set has no cells to put in order
+
+    def _parts(self, schema: Schema, carried: Sequence[str], size: int, budget: int) -> Iterator[Part]:
+        """Yield at least one part. The caller parses each, which counts its rows, before it takes the next."""
+        options, done, naming = self.read or _DETECT, 0, Naming()
+        asked = None
         for source in open_all(self.rows, lambda data: self.opener(data, options, schema), options):
             if source.rows == 0 and not source.columns:  # an empty list has no columns to match
                 continue
-            binding = bind_queries(schema, source, [schema.roles.id, *carried], by_position=is_file)
-            empty, first = no_rows(binding.schema), done
-            choices: Json = {}
-            for chunk in source.chunks(size, most_bytes=chunk_bytes(reader.loader.cache.budget)):
-                batch = chunk.read(binding.wants(undecided="text"), choices)
-                choices |= batch.choices
-                names = done if binding.id_column is None else whole(batch.table[binding.id_column])
-                if is_file and len(batch.table):
-                    name_type = _same_type(name_type, names, source.name)
-                yield Batch(binding.rows(batch.table)[0], names)
-                done += len(batch.table)
+            asked, first = QuestionSource(source, self.rows, naming), done
+            asked.binding(schema, carried)  # which refuses wrong columns before any row has come
+            for chunk in source.chunks(size, most_bytes=chunk_bytes(budget)):
+                yield (part := Part(asked, chunk, done))
+                done += part.count
                 if self.progress:
                     self.progress(Progress(source.name, done - first, chunk.fraction))
         if not done:
-            yield Batch(no_rows(schema) if empty is None else empty, 0)
+            yield Part(asked, None, 0)
 
 
-def _same_type(earlier: str | None, names: Names, source: str) -> str:
-    """Refuse a folder in which queries are named in several ways, since one column has to hold their names."""
-    found = "no ids" if isinstance(names, int) else f"ids of the type {names.type}"
-    if earlier not in (None, found):
-        raise InputError(f"{source} has {found}, but earlier queries have {earlier}. Ask about it apart.")
-    return found
-
-
-def _slices(rows: Any, size: int) -> Iterable[Any]:
-    if isinstance(rows, np.ndarray) and rows.ndim == 2 and len(rows) > size:
+def _slices(rows: NDArray[Any], size: int) -> Iterable[Any]:
+    if rows.ndim == 2 and len(rows) > size:
         return (rows[first : first + size] for first in range(0, len(rows), size))
     return (rows,)

@@ -174,11 +174,10 @@ class VectorCodec(Codec):
                 for name, column in zip(numeric, values, strict=True)
             )
         if textual := [name for name in names if kinds.get(name) == "text"]:
-            texts = packing.unpack_texts(loader.blocks(segment, "texts")[0])
-            for name in textual:
-                decoded[name] = (texts[name].take(distinct) if name in texts else decoded[name]).cast(
-                    cells.TEXT
-                )
+            texts = loader.cached(segment, "texts", lambda: _texts(loader, segment))
+            for name in set(textual).intersection(texts.column_names):
+                decoded[name] = texts[name].take(distinct)
+            decoded |= {name: decoded[name].cast(cells.TEXT) for name in textual}
         return list(decoded.values())
 
     def problems(self, loader: Loader, segment: Segment) -> Iterator[str]:
@@ -202,6 +201,10 @@ class VectorCodec(Codec):
 
     def statistics(self, loader: Loader, index_id: int, settings: Settings) -> Statistics:
         return Spreads(self, loader, index_id, settings)
+
+
+def _texts(loader: Loader, segment: Segment) -> pa.RecordBatch:
+    return pa.record_batch(packing.unpack_texts(loader.blocks(segment, "texts")[0]))
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

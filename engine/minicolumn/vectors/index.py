@@ -30,7 +30,7 @@ from minicolumn.tasks.evaluate import TestSet, evaluate
 from minicolumn.tasks.evaluation import Evaluation
 from minicolumn.tasks.explain import explain
 from minicolumn.tasks.explanation import Explanation
-from minicolumn.tasks.find import find, find_batches
+from minicolumn.tasks.find import Columns, find, find_batches
 from minicolumn.tasks.questions import Questions
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.defaults import Feature, describe_features, save_defaults, shown_defaults
@@ -146,6 +146,7 @@ class Vectors(RowIndex):
         within: Within | None = None,
         weights: Weights | None = None,
         where: Where = None,
+        columns: Columns = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
         client: Client = None,
@@ -153,11 +154,12 @@ class Vectors(RowIndex):
         """Find the k best stored rows for each of `rows`, which are in memory, in a file or in a folder.
 
         `like` takes ids of stored rows as the queries. `where` picks the rows that may be found.
+        `columns` is "all" or a list of the stored columns to return beside the id, label and kept cells.
         With a Dask `client`, its workers search.
         """
         questions = Questions(self._opener, rows, like, read, progress).required()
         return self._answer(
-            _measuring(radius, within, weights), where, client, find, questions, k, VectorHits
+            _measuring(radius, within, weights), where, client, find, questions, k, VectorHits, columns
         )
 
     @own_options
@@ -170,6 +172,7 @@ class Vectors(RowIndex):
         within: Within | None = None,
         weights: Weights | None = None,
         where: Where = None,
+        columns: Columns = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
         client: Client = None,
@@ -177,7 +180,14 @@ class Vectors(RowIndex):
         """Do what `query` does a batch at a time, for input of any length. All batches see one committed state."""
         questions = Questions(self._opener, rows, None, read, progress)
         return self._stream(
-            _measuring(radius, within, weights), where, client, find_batches, questions, k, VectorHits
+            _measuring(radius, within, weights),
+            where,
+            client,
+            find_batches,
+            questions,
+            k,
+            VectorHits,
+            columns,
         )
 
     @own_options

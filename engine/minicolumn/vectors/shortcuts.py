@@ -13,44 +13,23 @@ from minicolumn.index import cells
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.loading import padded
 
-_MOST_ROWS = 32  # that are quicker to go through cell by cell
 _NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, type(None)}
 
 
 class Shortcuts:
     def __init__(self, codec: VectorCodec) -> None:
         schema = codec.schema
-        self._features, self._id = list(schema.features), schema.roles.id
+        self._features = list(schema.features)
         self._settled = len(schema.kinds) == len(self._features) > 0
         self._texts = [place for place, name in enumerate(self._features) if schema.kinds.get(name) == "text"]
         places = np.array([codec.numbers[name] for name in self._features], np.int64)
         self._places: Any = slice(0, len(places)) if (places == np.arange(len(places))).all() else places
 
     def queries(self, data: Any, most: int) -> Reals | None:
-        """As (query, feature), padded with NaN."""
+        """Give an array, or lists of cells in the order of the features, as (query, feature) padded with NaN."""
         if type(data) is np.ndarray:
             return None if self._texts or data.size > most * len(self._features) else self._from_array(data)
-        rows = self._rows(data)
-        return self._from_cells(rows) if rows and len(rows) <= min(most, _MOST_ROWS) else None
-
-    def _rows(self, data: Any) -> list[Any] | None:
-        if type(data).__name__ == "DataFrame" and hasattr(data, "iloc") and len(data) <= _MOST_ROWS:
-            names = data.columns.tolist()
-            if len(set(names)) < len(names) or data.index.names != [None]:
-                return None
-            data = [dict(zip(names, row, strict=True)) for row in data.to_numpy(object).tolist()]
-        if type(data) is dict or (type(data) is list and data and type(data[0]) not in (list, tuple, dict)):
-            data = [data]
-        if type(data) is not list or len(data) > _MOST_ROWS:
-            return None
-        if all(type(row) in (list, tuple) and len(row) == len(self._features) for row in data):
-            return list(map(list, data))
-        try:
-            if all(type(row) is dict and self._id is None for row in data):  # an id would name its query
-                return [[row[name] for name in self._features] for row in data]
-        except KeyError:
-            pass
-        return None
+        return self._from_cells([list(row) for row in data]) if len(data) <= most else None
 
     def _from_cells(self, rows: list[list[Any]]) -> Reals | None:
         for row in rows if self._texts else ():

@@ -1,0 +1,91 @@
+"""Queries on the command line, the columns that answers show, and the help that leads to them."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from minicolumn_cli import terminal
+from minicolumn_cli.main import cli
+
+
+@pytest.fixture
+def stones(shell):
+    Path("s.csv").write_text('carat,cut,"a=b","w,h",price\n1,Ideal,x=y,5,900\n0.3,Very Good,z,6,100\n')
+    shell("ingest s.db s.csv --keep price")
+    return shell
+
+
+@pytest.mark.parametrize(
+    "words, id",
+    [("carat=0.3", 1), ("'CUT=Very Good' carat=", 1), ("a=b=x=y", 0), ("carat=0,3 --decimal ,", 1)],
+)
+def test_a_row_is_written_on_the_command_line(stones, words, id):
+    result = stones(f"query s.db {words} -k 1")
+    assert result.stdout.splitlines()[1].startswith(f"0,1,{id},1,0,") and not result.stderr
+
+
+def test_classify_and_explain_take_such_a_row(shell):
+    assert shell("classify a.db id=rex x=4 y=4").stdout.splitlines()[1].startswith("rex,dog,")
+    assert "0,1,a,1,0,cat,x,1,1,true" in shell("explain a.db x=1").stdout
+
+
+@pytest.mark.parametrize(
+    "words, status, message",
+    [
+        ("carat=1 colour=D", 2, "'colour=D' names neither a file nor a feature. The features are carat, cut"),
+        ("day=1/part.csv", 2, "neither a file nor a feature"),
+        ("carat=1 price=5", 2, "use --where"),
+        ("cut=Very Good", 2, "with quotes around"),
+        ("carat=1 Carat=2", 2, "two different values"),
+        ("carat=big", 1, "'big'"),
+        ("carat=1 --delimiter ';'", 1, "--delimiter does not apply"),
+        ("carat=1 --like 0", 2, "Give either"),
+        ("carat=1 --nested --format csv", 2, "no effect"),
+        ("carat=1 --nested --into found", 2, "no effect"),
+        ("carat=1 --columns cut,colour", 1, "no column 'colour'"),
+    ],
+)
+def test_no_word_is_ignored(stones, words, status, message):
+    assert message in stones(f"query s.db {words}", status).stderr
+
+
+def test_a_file_may_have_an_equals_sign_in_its_name(stones):
+    Path("carat=1").write_text(Path("s.csv").read_text())
+    assert len(stones("query s.db carat=1 -k 1").stdout.splitlines()) == 3
+
+
+def test_text_in_another_case_is_noted_beside_the_answer(stones):
+    result = stones("query s.db carat=1 cut=ideal")
+    assert result.stderr.startswith("Note: No stored row has 'ideal'") and "has 'Ideal'" in result.stderr
+    assert result.stdout.count("\n") == 2
+
+
+@pytest.mark.parametrize(
+    "flags, fields",
+    [
+        ("", ""),
+        ("--format table", ""),
+        ("--columns all", ',carat,cut,a=b,"w,h"'),
+        ("--columns 'cut, carat' --columns w,h", ',cut,carat,"w,h"'),
+    ],
+)
+def test_a_pipe_gets_only_the_columns_that_were_named(stones, flags, fields):
+    header = stones(f"query s.db --like 0 {flags}").stdout.splitlines()[0]
+    assert re.sub(" +", ",", header) == "query,rank,id,votes,distance,price" + fields
+
+
+@pytest.mark.parametrize(
+    "width, fields, hidden", [(80, "cut carat a=b w,h", 0), (53, "cut carat", 2), (39, "", 4)]
+)
+def test_a_terminal_shows_the_features_that_fit(stones, monkeypatch, width, fields, hidden):
+    monkeypatch.setattr(terminal, "width", lambda: width)
+    result = stones("query s.db cut=Ideal --format table")
+    assert result.stdout.splitlines()[0].split()[6:] == fields.split()
+    assert result.stderr.startswith(f"{hidden} more features did not fit") if hidden else not result.stderr
+
+
+def test_help_lists_each_command_once_under_its_task(shell):
+    sections = shell("--help").stdout.partition("Store rows:")[2]
+    assert sorted(re.findall(r"^  (\w+) ", sections, re.MULTILINE)) == sorted(cli.commands)
+    assert re.search(r"\nAsk:\n  query ", sections)
