@@ -11,8 +11,9 @@ MOST_LINES = 30  # of one table
 
 
 def show_fields(fields: Mapping[str, str]) -> None:
+    width = max(10, *map(len, fields))
     for name, text in fields.items():
-        click.echo(f"{click.style(f'{name:<10}', bold=True)}  {printable(text)}")
+        click.echo(f"{click.style(f'{name:<{width}}', bold=True)}  {printable(text)}")
 
 
 def show_heading(text: str, first: bool = False) -> None:

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from minicolumn.search.hits import Hits
     from minicolumn.sets.index import Sets
     from minicolumn.sets.measure import SetHits
+    from minicolumn.store.sizes import Sizes
     from minicolumn.tasks.classes import Classes
     from minicolumn.tasks.evaluation import Evaluation
     from minicolumn.tasks.explanation import Explanation
@@ -68,6 +69,7 @@ _HOMES = {
     "Result": "results",
     "SetHits": "sets.measure",
     "Sets": "sets.index",
+    "Sizes": "store.sizes",
     "SkippedLine": "formats",
     "Synced": "ingest.mirror",
     "Tuning": "vectors.tuning",
@@ -111,6 +113,7 @@ __all__ = [
     "Result",
     "SetHits",
     "Sets",
+    "Sizes",
     "SkippedLine",
     "SourceChangedError",
     "StorageError",

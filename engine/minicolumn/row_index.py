@@ -34,6 +34,7 @@ from minicolumn.search.measure import AnyMeasure
 from minicolumn.search.query import Executor
 from minicolumn.search.searcher import Searcher
 from minicolumn.store.indexes import Json
+from minicolumn.store.sizes import Sizes, stored_bytes
 from minicolumn.tasks import links as linking
 from minicolumn.tasks import rows as stored_rows
 from minicolumn.tasks.questions import Questions
@@ -138,6 +139,13 @@ class RowIndex:
         """Put all rows in order, remove all traces of deleted rows, and give free space back to the disk."""
         compacting.compact(self._index, progress)
         self._index.handle.store.vacuum()
+
+    def _sizes(self, measuring: Measuring) -> Sizes:
+        with self._index.reader() as reader:
+            loaded = sum(map(measuring(reader).form.size, reader.segments))
+            # Beside its searched form, a row has a number, and a code for each id, label or kept cell.
+            beside = (8 + 4 * len(reader.schema.carried)) * sum(each.row_count for each in reader.segments)
+            return Sizes(stored_bytes(reader.loader.connection, reader.snapshot.record), loaded + beside)
 
     def _ingest(
         self, ingest: Ingest, files: Paths, client: Client, mirror: bool, force: bool, *own_options: Option

@@ -18,7 +18,8 @@ from minicolumn.mac.answers import answer_file, recalled_table
 from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.edges import edge_array, edge_tables, projection_of
 from minicolumn.mac.files import SequenceFiles
-from minicolumn.mac.record import Columns
+from minicolumn.mac.model import weight_bytes
+from minicolumn.mac.record import Columns, MacRecord
 from minicolumn.mac.results import Familiarity, Recalled
 from minicolumn.mac.sequences import Frames, Given, from_rows, parse
 from minicolumn.mac.sink import SequenceSink
@@ -26,6 +27,7 @@ from minicolumn.mac.stored import StoredModel, load
 from minicolumn.progress import Report
 from minicolumn.read_options import ReadOptions
 from minicolumn.store import sources
+from minicolumn.store.sizes import Sizes, stored_bytes
 
 Path = str | os.PathLike[str]
 
@@ -50,6 +52,12 @@ class Mac:
     def info(self) -> dict[str, Any]:
         """Give the index's name, kind, size and more."""
         return describe(self._handle.record())
+
+    def sizes(self) -> Sizes:
+        """Tell about how many bytes the index takes on disk, and in memory when all of it is loaded."""
+        with self._handle.reading() as (connection, record):
+            settings = MacRecord.of(record).settings
+            return Sizes(stored_bytes(connection, record), weight_bytes(settings) if settings.wiring else 0)
 
     def require(
         self,

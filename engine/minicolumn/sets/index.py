@@ -25,6 +25,7 @@ from minicolumn.search.filters import Where
 from minicolumn.sets.codec import SetCodec
 from minicolumn.sets.measure import Jaccard, Radii, SetHits
 from minicolumn.sets.opening import SetOpener
+from minicolumn.store.sizes import Sizes
 from minicolumn.tasks.classes import Classes
 from minicolumn.tasks.classify import classify, classify_batches
 from minicolumn.tasks.deciding import Voters, Voting
@@ -52,6 +53,10 @@ class Sets(RowIndex):
     def __init__(self, handle: IndexHandle) -> None:
         index = Index(handle, SetCodec)
         super().__init__(index, SetOpener(index))
+
+    def sizes(self) -> Sizes:
+        """Tell about how many bytes the index takes on disk, and in memory when all of it is loaded."""
+        return self._sizes(partial(Jaccard, None, True, None))
 
     @own_options
     def ingest(

@@ -23,6 +23,7 @@ from minicolumn.roles import Names, Roles
 from minicolumn.row_index import Measuring, RowIndex
 from minicolumn.search.filters import Where
 from minicolumn.store.indexes import Json
+from minicolumn.store.sizes import Sizes
 from minicolumn.tasks.classes import Classes
 from minicolumn.tasks.classify import classify, classify_batches
 from minicolumn.tasks.deciding import Voters, Voting
@@ -58,6 +59,10 @@ class Vectors(RowIndex):
     def features(self) -> list[Feature]:
         """The features, in the order of the columns that they first came in."""
         return describe_features(self._index.settings())
+
+    def sizes(self) -> Sizes:
+        """Tell about how many bytes the index takes on disk, and in memory when all of it is loaded."""
+        return self._sizes(_measuring(None, None, None))
 
     @own_options
     def ingest(
