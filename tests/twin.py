@@ -24,7 +24,7 @@ def spread(values):
     return float((clipped - clipped.min()).std())
 
 
-def compare(stored, query, spreads, radius=1, within=None, weights=None):
+def compare(stored, query, spreads, radius=1, within=None, weights=None, measure="votes", scale=True):
     """Every stored row's votes and distance. `spreads` has None for a text column."""
     count = len(next(iter(stored.values())))
     votes, lanes = np.zeros(count, int), np.zeros((8, count))
@@ -39,20 +39,25 @@ def compare(stored, query, spreads, radius=1, within=None, weights=None):
             reach = within.get(name) if isinstance(within, dict) else within
             near = gaps <= (radius * spreads[name] if reach is None else reach) * (1 + 1e-9)
             equal = gaps == 0
-        votes += weight * near
-        if spreads[name]:
-            lanes[place % 8] += np.where(np.isnan(gaps), weight, gaps * (weight / spreads[name]))
+        votes += int(weight) * near * (measure == "votes")
+        if unit := spreads[name] if scale else spreads[name] is not None:
+            sizes = gaps * ((1 if measure == "l2" else weight) / unit)
+            terms = weight * sizes * sizes if measure == "l2" else sizes
+            lanes[place % 8] += np.where(np.isnan(gaps), weight, terms)
         else:
             lanes[place % 8] += weight * ~equal
     while len(lanes) > 1:
         lanes = lanes[: len(lanes) // 2] + lanes[len(lanes) // 2 :]
-    return votes, lanes[0]
+    return votes, np.sqrt(lanes[0]) if measure == "l2" else lanes[0]
 
 
-def ranking(stored, query, spreads, allowed=None, **options):
-    """(row, votes, distance) of all matching rows, best first."""
+def ranking(stored, query, spreads, allowed=None, max_distance=np.inf, min_votes=0, **options):
+    """(row, votes, distance) of all matching rows, best first. Under l1 and l2 the votes are 0."""
     votes, distances = compare(stored, query, spreads, **options)
-    rows = np.flatnonzero((votes > 0) & (True if allowed is None else np.asarray(allowed, bool)))
+    matches = (votes >= max(min_votes, options.get("measure", "votes") == "votes")) & (
+        distances <= max_distance
+    )
+    rows = np.flatnonzero(matches & (True if allowed is None else np.asarray(allowed, bool)))
     rows = rows[np.lexsort([rows, distances[rows], -votes[rows]])]
     return list(zip(rows.tolist(), votes[rows].tolist(), distances[rows].tolist(), strict=True))
 
@@ -89,16 +94,20 @@ def spreads_of(index):
     return {feature.name: feature.spread for feature in index.features}
 
 
-def answers(hits):
+def answers(hits, measure="votes"):
     """Hits in the form of `ranking`, for each query."""
-    fields = zip(hits.ids.tolist(), hits.votes.tolist(), hits.distances.tolist(), hits.found, strict=True)
+    votes = hits.votes if measure == "votes" else np.zeros_like(hits.rows)
+    fields = zip(hits.ids.tolist(), votes.tolist(), hits.distances.tolist(), hits.found, strict=True)
     return [list(zip(ids, votes, distances, strict=True))[:found] for ids, votes, distances, found in fields]
 
 
 def assert_exact(index, stored, queries, k, allowed=None, where=None, **options):
     spreads = spreads_of(index)
     expected = [ranking(stored, query, spreads, allowed, **options)[:k] for query in rows_of(queries)]
-    assert answers(index.query(queries, k=k, where=where, **options)) == expected
+    assert (
+        answers(index.query(queries, k=k, where=where, **options), options.get("measure", "votes"))
+        == expected
+    )
 
 
 COLUMN_STYLES = [

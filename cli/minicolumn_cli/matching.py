@@ -25,12 +25,24 @@ def matching(command: Command) -> Command:
 
     @wraps(command)
     def run(within: tuple[str, ...], weights: tuple[str, ...], **others: Any) -> None:
-        values = {name: others.pop(name) for name in ("radius", "inhibition", "items")}
+        values = {name: others.pop(name) for name in ("measure", "scale", "radius", "inhibition", "items")}
         values |= {"within": _tolerances(within), "weights": _by_column(weights, "--weight") or None}
         command(matching={name: value for name, value in values.items() if value is not None}, **others)
 
     return stacked(
         [
+            click.option(
+                "--measure",
+                type=click.Choice(["votes", "l1", "l2"]),
+                help="Rank by most votes, or by least L1 or L2 distance. Default: votes, or as tuned.",
+            ),
+            click.option(
+                "--no-scale",
+                "scale",
+                flag_value=False,
+                default=None,
+                help="With l1 or l2: measure gaps in the data's own units, not in spreads.",
+            ),
             click.option(
                 "--radius",
                 type=float,

@@ -71,7 +71,6 @@ def test_200_bit_flips_are_all_caught(db, url, index):
         "DELETE FROM minicolumn_ids WHERE row_number < 9",
         "UPDATE minicolumn_ids SET row_number = row_number + 1",
         "DELETE FROM minicolumn_parts",
-        "DELETE FROM minicolumn_blocks WHERE name = 'boxes'",
     ],
 )
 def test_repair_rebuilds_what_the_values_determine(url, index, statement):

@@ -6,41 +6,40 @@ import pytest
 import sqlalchemy as sa
 from pyroaring import BitMap
 
-from minicolumn.native.simd import address_of, fill_words, int32s, occupied, store_words, variable
+from minicolumn.native.heaps import Heaps
+from minicolumn.native.octets import TABLE_BYTES
+from minicolumn.native.records import LINE, furnish
+from minicolumn.native.simd import address_of, flag, uint16s, variable
 from minicolumn.search.bundles import ALL_SEGMENTS, bundles
-from minicolumn.vectors.kernels import counting
+from minicolumn.vectors.kernels import layout
+from minicolumn.vectors.kernels.comparing import open_job, use_heaps
+from minicolumn.vectors.kernels.counting import count_misses
+from minicolumn.vectors.kernels.visiting import open_pair, prepare
 from minicolumn.vectors.matching import Matching
 from minicolumn.vectors.measure import measure_for
 
 
 @numba.njit
-def kernel_misses(table, query, metric, scratch, out):
+def kernel_misses(table, query, metric, best, progress, scratch, out):
     """Each row's bound, by the calls that a search makes."""
-    segment, width, allowed = table[0], len(query), variable(1000)
-    planes = address_of(scratch)
-    plan, chosen = planes + 4096, planes + 2048
-    counting.begin_plan(plan, 1000)
-    for step in range(0, width, counting.PLAN_STEP):
-        counting.extend_plan(
-            segment, address_of(query), address_of(metric), width, step, np.inf, plan, planes
-        )
-    counting.end_plan(plan, 1000)
-    for tile in range(segment["tiles"]):
-        counting.begin_count(allowed, planes)
-        unions, nothing = segment["unions"] + tile * segment["tile_bytes"], variable(0)
-        alive = counting.count_misses(unions, plan, fill_words(-1), allowed, planes, nothing, nothing)
-        while occupied(alive):
-            level, misses = counting.fewest_misses(alive, allowed, planes)
-            alive = alive & ~level
-            store_words(chosen, level)
-            for bit in range(512):
-                if int32s(chosen)[bit >> 5] >> (bit & 31) & 1:
-                    out[512 * tile + bit] = misses + int32s(plan)[counting.SURE_MISSES]
+    job = open_job(
+        address_of(scratch), address_of(query), address_of(metric), len(query), variable(layout.VOTES)
+    )
+    use_heaps(job, address_of(best))
+    job.bundled, job.segment, job.counts_unions = address_of(table), table[0]["segment"], 1
+    furnish(job.misses, layout.TABLE_ROOMS, len(query))
+    address, start = address_of(scratch) + len(scratch) // 2, layout.progress_at(address_of(progress))
+    pair = open_pair(job, address, variable(0), start, variable(0))
+    prepare(job, pair)
+    for strip in range(len(out) // 64):
+        count_misses(job, pair, strip >> 6, 1 << (strip & 63), job.listed, flag(False))
+        for row in range(64):
+            out[64 * strip + row] = pair.sure + uint16s(job.listed + LINE)[row]
 
 
 def test_vote_bounds_from_sql_and_pyroaring_match_the_kernel(db):
     rng = np.random.default_rng(0)
-    rows = np.column_stack([rng.normal(size=(9000, 70)), rng.integers(0, 2, 9000), np.arange(9000) // 900])
+    rows = np.column_stack([rng.normal(size=(9000, 70)), rng.integers(0, 2, 9000), np.full(9000, 3)])
     rows[:, :5][rng.random((9000, 5)) < 0.2] = np.nan
     index, query = db.create_vectors("t"), rows[7] + 0.01
     index.add(rows)
@@ -61,14 +60,19 @@ def test_vote_bounds_from_sql_and_pyroaring_match_the_kernel(db):
                 bounds[list(bitmap)] += 1
     assert {"n_array_containers", "n_bitset_containers", "n_run_containers"} <= forms
 
-    misses = np.zeros(9216, int)
+    misses = np.zeros(9024, int)
+    index.query(query)  # which builds the unions
     with index._index.reader() as reader:
         measure = measure_for(Matching(), reader)
         (bundle,) = bundles(reader, measure.form, (), ALL_SEGMENTS)
+        probe, heaps = measure.plain_probes(query, 1)[0], Heaps(1, 1, 0, None, None)
+        scratch = np.zeros(2 * layout.scratch_size(len(probe), 1), np.uint8)
         kernel_misses(
-            bundle.table, measure.plain_probes(query, 1)[0], measure._metric, np.zeros(4096, np.int64), misses
+            bundle.table, probe, measure._metric, heaps.state, np.zeros(2, np.int64), scratch, misses
         )
         positions = reader.places(0).rows
-    assert (np.count_nonzero(query == query) - misses[:9000] == bounds).all()
+    counted = np.count_nonzero(query == query) - misses[:9000]
+    # Where tables are short, neighbouring buckets may share a code.
+    assert (counted == bounds if TABLE_BYTES == 64 else counted >= bounds).all()
     votes = (np.abs(rows - query) <= reaches).sum(axis=1)[positions]
     assert (bounds >= votes).all() and (bounds - votes).mean() == pytest.approx(2, abs=1.5)

@@ -107,11 +107,11 @@ def _histograms(classes: "minicolumn.Classes", query: int) -> None:
 
 def _details(records: list[dict[str, Any]]) -> None:
     if len(records) > MOST_LINES:
-        records.sort(key=lambda record: (record["voted"], -record.get("weight", 1)))
+        records.sort(key=lambda each: (each.get("voted"), -each.get("adds", each.get("weight", 1))))
     blanks = dict.fromkeys(["query_value", "stored_value"], "(missing)" if "feature" in records[0] else "")
     dull = {"weight"} if all(record.get("weight") == 1 for record in records) else set()
     names = [name for name in records[0] if name not in dull]
-    for record in records[:MOST_LINES]:
+    for record in records[: MOST_LINES * ("voted" in names)]:
         record["voted"] = "yes" if record["voted"] else "no"
     show_excerpt(records, "--show details", names, blanks)
 

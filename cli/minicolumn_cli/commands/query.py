@@ -40,6 +40,8 @@ _SAMPLE = 200  # records, by which their widths are judged
 @click.option(
     "--nested", is_flag=True, help="Print one line of JSON for each query, with a list of the rows found."
 )
+@click.option("--max-distance", type=float, metavar="X", help="A row that is further away is no match.")
+@click.option("--min-votes", type=float, metavar="N", help="A row with fewer votes is no match.")
 @click.option("--min-score", type=float, metavar="X", help="Sets: leave out those that score less.")
 @matching
 @options.where
@@ -54,6 +56,8 @@ def query(
     like: tuple[str, ...],
     columns: tuple[str, ...],
     nested: bool,
+    max_distance: float | None,
+    min_votes: float | None,
     min_score: float | None,
     matching: Matching,
     where: tuple[str, ...],
@@ -73,11 +77,11 @@ def query(
     Examples:
       minicolumn query diamonds.db carat=1 cut=Ideal --columns price
       minicolumn query forest.db test.csv -k 5 --where "Elevation > 3000"
-      minicolumn query forest.db --like 17
+      minicolumn query forest.db --like 17 --measure l2 --max-distance 0.5
     """
     options.require_file_or_like(rows, like)
-    if min_score is not None:
-        matching["min_score"] = min_score
+    cut_offs = {"max_distance": max_distance, "min_votes": min_votes, "min_score": min_score}
+    matching |= {name: value for name, value in cut_offs.items() if value is not None}
     if nested:
         options.refuse("style", "into", reason="with --nested, which prints JSON")
     index = rows_index(db, name)

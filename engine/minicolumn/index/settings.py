@@ -10,6 +10,7 @@ from minicolumn.store.indexes import Json
 Label = str | int | float
 Links = Mapping[str, list[Label]]  # a label's text, and its parents as they went in
 VoteBy = Literal["rank", "distance"]
+MeasureName = Literal["votes", "l1", "l2"]
 
 EVERY_HASH = 2**64 - 1
 
@@ -21,7 +22,8 @@ class Defaults:
     radius: float = 1.0
     voters: int = 15
     vote_by: VoteBy = "rank"
-    weights: Mapping[str, int] = field(default_factory=dict)  # those other than 1
+    weights: Mapping[str, float] = field(default_factory=dict)  # those other than 1
+    measure: MeasureName = "votes"
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,16 @@ import numba
 from numba.core import event
 
 from minicolumn.native.code_cache import CodeCache
+from minicolumn.native.linking import HelperCompiler
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": HelperCompiler,
+}
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -39,7 +45,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(**_INNER)(function))
+    return cast(Function, numba.njit(forceinline=False, **_INNER)(function))
 
 
 def inlined(function: Function) -> Function:

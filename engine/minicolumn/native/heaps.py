@@ -48,7 +48,7 @@ class Heaps:
         self.state = np.zeros(self._end + top_k.TIE * tie_room, np.int64)
         self.state[: top_k.TIE_ROOM + 1] = k, queries, tie_room
         self.state[top_k.MINOR_LIMIT] = minor_limit
-        self.k = k
+        self.k, self.minor_limit = k, minor_limit
         if bars is not None:
             np.subtract(top_k.NO_BAR, bars, out=self._of_each_query(top_k.BAR))
         if left_out is not None:
@@ -65,6 +65,10 @@ class Heaps:
     def stop(self) -> None:
         """Tell the running kernels to return. The heaps are useless afterwards."""
         self.state[top_k.STOP] = 1
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self.state[top_k.STOP])
 
     def ties_needed(self) -> int:
         """Give the room that the ties would have taken. If there was less, some are lost."""

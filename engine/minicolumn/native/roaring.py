@@ -5,7 +5,7 @@ the GIL for each of a segment's thousands of postings.
 """
 
 from minicolumn.native.compiler import helper, inlined
-from minicolumn.native.simd import int32s, int64s, uint8s, uint16s
+from minicolumn.native.simd import int32s, int64s, least, lowest_bit, uint8s, uint16s
 
 PLAIN_COOKIE, RUN_COOKIE = 12346, 12347
 PLAIN_HEADER, RUN_HEADER = 16, 11
@@ -72,3 +72,28 @@ def unite_bitmap(bitmap: int, out: int) -> None:
     else:
         for word in range(BITSET_WORDS):
             bits[word] |= int64s(bitmap + PLAIN_HEADER)[word]
+
+
+@inlined
+def mark_bitmap(bitmap: int, end: int, out: int, mark: int) -> int:
+    """Write `mark` to the byte at each of a bitmap's positions below `end`, and count them."""
+    marks, count = uint8s(out), 0
+    if uint16s(bitmap)[0] == RUN_COOKIE:
+        fields = uint16s(bitmap + 9)
+        for run in range(fields[0]):
+            first = 0 + fields[1 + 2 * run]
+            for position in range(first, least(first + fields[2 + 2 * run] + 1, end)):
+                marks[position] = mark
+                count += 1
+    elif uint16s(bitmap)[5] < LONGEST_ARRAY:
+        rising, size = uint16s(bitmap + PLAIN_HEADER), uint16s(bitmap)[5] + 1
+        while count < size and rising[count] < end:
+            marks[rising[count]] = mark
+            count += 1
+    else:
+        for word in range((end + 63) >> 6):
+            bits = int64s(bitmap + PLAIN_HEADER)[word] & ~(-2 << least(end - 1 - 64 * word, 63))
+            while bits:
+                marks[64 * word + lowest_bit(bits)] = mark
+                bits, count = bits & (bits - 1), count + 1
+    return count

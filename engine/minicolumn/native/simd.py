@@ -18,36 +18,39 @@ from numpy.typing import NDArray
 
 LANES = 8
 _VECTOR_BYTES = 8 * LANES
+_HUGE_PAGE = 2**21
 _I64, _I32, _F64 = ir.IntType(64), ir.IntType(32), ir.DoubleType()
 
 
 def aligned(shape: tuple[int, ...], kind: Any) -> NDArray[Any]:
     """An uninitialised array that starts a cache line, and that a vector may be read beyond the end of."""
     size = math.prod(shape) * np.dtype(kind).itemsize
-    raw = np.empty(size + 2 * _VECTOR_BYTES, np.uint8)
-    start = -raw.ctypes.data % _VECTOR_BYTES
+    # NumPy asks Linux for huge pages from 4 MB on, which makes scattered reads much quicker.
+    step = _HUGE_PAGE if size >= _HUGE_PAGE else _VECTOR_BYTES
+    raw = np.empty(size + step + _VECTOR_BYTES, np.uint8)
+    start = -raw.ctypes.data % step
     return np.ndarray(shape, kind, raw, start)
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, name: str, element: Any) -> None:
-        self.element = element
+    def __init__(self, name: str, element: ir.Type, lanes: int = LANES) -> None:
+        self.llvm = ir.VectorType(element, lanes)
         super().__init__(name)
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(kind.element, LANES))
+        super().__init__(manager, kind, kind.llvm)
 
 
 words = Vector("words", _I64)  # 512 bits, one for each row of a tile
 reals = Vector("reals", _F64)  # 8 features or bucket edges
 flags = Vector("flags", ir.IntType(1))
-_WORDS, _REALS = ir.VectorType(_I64, LANES), ir.VectorType(_F64, LANES)
+_WORDS, _REALS = words.llvm, reals.llvm
 
 
-def _operator(
+def define_operator(
     function: Any, operand: Vector, result: Vector, emit: Callable[..., Any], arity: int = 2
 ) -> None:
     def unary(a: Any) -> Any:
@@ -60,27 +63,29 @@ def _operator(
     lower_builtin(function, *[operand] * arity)(lambda _, builder, __, values: emit(builder, *values))
 
 
-def _llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
-_operator(operator.and_, words, words, ir.IRBuilder.and_)
-_operator(operator.or_, words, words, ir.IRBuilder.or_)
-_operator(operator.xor, words, words, ir.IRBuilder.xor)
-_operator(operator.invert, words, words, ir.IRBuilder.not_, arity=1)
-_operator(operator.add, reals, reals, ir.IRBuilder.fadd)
-_operator(operator.sub, reals, reals, ir.IRBuilder.fsub)
-_operator(operator.truediv, reals, reals, ir.IRBuilder.fdiv)
-_operator(operator.mul, reals, reals, ir.IRBuilder.fmul)
-_operator(abs, reals, reals, lambda builder, a: _llvm(builder, "llvm.fabs.v8f64", _REALS, a), arity=1)
+define_operator(operator.and_, words, words, ir.IRBuilder.and_)
+define_operator(operator.or_, words, words, ir.IRBuilder.or_)
+define_operator(operator.xor, words, words, ir.IRBuilder.xor)
+define_operator(operator.invert, words, words, ir.IRBuilder.not_, arity=1)
+define_operator(operator.add, reals, reals, ir.IRBuilder.fadd)
+define_operator(operator.sub, reals, reals, ir.IRBuilder.fsub)
+define_operator(operator.truediv, reals, reals, ir.IRBuilder.fdiv)
+define_operator(operator.mul, reals, reals, ir.IRBuilder.fmul)
+define_operator(
+    abs, reals, reals, lambda builder, a: call_llvm(builder, "llvm.fabs.v8f64", _REALS, a), arity=1
+)
 # As for single numbers, a comparison with NaN is false.
-_operator(operator.le, reals, flags, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
-_operator(operator.gt, reals, flags, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
-_operator(operator.eq, reals, flags, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+define_operator(operator.le, reals, flags, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
+define_operator(operator.gt, reals, flags, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+define_operator(operator.eq, reals, flags, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
 
 
-def _primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make a numba function from one that emits LLVM instructions."""
 
     def wrap(emit: Callable[..., Any]) -> Any:
@@ -89,7 +94,12 @@ def _primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
             return context.get_dummy_value() if result == types.void else value
 
         typed = result(*parameters), generate
-        by_arity = [lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed]
+        by_arity = [
+            lambda _, a: typed,
+            lambda _, a, b: typed,
+            lambda _, a, b, c: typed,
+            lambda _, a, b, c, d: typed,
+        ]
         definition = by_arity[len(parameters) - 1]
         definition.__name__ = emit.__name__
         return intrinsic(definition)
@@ -97,171 +107,198 @@ def _primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
     return wrap
 
 
-def _at(builder: Any, address: Any, kind: Any) -> Any:
+def pointer(builder: Any, address: Any, kind: Any) -> Any:
     return builder.inttoptr(address, kind.as_pointer())
 
 
 def _load(builder: Any, address: Any, element: Any) -> Any:
-    return builder.load(_at(builder, address, ir.VectorType(element, LANES)), align=1)
+    return builder.load(pointer(builder, address, ir.VectorType(element, LANES)), align=1)
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_I32, len(order)), order))
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    blank = ir.Constant(ir.VectorType(value.type, LANES), None)
-    return _shuffle(builder, builder.insert_element(blank, value, _I32(0)), [0] * LANES)
+def splat(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, lanes), None)
+    return shuffle(builder, builder.insert_element(blank, value, _I32(0)), [0] * lanes)
 
 
-@_primitive(words, types.int64)
+@primitive(words, types.int64)
 def load_words(builder: Any, address: Any) -> Any:
     return _load(builder, address, _I64)
 
 
-@_primitive(types.void, types.int64, words)
+@primitive(types.void, types.int64, words)
 def store_words(builder: Any, address: Any, value: Any) -> None:
-    builder.store(value, _at(builder, address, _WORDS), align=1)
+    builder.store(value, pointer(builder, address, _WORDS), align=1)
 
 
-@_primitive(words, types.int64)
+@primitive(words, types.int64)
 def fill_words(builder: Any, word: Any) -> Any:
-    return _splat(builder, word)
+    return splat(builder, word)
 
 
-@_primitive(types.int64, words)
+@primitive(types.int64, words)
 def occupied(builder: Any, value: Any) -> Any:
     """One bit for each word that is not zero."""
     nonzero = builder.icmp_unsigned("!=", value, ir.Constant(_WORDS, None))
     return builder.zext(builder.bitcast(nonzero, ir.IntType(LANES)), _I64)
 
 
-@_primitive(reals, types.float64)
+@primitive(words, words, types.int64)
+def keep_words(builder: Any, value: Any, bits: Any) -> Any:
+    """Clear each word whose bit is not set in the lowest byte of `bits`."""
+    kept = builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), flags.llvm)
+    return builder.select(kept, value, ir.Constant(_WORDS, None))
+
+
+@primitive(reals, types.float64)
 def fill_reals(builder: Any, value: Any) -> Any:
-    return _splat(builder, value)
+    return splat(builder, value)
 
 
-@_primitive(reals, types.int64)
+@primitive(reals, types.int64)
 def load_float64(builder: Any, address: Any) -> Any:
     return _load(builder, address, _F64)
 
 
-@_primitive(types.void, types.int64, reals)
+@primitive(types.void, types.int64, reals)
 def store_float64(builder: Any, address: Any, value: Any) -> None:
-    builder.store(value, _at(builder, address, _REALS), align=1)
+    builder.store(value, pointer(builder, address, _REALS), align=1)
 
 
-@_primitive(reals, types.int64)
+@primitive(reals, types.int64)
 def load_float32(builder: Any, address: Any) -> Any:
     return builder.fpext(_load(builder, address, ir.FloatType()), _REALS)
 
 
-@_primitive(reals, types.int64)
+@primitive(reals, types.int64)
 def load_int16(builder: Any, address: Any) -> Any:
     return builder.sitofp(_load(builder, address, ir.IntType(16)), _REALS)
 
 
-@_primitive(reals, types.int64)
+@primitive(reals, types.int64)
 def load_uint8(builder: Any, address: Any) -> Any:
     return builder.uitofp(_load(builder, address, ir.IntType(8)), _REALS)
 
 
-@_primitive(reals, flags, reals, reals)
+@primitive(reals, flags, reals, reals)
 def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return builder.select(condition, if_true, if_false)
 
 
-@_primitive(words, words, flags)
-def tally(builder: Any, counts: Any, condition: Any) -> Any:
-    """Add one to each word whose flag is set."""
-    return builder.sub(counts, builder.sext(condition, _WORDS))
+@primitive(reals, reals)
+def square_roots(builder: Any, value: Any) -> Any:
+    return call_llvm(builder, "llvm.sqrt.v8f64", _REALS, value)
 
 
-@_primitive(words, reals)
-def whole_numbers(builder: Any, value: Any) -> Any:
-    return builder.sext(builder.fptosi(value, ir.VectorType(_I32, LANES)), _WORDS)
-
-
-@_primitive(types.int64, flags)
+@primitive(types.int64, flags)
 def count_true(builder: Any, condition: Any) -> Any:
     return builder.ctpop(builder.zext(builder.bitcast(condition, ir.IntType(LANES)), _I64))
 
 
-@_primitive(types.float64, reals)
-def total(builder: Any, value: Any) -> Any:
-    """The sum of the lanes, by adding the upper half to the lower three times."""
-    for half in (4, 2, 1):
+def add_lanes(builder: Any, value: Any, add: Callable[[Any, Any], Any]) -> Any:
+    """Add the upper half of the lanes to the lower until one is left."""
+    while half := value.type.count // 2:
         lower, upper = list(range(half)), list(range(half, 2 * half))
-        value = builder.fadd(_shuffle(builder, value, lower), _shuffle(builder, value, upper))
+        value = add(shuffle(builder, value, lower), shuffle(builder, value, upper))
     return builder.extract_element(value, _I32(0))
 
 
-@_primitive(types.int64, types.int64)
+@primitive(types.float64, reals)
+def total(builder: Any, value: Any) -> Any:
+    return add_lanes(builder, value, builder.fadd)
+
+
+@primitive(types.int64, types.int64)
 def variable(builder: Any, value: Any) -> Any:
     """Hide that a number is a constant, or numba would compile the function that gets it once more."""
     return value
 
 
-@_primitive(types.int64, types.int64)
+@primitive(types.boolean, types.boolean)
+def flag(builder: Any, value: Any) -> Any:
+    """Do as `variable` does, for True or False."""
+    return value
+
+
+@primitive(types.int64, types.int64)
 def count_bits(builder: Any, word: Any) -> Any:
     return builder.ctpop(word)
 
 
-@_primitive(types.int64, types.int64)
+@primitive(types.int64, types.int64)
 def lowest_bit(builder: Any, word: Any) -> Any:
     return builder.cttz(word, cgutils.false_bit)
 
 
-@_primitive(types.int64, types.int64)
+@primitive(types.int64, types.int64)
 def bit_length(builder: Any, word: Any) -> Any:
     return builder.sub(_I64(64), builder.ctlz(word, cgutils.false_bit))
 
 
-@_primitive(types.int64, types.float64)
+@primitive(types.int64, types.float64)
 def bits_of(builder: Any, value: Any) -> Any:
     return builder.bitcast(value, _I64)
 
 
-@_primitive(types.float64, types.int64)
+@primitive(types.float64, types.int64)
 def real_of(builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, _F64)
 
 
-@_primitive(types.float64, types.float64)
+@primitive(types.float64, types.float64)
 def rounded(builder: Any, value: Any) -> Any:
-    return _llvm(builder, "llvm.rint.f64", _F64, value)
+    return call_llvm(builder, "llvm.rint.f64", _F64, value)
 
 
-@_primitive(types.void, types.int64)
+@primitive(types.float64, types.float64)
+def square_root(builder: Any, value: Any) -> Any:
+    return call_llvm(builder, "llvm.sqrt.f64", _F64, value)
+
+
+@primitive(types.int64, types.int64, types.int64)
+def least(builder: Any, first: Any, second: Any) -> Any:
+    """Give the lower of two integers. numba compiles its own `min` anew in each process, which is slow."""
+    return builder.select(builder.icmp_signed("<", first, second), first, second)
+
+
+@primitive(types.int64, types.int64, types.int64)
+def most(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.icmp_signed(">", first, second), first, second)
+
+
+@primitive(types.void, types.int64)
 def prefetch(builder: Any, address: Any) -> None:
-    pointer = _at(builder, address, ir.IntType(8))
-    _llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(3), _I32(1))
+    line = pointer(builder, address, ir.IntType(8))
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))
 
 
-@_primitive(types.int64, types.int64, types.int64)
+@primitive(types.int64, types.int64, types.int64)
 def atomic_add(builder: Any, address: Any, amount: Any) -> Any:
     """Add to the integer at the address, and give what it was."""
-    return builder.atomic_rmw("add", _at(builder, address, _I64), amount, "monotonic")
+    return builder.atomic_rmw("add", pointer(builder, address, _I64), amount, "monotonic")
 
 
-@_primitive(types.int64, types.int64, types.int64)
+@primitive(types.int64, types.int64, types.int64)
 def atomic_swap(builder: Any, address: Any, value: Any) -> Any:
-    return builder.atomic_rmw("xchg", _at(builder, address, _I64), value, "acquire")
+    return builder.atomic_rmw("xchg", pointer(builder, address, _I64), value, "acquire")
 
 
-@_primitive(types.int64, types.int64)
+@primitive(types.int64, types.int64)
 def atomic_load(builder: Any, address: Any) -> Any:
-    return builder.load_atomic(_at(builder, address, _I64), "monotonic", 8)
+    return builder.load_atomic(pointer(builder, address, _I64), "monotonic", 8)
 
 
-@_primitive(types.void, types.int64, types.int64)
+@primitive(types.void, types.int64, types.int64)
 def atomic_store(builder: Any, address: Any, value: Any) -> None:
-    builder.store_atomic(value, _at(builder, address, _I64), "release", 8)
+    builder.store_atomic(value, pointer(builder, address, _I64), "release", 8)
 
 
 def _pointer_to(kind: Any, element: Any) -> Any:
-    return _primitive(types.CPointer(kind), types.int64)(
-        lambda builder, address: _at(builder, address, element)
+    return primitive(types.CPointer(kind), types.int64)(
+        lambda builder, address: pointer(builder, address, element)
     )
 
 

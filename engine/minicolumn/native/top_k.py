@@ -24,6 +24,7 @@ from minicolumn.native.simd import (
     int32s,
     int64s,
     lowest_bit,
+    prefetch,
     variable,
 )
 
@@ -151,6 +152,15 @@ def _rest_of_run(segment: np.void, position: int, end: int, left_out: int) -> in
     if low < end and segment["first_row"] + rows[low] == left_out:
         count -= int64s(segment["allowed"])[low >> 6] >> (low & 63) & 1
     return count
+
+
+@inlined
+def prefetch_member(segment: np.void, pattern: int) -> None:
+    """Start to fetch what `offer` reads of a distinct row."""
+    prefetch(segment["rows"] + 8 * pattern)
+    prefetch(segment["allowed"] + (pattern >> 3))
+    if segment["runs"]:
+        prefetch(segment["runs"] + 4 * pattern)
 
 
 @helper

@@ -39,6 +39,14 @@ class SegmentForm(ABC):
     def fetch(self, loader: Loader, segment: Segment) -> Callable[[], Loaded]:
         """Read a segment, and give the function that decodes it, which may run on any thread."""
 
+    def made(self, loaded: object) -> bool:
+        """Tell whether a segment in the cache has this form."""
+        return loaded is not None
+
+    def smaller(self) -> "SegmentForm | None":
+        """Give the form to fall back on where this one does not fit the budget."""
+        return None
+
 
 class Share(NamedTuple):
     """One of several workers' parts of the segments."""
@@ -59,6 +67,12 @@ class Masks:
     nbytes: int
     is_empty: bool
 
+    def searchable(self, distinct: int) -> Flags:
+        """Tell for each distinct row whether it or any of its repeats may be found."""
+        return np.unpackbits(
+            cast(NDArray[np.uint8], self.arrays[-1]), count=distinct, bitorder="little"
+        ).view(bool)
+
 
 @dataclass
 class Bundle:
@@ -69,9 +83,7 @@ class Bundle:
     loaded: list[Any]  # what the form's `fetch` decoded
     masks: list[Masks]
     kept: bool  # whether the segments stay in the cache afterwards
-    # For the measure's own notes.
-    ready: bool = False
-    groups: int = 0
+    parts: int = 0  # for the measure's own note on how much of them it has loaded
 
 
 def bundles(
@@ -84,6 +96,8 @@ def bundles(
         return
     stored = reader.segments
     mine = [n for n, segment in enumerate(stored) if segment.id % share.of == share.number]
+    while (smaller := form.smaller()) and sum(form.size(stored[number]) for number in mine) > cache.budget:
+        form = smaller
     sizes = {number: form.size(stored[number]) for number in mine}
     if sum(sizes.values()) <= cache.budget:
         bundle = _bundle(reader, form, conditions, mine, keep=True)
@@ -94,7 +108,7 @@ def bundles(
     # and the others pass through a window.
     window = max(cache.budget // 4, *sizes.values())
     cache.make_room(window)
-    resident = [number for number in mine if cache.get(_key(stored[number])) is not None]
+    resident = [number for number in mine if form.made(cache.get(_key(stored[number])))]
     if resident:
         yield _bundle(reader, form, conditions, resident, keep=True)
     groups: list[list[int]] = [[]]
@@ -120,7 +134,7 @@ def _bundle(
     masks = {number: _masks(reader, stored[number], conditions) for number in numbers}
     masks = {number: mask for number, mask in masks.items() if not mask.is_empty}
     loaded = {number: cast(Loaded, loader.cache.get(_key(stored[number]))) for number in masks}
-    absent = [number for number in masks if loaded[number] is None]
+    absent = [number for number in masks if not form.made(loaded[number])]
     decoders = (form.fetch(loader, stored[number]) for number in absent)
     for number, decoded in zip(absent, loader.threads.map(lambda decode: decode(), decoders), strict=True):
         loaded[number] = decoded

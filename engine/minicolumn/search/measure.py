@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Integers
+from minicolumn.arrays import Integers, Reals
 from minicolumn.index.loader import Loader
 from minicolumn.native.heaps import ANY_MINOR, Heaps
 from minicolumn.search.bundles import Bundle, SegmentForm
@@ -55,6 +55,10 @@ class Measure(ABC, Generic[Probes]):
         """Give the highest key that a match of each probe can have, or None if any will do."""
         return None
 
+    def box_keys(self, boxes: Reals, probes: Probes) -> Integers:
+        """Give the lowest key that a row can have, as (probe, box), from segments' boxes as (box, 2, feature)."""
+        return np.zeros((len(probes), len(boxes)), np.int64)
+
     @abstractmethod
     def run(self, loader: Loader, bundle: Bundle, probes: Probes, heaps: Heaps, once: bool) -> None:
         """Offer the bundle's best rows to the heaps. With `once`, read no more than these probes need."""
@@ -72,8 +76,7 @@ class Measure(ABC, Generic[Probes]):
         """Explain how each row of `asked` compares with the same row of `stored`.
 
         There is a record for each feature or element. They are sorted by `pair`, which is that row's place,
-        and `voted` says whether one counted. The other columns are the measure's own, and have the same types
-        when the tables have no rows.
+        and the other columns are the measure's own. They have the same types when the tables have no rows.
         """
 
 

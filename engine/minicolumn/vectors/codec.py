@@ -1,4 +1,4 @@
-"""How table rows are kept in a segment: postings, tiles of values, their boxes, and the text behind hashes."""
+"""How table rows are kept in a segment: postings, blocks of values, and the text behind hashes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -9,7 +9,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Codes, Hashes, Integers, Reals
+from minicolumn.arrays import Codes, Flags, Hashes, Integers, Reals
 from minicolumn.errors import ArgumentError
 from minicolumn.index import cells, packing
 from minicolumn.index.codec import SEGMENT_ROWS, Codec, Dealer, Encoded, Statistics, with_repeats
@@ -21,12 +21,12 @@ from minicolumn.native.hashing import hash_rows
 from minicolumn.native.packing import FRACTIONAL, NEEDS_DOUBLE
 from minicolumn.search.bundles import SEARCH_PART
 from minicolumn.store.segments import Segment
-from minicolumn.vectors.kernels.counting import TILE
-from minicolumn.vectors.loading import LoadedSegment
+from minicolumn.vectors.kernels.layout import TILE
 from minicolumn.vectors.ordering import SAMPLE_A_PART, Splits, box_of
-from minicolumn.vectors.postings import Buckets
+from minicolumn.vectors.postings import WIDE, Buckets
 from minicolumn.vectors.spreads import Sample, Spreads, sample_size
-from minicolumn.vectors.tiling import tile_order
+from minicolumn.vectors.tiling import strip_order
+from minicolumn.vectors.values import BLOCK_ROWS, HoldsValues, StoredValues
 
 _SEGMENT_CELLS = 2**24
 _MOST_BOXED = 1024  # features; with more, a box rules out next to nothing
@@ -51,6 +51,10 @@ class VectorCodec(Codec):
             if found.setdefault(number, value) != value:
                 raise ArgumentError(f"The feature {self.order[number]!r} is given two values. Leave one out.")
         return found
+
+    @cached_property
+    def is_text(self) -> Flags:
+        return np.array([self.schema.kinds.get(name) == "text" for name in self.order], bool)
 
     @cached_property
     def _salts(self) -> Hashes:
@@ -113,7 +117,14 @@ class VectorCodec(Codec):
         leaders = _first_equal_rows(columns, hashes + labels.astype(np.uint64), labels)
         is_leader = leaders == np.arange(len(leaders))
         buckets = Buckets.of(columns, np.flatnonzero(is_leader))
-        tiled = tile_order(columns, buckets, np.flatnonzero(is_leader))
+        texts = {
+            name: rows[name]
+            for name, kind in zip(rows.column_names, rows.schema.types, strict=True)
+            if name in self.numbers and cells.kind_of(kind) == "text"
+        }
+        tiled = np.flatnonzero(is_leader)
+        if len(columns) <= WIDE:
+            tiled = strip_order(columns, np.array([name in texts for name in self.order], bool), tiled)
         order, runs = with_repeats(tiled, leaders)
         sample = Sample.of(columns, hashes, sample_size(len(columns)))
 
@@ -121,17 +132,8 @@ class VectorCodec(Codec):
         for column in columns:
             column[: len(tiled)] = column[tiled]
         columns = np.ascontiguousarray(columns[:, : len(tiled)])
-        values, needs = packing.pack_blocks(columns, TILE)
-        texts = {
-            name: rows[name]
-            for name, kind in zip(rows.column_names, rows.schema.types, strict=True)
-            if name in self.numbers and cells.kind_of(kind) == "text"
-        }
-        blocks = {
-            "values": values,
-            "boxes": [packing.pack(_boxes(columns))],
-            "texts": [packing.pack_texts(texts, tiled)],
-        }
+        values, needs = packing.pack_blocks(columns, BLOCK_ROWS)
+        blocks = {"values": values, "texts": [packing.pack_texts(texts, tiled)]}
         postings = buckets.postings(order)
         return Encoded(
             order,
@@ -150,17 +152,18 @@ class VectorCodec(Codec):
         distinct: Integers,
         features: list[int] | Integers | slice = slice(None),
     ) -> Reals:
-        """Give the distinct rows at some positions as (feature, row), from only the tiles that hold them."""
+        """Give the distinct rows at some positions as (feature, row), from only the blocks that hold them."""
         loaded = loader.cache.get((segment.meta.token, SEARCH_PART))
-        if isinstance(loaded, LoadedSegment) and loaded.present.all():
+        if isinstance(loaded, HoldsValues) and loaded.values is not None:
             return np.array(loaded.values[:, features][distinct].T, np.float64, order="C")
-        tiles, places = np.unique(distinct // TILE, return_inverse=True)
-        unpacked = [
-            packing.unpack(block)[features] for block in loader.blocks(segment, "values", tiles.tolist())
-        ]
+        stored = StoredValues(segment)
+        numbers, places = np.unique(distinct // stored.block_rows, return_inverse=True)
+        unpacked = [packing.unpack(block)[features] for block in stored.read(loader, numbers)]
         if not unpacked:
             return np.asarray(np.empty((len(self.order), 0))[features])
-        return np.concatenate(unpacked, axis=1).take(places * TILE + distinct % TILE, axis=1)
+        return np.concatenate(unpacked, axis=1).take(
+            places * stored.block_rows + distinct % stored.block_rows, axis=1
+        )
 
     def decode(
         self, loader: Loader, segment: Segment, distinct: Integers, names: Sequence[str]
@@ -185,10 +188,6 @@ class VectorCodec(Codec):
         for name, texts in packing.unpack_texts(loader.blocks(segment, "texts")[0]).items():
             if not np.array_equal(cells.to_numbers(texts), columns[self.numbers[name]], equal_nan=True):
                 yield f"the text of {name!r} in segment {segment.id} disagrees with its values"
-        if not np.array_equal(
-            packing.unpack(loader.blocks(segment, "boxes")[0]), _boxes(columns), equal_nan=True
-        ):
-            yield f"the boxes of segment {segment.id} disagree with its values"
         if segment.meta.box is not None and not np.array_equal(
             segment.meta.box, box_of(columns), equal_nan=True
         ):
@@ -231,19 +230,6 @@ def _first_equal_rows(columns: Reals, keys: Hashes, labels: Codes) -> Integers:
         differs |= column[repeats] != column[originals]
     leaders[repeats[differs]] = repeats[differs]
     return leaders
-
-
-def _boxes(columns: Reals) -> Reals:
-    """Each feature's lowest value in each tile, then its highest.
-
-    A missing cell may be nearer than any value, so it makes the box endless. With no value, the box is NaN.
-    """
-    starts = np.arange(0, columns.shape[1], TILE)
-    lows, highs = np.minimum.reduceat(columns, starts, axis=1), np.maximum.reduceat(columns, starts, axis=1)
-    if np.isnan(lows).any():
-        partly = np.isnan(lows) & np.logical_or.reduceat(columns == columns, starts, axis=1)
-        lows[partly], highs[partly] = -np.inf, np.inf
-    return np.concatenate([lows, highs], axis=1)
 
 
 def _narrowest(needs: int, buckets: NDArray[Any]) -> str:

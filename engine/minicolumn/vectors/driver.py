@@ -1,6 +1,7 @@
-"""Driving the search kernels: sharing the work among threads, and loading values on demand."""
+"""Driving the search of `kernels.recognition`: loading what it needs, and sharing its steps among threads."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,98 +9,149 @@ import numpy as np
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index.loader import Loader
 from minicolumn.native.heaps import Heaps
-from minicolumn.native.simd import aligned
-from minicolumn.search.bundles import Bundle
-from minicolumn.vectors.kernels import recognition, wide
-from minicolumn.vectors.kernels.counting import GROUP, WEIGHT
-from minicolumn.vectors.kernels.recognition import SEED, SWEEP
+from minicolumn.native.threads import Threads
+from minicolumn.search.bundles import Bundle, SegmentForm
+from minicolumn.store.segments import Segment
+from minicolumn.vectors.backlog import NO_BACKLOG, Backlog
+from minicolumn.vectors.kernels import layout, recognition
+from minicolumn.vectors.kernels.layout import CODES, L1, UNIONS, VALUES
+from minicolumn.vectors.kernels.recognition import CATCH_UP, LOCATE, SEED, SWEEP
+from minicolumn.vectors.loading import LoadedSegment, loaded_size
+from minicolumn.vectors.values import StoredValues
 
-# Waking a thread takes about as long as counting this many features of tiles.
-_WORTH_A_THREAD = 70_000
-_SLICE_BYTES = 2**22  # of queries and their plans, which a sweep goes through for each tile
+_WORTH_A_THREAD = 120_000  # cells of strips that take as long to sieve as a thread takes to wake
+_SEEDED_STRIPS = 300  # take about as long to sieve as a query takes to seed
+_COUNTING_GAIN = 4  # over sieving
+_PAIRS_BYTES = 2**24  # of a thread's scratch memory
 _FEW_QUERIES = 4  # take so little time that Ctrl-C can wait for them
+_ROWS_A_QUERY = 8192  # whose values take as long to load as those of one query's candidates do to read
 
 
+@dataclass(frozen=True)
+class PostingsForm(SegmentForm):
+    """Segments with their codes, and with room for the other `parts` of a `LoadedSegment`."""
+
+    features: int
+    parts: int = UNIONS
+    record_type = layout.BUNDLED
+
+    def size(self, segment: Segment) -> int:
+        return loaded_size(segment, self.features, self.parts)
+
+    def fetch(self, loader: Loader, segment: Segment) -> Callable[[], LoadedSegment]:
+        return partial(LoadedSegment, segment, self.features, loader.postings(segment), self.parts)
+
+    def made(self, loaded: object) -> bool:
+        return isinstance(loaded, LoadedSegment) and loaded.room == self.parts
+
+    def smaller(self) -> "PostingsForm | None":
+        return None if self.parts == CODES else PostingsForm(self.features, self.parts - 1)
+
+
+@dataclass(frozen=True)
 class Driver:
-    def __init__(self, metric: Reals, features: int, by_distance: bool) -> None:
-        self.metric, self.by_distance = metric, by_distance
-        self._is_wide, self._entries = features > wide.WIDE, int(metric[WEIGHT].sum())
+    features: int
+    metric: Reals
+    ranking: int
+
+    @property
+    def form(self) -> SegmentForm:
+        return PostingsForm(self.features)
 
     def run(self, loader: Loader, bundle: Bundle, queries: Reals, heaps: Heaps, once: bool) -> None:
         """Offer the bundle's best rows to the heaps. With `once`, load no more than these queries need."""
         if not len(bundle.table):
             return
-        if not bundle.ready:
-            groups = -(-bundle.table["tiles"] // GROUP)
-            bundle.table["first_group"], bundle.groups = np.cumsum(groups) - groups, int(groups.sum())
-            few = once and 16 * len(queries) < bundle.table["tiles"].sum()
-            if self._is_wide or (bundle.kept and not few):
-                _load_values(
-                    loader, bundle, [np.flatnonzero(loaded.present == 0) for loaded in bundle.loaded]
-                )
-                bundle.ready = True
-        (self._run_wide if self._is_wide else self._run_tiles)(loader, bundle, queries, heaps)
+        parts = min(VALUES if self.ranking >= L1 else UNIONS, bundle.loaded[0].room)
+        if bundle.parts < parts:
+            rows = sum(segment.meta.distinct for segment in bundle.segments)
+            if bundle.kept and not (once and _ROWS_A_QUERY * len(queries) < rows):
+                _load(loader, bundle, parts)
+        search = _Search(self, bundle, queries, heaps, loader.threads)
+        if search.parts >= VALUES:
+            search.sweep(search.seed(NO_BACKLOG), NO_BACKLOG)
+            return
+        backlog = Backlog(loader, bundle.segments, queries, heaps)
+        left = search.seed(backlog.state)
+        backlog.work_off(search.catch_up, is_repeated=True)
+        while True:
+            search.sweep(left, backlog.state)
+            if not backlog.work_off(search.catch_up):
+                return
 
-    def _run_wide(self, loader: Loader, bundle: Bundle, queries: Reals, heaps: Heaps) -> None:
-        room = wide.plan_room(int(self.metric[WEIGHT].max()))
-        size = -(-len(queries) // loader.threads.count)
 
-        def work() -> None:
-            scratch = aligned((wide.scratch_size(size, bundle.table["tiles"].max(), room),), np.uint8)
-            wide.search(
-                bundle.table, queries, self.metric, self.by_distance, heaps.state, size, scratch, room
+class _Search:
+    """The steps of one search. It holds every array that they read, so none is freed under a thread."""
+
+    def __init__(
+        self, driver: Driver, bundle: Bundle, queries: Reals, heaps: Heaps, threads: Threads
+    ) -> None:
+        self.parts, self._driver, self._queries, self._heaps = bundle.parts, driver, queries, heaps
+        self._table, self._owners, self._threads = bundle.table, (list(bundle.loaded), bundle.masks), threads
+        self._progress = np.empty((len(queries), len(bundle.table), layout.PROGRESS_BYTES // 8), np.int64)
+        self._homes = np.empty((len(queries), layout.HOME_BYTES // 8), np.int64)
+        self._turns = self._order = _ONLY
+        self._share = 1
+
+    def seed(self, backlog: Integers) -> int:
+        """Get each query a bar, and tell about how many strips all have left."""
+        strips = _SEEDED_STRIPS * (len(self._queries) - 1)
+        if not strips:
+            return self._take(LOCATE | SEED, strips, backlog)
+        self._take(LOCATE, strips // 8, backlog)
+        self._turns = self._homes[:, 0].argsort()  # by `Home.rank`
+        return self._take(SEED, strips, backlog)
+
+    def sweep(self, strips: int, backlog: Integers) -> None:
+        if strips:
+            keys, threads = self._progress[:, :, 0], self._threads.count
+            self._order = (keys.min(axis=0) if len(keys) > 1 else keys[0]).argsort()
+            # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
+            self._share = -(-len(keys) // (1 if len(self._order) >= 6 * threads else threads))
+            self._take(
+                SWEEP,
+                strips // (_COUNTING_GAIN if self.parts == UNIONS and self._driver.ranking < L1 else 1),
+                backlog,
             )
 
-        heaps.rewind()
-        loader.threads.together(work, heaps.stop, brief=len(queries) <= _FEW_QUERIES)
+    def catch_up(self, backlog: Integers) -> None:
+        self._work(CATCH_UP, backlog)
 
-    def _run_tiles(self, loader: Loader, bundle: Bundle, queries: Reals, heaps: Heaps) -> None:
-        table, wanted, threads, entries = bundle.table, None, loader.threads, self._entries
-        if not bundle.ready:
-            table, wanted = table.copy(), np.zeros((len(table), table["tiles"].max()), np.int64)
-            table["wanted"] = wanted.ctypes.data + wanted.strides[0] * np.arange(len(table))
-        marks = np.zeros((len(queries), bundle.groups, 2), np.int64)
-        # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
-        slices = 1 if len(table) >= 6 * threads.count else threads.count
-        size = min(-(-len(queries) // slices), _SLICE_BYTES // (8 * entries + 64))
-        arguments = table, queries, self.metric, entries, self.by_distance, heaps.state, marks, size
+    def _take(self, step: int, strips: int, backlog: Integers) -> int:
+        self._heaps.rewind()
+        if strips * (self._driver.features + 16) < _WORTH_A_THREAD or (
+            self._threads.count == 1 and len(self._queries) <= _FEW_QUERIES
+        ):
+            return self._work(step, backlog)
+        left: list[int] = []
+        self._threads.together(
+            lambda: left.append(self._work(step, backlog)),
+            self._heaps.stop,
+            brief=len(self._queries) <= _FEW_QUERIES,
+        )
+        return sum(left)
 
-        def search(step: int, owners: object = (bundle, wanted)) -> int:
-            """`owners` keeps the arrays behind the table's addresses alive."""
-            return recognition.search(step, *arguments)
-
-        def take(step: int, tiles: int) -> int:
-            heaps.rewind()
-            if tiles * (entries + 32) < _WORTH_A_THREAD:
-                return search(step)
-            threads.together(partial(search, step), heaps.stop, brief=len(queries) <= _FEW_QUERIES)
-            return _WORTH_A_THREAD
-
-        left, allowance = take(SEED, 32 * (len(queries) - 1)), 8 * len(queries)
-        if wanted is not None and _load_wanted(loader, bundle, wanted, allowance):
-            left = take(SEED, 32 * (len(queries) - 1))
-        while left:
-            take(SWEEP, left)
-            if wanted is None or not _load_wanted(loader, bundle, wanted, allowance):
-                break
-            allowance *= 2
+    def _work(self, step: int, backlog: Integers) -> int:
+        driver, width = self._driver, self._queries.shape[1]
+        size = layout.scratch_size(width, 1)
+        if step == SWEEP:
+            size = max(size, min(layout.scratch_size(width, self._share), _PAIRS_BYTES))
+        return recognition.search(
+            step, self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
+            self._progress, self._homes, self._turns, self._order, self._share, backlog, np.empty(size, np.uint8),
+        )  # fmt: skip
 
 
-def _load_wanted(loader: Loader, bundle: Bundle, wanted: Integers, most: int) -> bool:
-    """Load the values of the most promising tiles that a search had to pass over. False if there were none."""
-    passed_over = np.flatnonzero(wanted)
-    chosen = np.zeros(wanted.size, bool)
-    chosen[passed_over[np.argsort(-wanted.ravel()[passed_over])[:most]]] = True
-    _load_values(loader, bundle, map(np.flatnonzero, chosen.reshape(wanted.shape)))
-    wanted[:] = 0
-    return len(passed_over) > 0
+_ONLY = np.zeros(1, np.int64)
 
 
-def _load_values(loader: Loader, bundle: Bundle, tiles: Iterable[Integers]) -> None:
-    fills = (
-        partial(loaded.fill, part, loader.blocks(segment, "values", part))
-        for segment, loaded, numbers in zip(bundle.segments, bundle.loaded, tiles, strict=True)
-        for part in (numbers[first : first + 32].tolist() for first in range(0, len(numbers), 32))
+def _load(loader: Loader, bundle: Bundle, parts: int) -> None:
+    """Give each segment its parts. Blocks are read on this thread, and unpacked on the others."""
+    jobs = (
+        partial(loaded.complete, parts, StoredValues(segment).read(loader) if loaded.values is None else [])
+        for segment, loaded in zip(bundle.segments, bundle.loaded, strict=True)
+        if loaded.parts < parts
     )
-    for _ in loader.threads.map(lambda fill: fill(), fills):
+    for _ in loader.threads.map(lambda job: job(), jobs):
         pass
+    bundle.parts = parts

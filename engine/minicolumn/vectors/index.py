@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from minicolumn.index.cluster import Client
 from minicolumn.index.handle import IndexHandle
 from minicolumn.index.index import Index
 from minicolumn.index.schema import Schema
-from minicolumn.index.settings import Defaults, VoteBy
+from minicolumn.index.settings import Defaults, MeasureName, VoteBy
 from minicolumn.ingest.columns import Column
 from minicolumn.ingest.commits import Ingested
 from minicolumn.ingest.mirror import Synced
@@ -45,9 +46,12 @@ class Vectors(RowIndex):
 
     Searching methods take these matching options:
 
+    - `measure`: "votes" ranks by most votes and then by least L1 distance; "l1" and "l2" by that distance alone.
+    - `scale`: False measures gaps in the features' own units and not in spreads. It needs "l1" or "l2".
     - `radius`: how near, in spreads of each feature (1, or what `tune` saved).
     - `within`: how near in the features' own units, as one number or as one for each named feature.
-    - `weights`: whole numbers by feature name, which multiply its vote and its distance; 0 switches it off.
+    - `weights`: numbers by feature name, which multiply its vote and its distance; 0 switches it off. Under
+      "votes" they are whole.
     """
 
     kind: Literal["vectors"] = "vectors"
@@ -147,9 +151,13 @@ class Vectors(RowIndex):
         k: int = 10,
         *,
         like: Any = None,
+        measure: MeasureName | None = None,
+        scale: bool = True,
         radius: float | None = None,
         within: Within | None = None,
         weights: Weights | None = None,
+        max_distance: float | None = None,
+        min_votes: float | None = None,
         where: Where = None,
         columns: Columns = None,
         read: ReadOptions | None = None,
@@ -160,11 +168,13 @@ class Vectors(RowIndex):
 
         `like` takes ids of stored rows as the queries. `where` picks the rows that may be found.
         `columns` is "all" or a list of the stored columns to return beside the id, label and kept cells.
-        With a Dask `client`, its workers search.
+        A row beyond `max_distance`, or with fewer than `min_votes`, is no match. With a Dask `client`, its
+        workers search.
         """
         questions = Questions(self._opener, rows, like, read, progress).required()
+        matching = Matching.of(radius, within, weights, measure, scale, max_distance, min_votes)
         return self._answer(
-            _measuring(radius, within, weights), where, client, find, questions, k, VectorHits, columns
+            partial(measure_for, matching), where, client, find, questions, k, VectorHits, columns
         )
 
     @own_options
@@ -173,9 +183,13 @@ class Vectors(RowIndex):
         rows: Any,
         k: int = 10,
         *,
+        measure: MeasureName | None = None,
+        scale: bool = True,
         radius: float | None = None,
         within: Within | None = None,
         weights: Weights | None = None,
+        max_distance: float | None = None,
+        min_votes: float | None = None,
         where: Where = None,
         columns: Columns = None,
         read: ReadOptions | None = None,
@@ -184,15 +198,9 @@ class Vectors(RowIndex):
     ) -> Generator[VectorHits, None, None]:
         """Do what `query` does a batch at a time, for input of any length. All batches see one committed state."""
         questions = Questions(self._opener, rows, None, read, progress)
+        matching = Matching.of(radius, within, weights, measure, scale, max_distance, min_votes)
         return self._stream(
-            _measuring(radius, within, weights),
-            where,
-            client,
-            find_batches,
-            questions,
-            k,
-            VectorHits,
-            columns,
+            partial(measure_for, matching), where, client, find_batches, questions, k, VectorHits, columns
         )
 
     @own_options
@@ -204,6 +212,8 @@ class Vectors(RowIndex):
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
         level: int = 1,
+        measure: MeasureName | None = None,
+        scale: bool = True,
         radius: float | None = None,
         within: Within | None = None,
         weights: Weights | None = None,
@@ -224,7 +234,13 @@ class Vectors(RowIndex):
             Voting(voters, vote_by, min_votes),
         )
         return self._answer(
-            _measuring(radius, within, weights), where, client, classify, questions, voting, level
+            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
+            where,
+            client,
+            classify,
+            questions,
+            voting,
+            level,
         )
 
     @own_options
@@ -236,6 +252,8 @@ class Vectors(RowIndex):
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
         level: int = 1,
+        measure: MeasureName | None = None,
+        scale: bool = True,
         radius: float | None = None,
         within: Within | None = None,
         weights: Weights | None = None,
@@ -250,7 +268,13 @@ class Vectors(RowIndex):
             Voting(voters, vote_by, min_votes),
         )
         return self._stream(
-            _measuring(radius, within, weights), where, client, classify_batches, questions, voting, level
+            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
+            where,
+            client,
+            classify_batches,
+            questions,
+            voting,
+            level,
         )
 
     @own_options
@@ -263,6 +287,8 @@ class Vectors(RowIndex):
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        measure: MeasureName | None = None,
+        scale: bool = True,
         radius: float | None = None,
         within: Within | None = None,
         weights: Weights | None = None,
@@ -278,7 +304,14 @@ class Vectors(RowIndex):
             Voting(voters, vote_by, min_votes),
         )
         return self._answer(
-            _measuring(radius, within, weights), where, None, explain, questions, k, voting, VectorHits
+            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
+            where,
+            None,
+            explain,
+            questions,
+            k,
+            voting,
+            VectorHits,
         )
 
     @own_options
@@ -293,6 +326,8 @@ class Vectors(RowIndex):
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
         level: int = 1,
+        measure: MeasureName | None = None,
+        scale: bool = True,
         radius: float | None = None,
         within: Within | None = None,
         weights: Weights | None = None,
@@ -311,7 +346,14 @@ class Vectors(RowIndex):
         )
         tests = TestSet(labels, group, sample)
         return self._answer(
-            _measuring(radius, within, weights), where, None, evaluate, questions, tests, voting, level
+            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
+            where,
+            None,
+            evaluate,
+            questions,
+            tests,
+            voting,
+            level,
         )
 
     def tune(
@@ -329,7 +371,7 @@ class Vectors(RowIndex):
         and `where` are as in `evaluate`; by default the sample is 1,000 to 16,000 rows, fewer in a larger index.
         """
         questions = Questions(self._opener, progress=progress)
-        tuning = self._answer(_measuring(None, None, None), where, None, tune, questions, group, sample)
+        tuning = self._answer(partial(measure_for, Matching()), where, None, tune, questions, group, sample)
         if save:
             save_defaults(self._index, tuning.defaults(), list(tuning.weights))
         return tuning
@@ -345,5 +387,8 @@ def _open(data: Any, options: ReadOptions, schema: Schema) -> Source:
     return open_source(data, options, expect=schema.known)
 
 
-def _measuring(radius: float | None, within: Within | None, weights: Weights | None) -> Measuring:
-    return partial(measure_for, Matching.of(radius, within, weights))
+def _measuring(matching: Matching, voting: Voting) -> Measuring:
+    """Give the measure for a vote on classes, whose `min_votes` judges the best row alone."""
+    if voting.min_votes is not None:
+        matching = replace(matching, needs_votes=True)
+    return partial(measure_for, matching)

@@ -1,36 +1,38 @@
-"""Ranking table rows by their votes, and then by their distance."""
+"""Ranking table rows by their votes and then by their distance, or by their distance alone."""
 
-from collections.abc import Callable
+import math
 from copy import copy
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
 from minicolumn.arrays import Integers, Reals
+from minicolumn.errors import ArgumentError, Option
 from minicolumn.index.loader import Loader
 from minicolumn.index.reader import Reader
 from minicolumn.index.settings import Settings
-from minicolumn.native import top_k
 from minicolumn.native.heaps import Heaps
-from minicolumn.search.bundles import Bundle, SegmentForm
+from minicolumn.native.top_k import MINOR_BITS
+from minicolumn.search.bundles import Bundle
 from minicolumn.search.hits import Hits
 from minicolumn.search.measure import Measure, Scores
 from minicolumn.search.neighbours import Neighbours
-from minicolumn.store.segments import Segment
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.driver import Driver
 from minicolumn.vectors.explaining import compare_features
-from minicolumn.vectors.kernels.comparing import weigh_present
-from minicolumn.vectors.kernels.counting import SEGMENT
-from minicolumn.vectors.loading import LoadedSegment, loaded_size
+from minicolumn.vectors.kernels import layout
+from minicolumn.vectors.kernels.comparing import key_boxes, weigh_present
+from minicolumn.vectors.kernels.layout import L1, L2, VOTES, VOTES_ALONE
 from minicolumn.vectors.matching import Matching
-from minicolumn.vectors.metric import make_metric
+from minicolumn.vectors.metric import make_metric, measure_name
+from minicolumn.vectors.scanner import Scanner, is_scanned
 from minicolumn.vectors.shortcuts import Shortcuts
 
-_BATCH_ROWS, _BATCH_CELLS = 65_536, 2**24
+_BATCH_ROWS, _BATCH_CELLS = 65_536, 2**25
+_RANKINGS = {"votes": VOTES, "l1": L1, "l2": L2}
+_MOST_VOTES = 2**22  # more than any row can get
 
 
 class VectorHits(Hits):
@@ -38,39 +40,46 @@ class VectorHits(Hits):
 
     @property
     def votes(self) -> Integers:
-        """The weight of the features that matched; 0 beyond `found`."""
+        """The weight of the features that matched; 0 beyond `found`. Only the measure "votes" counts them."""
+        if "votes" not in self._scores:
+            raise ArgumentError(
+                "These rows were ranked by distance alone. For votes, use ", Option("measure", "votes"), "."
+            )
         return cast(Integers, self._scores["votes"])
 
     @property
     def distances(self) -> Reals:
-        """In spreads, summed over the query's present features; infinite beyond `found`."""
+        """The measure's distance over the query's present features; infinite beyond `found`."""
         return cast(Reals, self._scores["distance"])
 
 
-@dataclass(frozen=True)
-class _Form(SegmentForm):
-    features: int
-    record_type = SEGMENT
+class VectorMeasure(Measure[Reals]):
+    """Its probes are a (query, feature) array that is padded with NaN.
 
-    def size(self, segment: Segment) -> int:
-        return loaded_size(segment, self.features)
-
-    def fetch(self, loader: Loader, segment: Segment) -> Callable[[], LoadedSegment]:
-        postings, boxes = loader.postings(segment), loader.blocks(segment, "boxes")[0]
-        return partial(LoadedSegment, segment, self.features, postings, boxes)
-
-
-class Votes(Measure[Reals]):
-    """Its probes are a (query, feature) array that is padded with NaN. The major rank counts missed votes."""
+    The major rank counts missed votes, or is 0 under l1 and l2. The minor rank is the bits of the distance.
+    """
 
     has_distance = True
 
-    def __init__(self, codec: VectorCodec, settings: Settings, matching: Matching) -> None:
-        self.codec, self._features = codec, len(codec.order)
-        self.form = _Form(self._features)
+    def __init__(self, reader: Reader, matching: Matching, settings: Settings | None = None) -> None:
+        """Make the measure for a snapshot. `settings` may stand in for its own, to try other defaults."""
+        self.codec, settings = cast(VectorCodec, reader.codec), settings or reader.settings
+        self.name, self._features = measure_name(matching, settings.defaults), len(self.codec.order)
         self.batch_rows = min(_BATCH_ROWS, max(_BATCH_CELLS // max(self._features, 1), 1))
-        self._metric, self._shortcuts = make_metric(codec, settings, matching), Shortcuts(codec)
-        self._driver = Driver(self._metric, self._features, by_distance=True)
+        self._metric, self._shortcuts = (
+            make_metric(self.codec, settings, matching, self.name),
+            Shortcuts(self.codec),
+        )
+        self._fewest_votes = min(max(math.ceil(matching.min_votes or 0), 1), _MOST_VOTES)
+        self._farthest = math.inf if matching.max_distance is None else matching.max_distance
+        self.minor_limit = int(np.float64(self._farthest).view(np.int64))
+        ranking, rows = _RANKINGS[self.name], sum(segment.meta.distinct for segment in reader.segments)
+        self._search = (
+            Scanner(self.codec.is_text, self._metric, ranking)
+            if is_scanned(rows, self._features)
+            else Driver(self._features, self._metric, ranking)
+        )
+        self.form = self._search.form
 
     def probes(self, table: pa.Table) -> Reals:
         return self.probes_of(self.codec.columns(table).T)
@@ -85,32 +94,43 @@ class Votes(Measure[Reals]):
         return self._shortcuts.queries(data, most)
 
     def totals(self, probes: Reals) -> Integers:
-        totals = np.empty(len(probes), np.int64)
-        weigh_present(probes, self._metric, totals)
+        totals = np.zeros(len(probes), np.int64)
+        if self.name == "votes":
+            weigh_present(probes, self._metric, totals)
         return totals
 
-    def bars(self, totals: Integers) -> Integers:
-        return (totals << top_k.MINOR_BITS) - 1  # a row needs a vote
+    def bars(self, totals: Integers) -> Integers | None:
+        return ((totals - (self._fewest_votes - 1)) << MINOR_BITS) - 1 if self.name == "votes" else None
+
+    def box_keys(self, boxes: Reals, probes: Reals) -> Integers:
+        width, keys = probes.shape[1], np.empty((len(probes), len(boxes)), np.int64)
+        whole = np.zeros((len(boxes), 2, width))
+        whole[:, :, : self._features] = boxes
+        scratch = np.empty(layout.scratch_size(width, 0), np.uint8)
+        key_boxes(whole, probes, self._metric, self._search.ranking, self._farthest, scratch, keys)
+        return keys
 
     def run(self, loader: Loader, bundle: Bundle, probes: Reals, heaps: Heaps, once: bool) -> None:
-        self._driver.run(loader, bundle, probes, heaps, once)
+        self._search.run(loader, bundle, probes, heaps, once)
 
     def scores(self, neighbours: Neighbours) -> Scores:
         best, found = neighbours.best, neighbours.found
-        return {
-            "votes": np.where(found, neighbours.totals[:, None] - best.major, 0),
-            "distance": np.where(found, best.minor.view(np.float64), np.inf),
-        }
+        distances = np.where(found, best.minor.view(np.float64), np.inf)
+        if self.name != "votes":
+            return {"distance": distances}
+        return {"votes": np.where(found, neighbours.totals[:, None] - best.major, 0), "distance": distances}
 
-    def without_tie_break(self) -> "Votes":
+    def without_tie_break(self) -> "VectorMeasure":
+        if self.name != "votes":
+            return self
         other = copy(self)
-        other._driver = Driver(self._metric, self._features, by_distance=False)
+        other._search = replace(self._search, ranking=VOTES_ALONE)
         return other
 
     def compare(self, asked: pa.Table, stored: pa.Table) -> pa.Table:
-        return compare_features(self.codec, self._metric, asked, stored)
+        return compare_features(self.codec, self._metric, self.name, asked, stored)
 
 
-def measure_for(matching: Matching, reader: Reader) -> Votes:
+def measure_for(matching: Matching, reader: Reader) -> VectorMeasure:
     """Give the measure that a call's options ask for. Making one would take longer than a single query does."""
-    return reader.memo(matching, lambda: Votes(cast(VectorCodec, reader.codec), reader.settings, matching))
+    return reader.memo(matching, lambda: VectorMeasure(reader, matching))

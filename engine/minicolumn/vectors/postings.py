@@ -9,8 +9,9 @@ from minicolumn.native.roaring import PLAIN_HEADER
 from minicolumn.store.segments import BUCKET, Postings
 from minicolumn.vectors.kernels.buckets import assign_buckets, write_postings
 
-BUCKETS = 32  # for each feature, about
-_WIDE_BUCKETS = 20  # so that a tile of hundreds of features stays nearer the processor
+WIDE = 2048  # features, above which an index is always scanned
+BUCKETS = 62  # for each feature, about
+_FEWER_BUCKETS = {64: 32, 256: 20, WIDE: 2}  # above so many features
 _ROWS_PER_BUCKET = 16  # so that a small segment has fewer
 _SAMPLE = 2048  # cells that choose a feature's buckets
 
@@ -25,7 +26,8 @@ class Buckets:
     @classmethod
     def of(cls, columns: NDArray[np.float64], rows: NDArray[np.int64]) -> "Buckets":
         """Choose buckets from `rows`, which leave out repeats, and sort all cells into them."""
-        wanted = max(min(BUCKETS if len(columns) <= 256 else _WIDE_BUCKETS, len(rows) // _ROWS_PER_BUCKET), 2)
+        most = min([BUCKETS, *(count for width, count in _FEWER_BUCKETS.items() if len(columns) > width)])
+        wanted = max(min(most, len(rows) // _ROWS_PER_BUCKET), 2)
         cuts = np.empty(-(-2 * wanted // 8) * 8)  # a bucket of one value takes two
         shape = (len(columns), len(cuts) + 2)
         buckets = cls(

@@ -1,73 +1,109 @@
-"""Ordering a segment's rows so that each tile, and each group of tiles, holds similar ones."""
+"""Ordering a segment's rows so that each strip, and each run of 2, 4, 8 or more strips, holds similar ones.
 
-from typing import Any
+The rows are halved again and again at the median of the feature in which they differ most. All nodes of one
+level have the same size, so a level is a few calls of NumPy.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.vectors.kernels.counting import GROUP, TILE
-from minicolumn.vectors.postings import Buckets
+from minicolumn.arrays import Flags, Integers, Reals
+from minicolumn.vectors.kernels.layout import STRIP
+from minicolumn.vectors.kernels.sampling import measure_spreads
 
-Rows = NDArray[np.int64]
+Singles = NDArray[np.float32]
 
-_SAMPLE = 96  # rows that decide a split
-_BLEND = 48  # features that a slanted split goes by
+_SPREAD_SAMPLE = 512
+_FEWEST, _MOST = 9, 81  # rows that decide a split
+_FAR = 3.0  # in spreads; a wider gap counts no more, so that outliers choose no split
+_FARTHEST = 1e4
+_TIE_BREAK = 1e-3  # the share that the second best feature has in a split
+_BLEND = 32  # features that a slanted split goes by
 _BLEND_GAIN = 3  # how much more it must separate than one feature does, since it loosens the boxes
 
 
-def tile_order(columns: NDArray[np.float64], buckets: Buckets, rows: Rows) -> Rows:
-    """Reorder `rows` by splitting them again and again where their ranks vary most."""
-    rows, codes, single = rows.copy(), buckets.codes, ~(buckets.lows < buckets.highs)
-    shares = (buckets.counts / columns.shape[1]).astype(np.float32)
-    ranks = np.cumsum(shares, axis=1) - shares / 2
-    # Ranks also vary inside a bucket, which matters once few features have been split many times.
-    inner = np.where(single, np.float32(0), shares**2 / 12)
-    offsets = np.arange(len(codes))[:, None] * shares.shape[1]
-    pending = [(0, len(rows))]
-    while pending:
-        first, end = pending.pop()
-        if first // TILE == (end - 1) // TILE:
-            continue
-        node = rows[first:end]
-        cells = codes.take(node[:: -(-len(node) // _SAMPLE)], axis=1) + offsets
-        sample = ranks.take(cells)
-        means = sample.mean(axis=1)
-        sample -= means[:, None]
-        variances = np.einsum("fr,fr->f", sample, sample) / sample.shape[1]
-        feature = int(np.argmax(variances + inner.take(cells[:, ::8]).mean(axis=1)))
-        keys = _slanted_keys(sample, feature, ranks, codes, node) if len(codes) > _BLEND else None
-        if keys is None and single.take(cells[feature]).all():
-            lower = (ranks[feature] < means[feature]).take(codes[feature].take(node))
-            split = first + int(np.count_nonzero(lower))
-            if min(split - first, end - split) > len(node) // 16:
-                # Categories part cleanly, at the price of one tile that straddles the cut.
-                rows[first:end] = np.concatenate([node[lower], node[~lower]])
-                pending += [(first, split), (split, end)]
-                continue
-        split = _middle_boundary(first, end)
-        rows[first:end] = node[
-            np.argpartition(columns[feature].take(node) if keys is None else keys, split - first)
-        ]
-        pending += [(first, split), (split, end)]
-    return rows
+def strip_order(columns: Reals, is_text: Flags, rows: Integers) -> Integers:
+    """Reorder some rows of an array of (feature, row)."""
+    count = len(rows)
+    if count <= STRIP or not len(columns):
+        return rows
+    cells, caps = _standardised(columns, is_text, rows), np.where(is_text, 1, _FAR).astype(np.float32)
+    size = STRIP << (-(-count // STRIP) - 1).bit_length()
+    order = np.resize(rows, size)  # the surplus fills the last node, and stays at its end
+    while size > STRIP:
+        nodes = order[: -(-count // size) * size].reshape(-1, size)
+        keys = _keys(cells, caps, nodes, np.minimum(count - size * np.arange(len(nodes)), size))
+        keys.ravel()[count:] = np.inf
+        size //= 2
+        places = np.argpartition(keys, size, axis=1)
+        if count < keys.size:
+            places[-1] = np.argsort(keys[-1])
+        nodes[:] = np.take_along_axis(nodes, places, axis=1)
+    return order[:count]
 
 
-def _slanted_keys(
-    sample: NDArray[Any], feature: int, ranks: NDArray[Any], codes: NDArray[Any], node: Rows
-) -> Any:
-    """Where many features vary together, each row's place along their main direction; else None."""
-    along = sample[feature]
-    for _ in range(3):  # power iteration; einsum, because BLAS would start threads of its own
-        direction = np.einsum("fr,r->f", sample, along)
-        direction /= np.sqrt((direction**2).sum()) + 1e-30
-        along = np.einsum("fr,f->r", sample, direction)
-    if (along**2).sum() <= _BLEND_GAIN * (sample[feature] ** 2).sum():
-        return None
-    chosen = np.argsort(-np.abs(direction))[:_BLEND]
-    return sum((direction[f] * ranks[f]).take(codes[f].take(node)) for f in chosen)
+def _standardised(columns: Reals, is_text: Flags, rows: Integers) -> Singles:
+    """Give all cells in spreads from their feature's median. Texts are numbered, and missing cells are low."""
+    sample = np.sort(columns.take(np.random.default_rng(0).choice(rows, _SPREAD_SAMPLE), axis=1), axis=1)
+    middles = sample[np.arange(len(sample)), np.count_nonzero(sample == sample, axis=1) // 2]
+    spreads, cells = np.empty(len(sample)), np.empty(columns.shape, np.float32)
+    measure_spreads(sample.copy(), spreads)
+    with np.errstate(all="ignore"):
+        for number, (column, out) in enumerate(zip(columns, cells, strict=True)):
+            if is_text[number]:
+                out[:] = np.searchsorted(np.unique(sample[number]), column)
+            elif spreads[number]:
+                np.clip((column - middles[number]) / spreads[number], -_FARTHEST, _FARTHEST, out=out)
+            else:
+                out[:] = _FAR * (column != middles[number])
+            out[out != out] = -2 * _FAR
+    return cells
 
 
-def _middle_boundary(first: int, end: int) -> int:
-    """The end of a group, or failing that of a tile, that is nearest the middle."""
-    unit = GROUP * TILE if end - first > GROUP * TILE else TILE
-    return min(max(round((first + end) / 2 / unit), first // unit + 1), (end - 1) // unit) * unit
+def _keys(cells: Singles, caps: Singles, nodes: Integers, sizes: Integers) -> Singles:
+    """Give the number by which to split, for each row of each node."""
+    taken = min(max(nodes.shape[1] // 16, _FEWEST), _MOST)
+    places = (np.random.default_rng(0).random(taken) + np.arange(taken))[:, None] * sizes / taken
+    gaps = cells.take(nodes[np.arange(len(nodes)), places.astype(np.int64)], axis=1)  # (feature, row, node)
+    gaps -= _middles(gaps)[:, None]
+    np.clip(gaps, -caps[:, None, None], caps[:, None, None], out=gaps)
+    scores = np.abs(gaps).sum(axis=1)
+    best = scores.argmax(axis=0)
+    scores[best, np.arange(len(nodes))] = -1
+    keys = _gathered(cells, best, nodes) + _TIE_BREAK * _gathered(cells, scores.argmax(axis=0), nodes)
+    if len(cells) > _BLEND:
+        _slant(keys, cells, nodes, gaps, best)
+    return keys
+
+
+def _middles(sample: Singles) -> Singles:
+    """Give about the median of each (feature, node), by taking medians of three until few are left."""
+    while (end := sample.shape[1] // 3 * 3) > 0:
+        a, b, c = sample[:, 0:end:3], sample[:, 1:end:3], sample[:, 2:end:3]
+        sample = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return sample[:, 0]
+
+
+def _gathered(cells: Singles, features: Integers, nodes: Integers) -> Singles:
+    return np.asarray(cells.ravel().take(nodes + cells.shape[1] * features[:, None]), np.float32)
+
+
+def _slant(keys: Singles, cells: Singles, nodes: Integers, gaps: Singles, best: Integers) -> None:
+    """Where many features vary together, make the keys the rows' places along their main direction."""
+    gaps -= gaps.mean(axis=1, keepdims=True)
+    along = start = gaps[best, :, np.arange(len(nodes))].T
+    for _ in range(2):  # power iteration; einsum, because BLAS would start threads of its own
+        direction = np.einsum("frn,rn->fn", gaps, along)
+        direction /= np.sqrt((direction**2).sum(axis=0)) + 1e-30
+        along = np.einsum("frn,fn->rn", gaps, direction)
+    # Even independent features show such a direction in a small sample.
+    chance = (1 + (len(gaps) / gaps.shape[1]) ** 0.5) ** 2 * np.einsum("frn,frn->n", gaps, gaps) / len(gaps)
+    slanted = np.flatnonzero(
+        (along**2).sum(axis=0) > np.maximum(_BLEND_GAIN * (start**2).sum(axis=0), chance)
+    )
+    direction, nodes = direction[:, slanted], nodes[slanted]
+    blend = np.zeros(nodes.shape, np.float32)
+    for features in np.argpartition(-np.abs(direction), _BLEND, axis=0)[:_BLEND]:
+        shares = direction[features, np.arange(len(nodes))]
+        blend += shares[:, None] * _gathered(cells, features, nodes).clip(-_FAR, _FAR)
+    keys[slanted] = blend

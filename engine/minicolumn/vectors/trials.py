@@ -18,7 +18,7 @@ from minicolumn.tasks.evaluate import held_out
 from minicolumn.tasks.holdout import Held, Holdout
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.matching import Matching
-from minicolumn.vectors.measure import Votes
+from minicolumn.vectors.measure import VectorMeasure
 
 VOTE_BY: tuple[VoteBy, ...] = ("rank", "distance")
 _BATCH_ROWS = 4096
@@ -93,8 +93,8 @@ class Trials:
         self, setting: Setting, rows: Integers
     ) -> Iterator[tuple[Integers, Held, pa.Array, Absent, Searcher, Reals]]:
         """Yield what `held_out` does, after the places of its rows in `rows`, and with what to search."""
-        measure = Votes(
-            self.codec, self._settings, Matching.of(setting.radius, None, self.named(setting.weights))
+        measure = VectorMeasure(
+            self._reader, Matching.of(setting.radius, None, self.named(setting.weights)), self._settings
         )
         searcher, numbers = replace(self._searcher, measure=measure), self.holdout.rows[rows]
         order = np.argsort(numbers)

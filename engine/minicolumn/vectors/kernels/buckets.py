@@ -1,21 +1,18 @@
-"""From columns of values to buckets and their postings, and from postings to running unions."""
+"""From columns of values to buckets and their postings."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.arrays import Reals
 from minicolumn.native.compiler import helper, kernel
-from minicolumn.native.roaring import BITSET_WORDS, unite_bitmap, write_bitmap
+from minicolumn.native.roaring import write_bitmap
 from minicolumn.native.simd import (
     LANES,
     address_of,
     count_true,
     fill_reals,
-    fill_words,
     load_float64,
-    load_words,
     real_of,
-    store_words,
 )
 
 _TINY = 5e-324
@@ -112,26 +109,3 @@ def write_postings(
                 size = write_bitmap(first, count[code], address_of(bitmaps) + starts[posting])
                 starts[posting + 1] = starts[posting] + size
                 posting += 1
-
-
-@kernel
-def unite_postings(
-    features: NDArray[np.int32],
-    starts: NDArray[np.int64],
-    bitmaps: NDArray[np.uint8],
-    slots: NDArray[np.int64],
-    unions: NDArray[np.int64],
-    running: NDArray[np.int64],
-) -> None:
-    """Fill `unions[tile, slot]` with the rows of a feature's buckets up to each posting's own."""
-    tiles, stride = unions.shape[0], 8 * LANES * unions.shape[1]
-    used = min(BITSET_WORDS, tiles * LANES)
-    for posting in range(len(features)):
-        if posting == 0 or features[posting] != features[posting - 1]:
-            for word in range(0, used, LANES):
-                store_words(address_of(running) + 8 * word, fill_words(0))
-        if slots[posting] >= 2:  # 0 and 1 are the shared slots of no rows and all rows
-            unite_bitmap(address_of(bitmaps) + starts[posting], address_of(running))
-            target = address_of(unions) + 8 * LANES * slots[posting]
-            for tile in range(tiles):
-                store_words(target + tile * stride, load_words(address_of(running) + 8 * LANES * tile))

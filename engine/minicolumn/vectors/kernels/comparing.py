@@ -1,7 +1,7 @@
-"""A query against real values: one row, or the nearest corner of a box of rows.
+"""A query against real values: those of a row, or of the nearest point of a box of rows.
 
-Both go through the same operations in the same order. Each of those is monotonic, so a box's result is
-an exact lower bound for its rows, with no allowance for rounding.
+Every distance that a user sees comes from `measure_distance`, in the order of operations that
+docs/meanings.md gives. A box's point goes through the same monotonic operations, so it bounds the box's rows.
 """
 
 from typing import Any
@@ -9,105 +9,222 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.native.compiler import inlined, kernel
+from minicolumn.arrays import Integers, Reals
+from minicolumn.native.compiler import helper, inlined, kernel
+from minicolumn.native.records import LINE, furnish
 from minicolumn.native.simd import (
     LANES,
     address_of,
     bits_of,
     choose,
     fill_reals,
+    int64s,
+    least,
     load_float32,
     load_float64,
     load_int16,
     load_uint8,
+    most,
+    real_of,
+    square_root,
+    store_float64,
     total,
     variable,
 )
-from minicolumn.native.top_k import key_of
-from minicolumn.vectors.kernels.counting import REACH, SCALE, WEIGHT
+from minicolumn.native.top_k import (
+    MINOR_BITS,
+    MINOR_LIMIT,
+    NO_BAR,
+    K,
+    bar_of,
+    key_of,
+    offer,
+    state_of,
+)
+from minicolumn.vectors.kernels.layout import (
+    FLOAT64,
+    JOB_ROOMS,
+    L1,
+    L2,
+    REACH,
+    SCALE,
+    VOTES_ALONE,
+    WEIGHT,
+    Job,
+    bundled_at,
+    job_at,
+)
 
-VALUE_TYPES = [np.dtype(name) for name in ("uint8", "int16", "float32", "float64")]
-VALUE_BYTES = tuple(kind.itemsize for kind in VALUE_TYPES)
+NO_MATCH = NO_BAR + 1  # a key above every bar
+INFINITY_BITS = 0x7FF << 52
+_RESCUE = 2.0**600  # a factor on gaps whose squares would leave the range of float64
+_FAINT = 2.0**-800  # a sum of squares below this may have lost some of them
+_BOX_SLACK = 4096  # in last places of a distance; a box and its rows may differ in whether they were rescued
 
 
 @inlined
-def _compare(stored: Any, query: Any, metric: int, width: int, misses: Any, distance: Any) -> Any:
-    zero = fill_reals(0.0)
-    weight = choose(query == query, load_float64(metric + 8 * WEIGHT * width), zero)
-    gap = abs(query - stored)
-    term = gap * load_float64(metric + 8 * SCALE * width)
-    # NaN comes from a missing cell, or from the scale of a feature that is compared like text.
-    term = choose(term == term, term, choose(gap == zero, zero, weight))
-    return misses + choose(gap <= load_float64(metric + 8 * REACH * width), zero, weight), distance + term
+def open_job(scratch: int, queries: int, metric: int, width: int, ranking: int) -> Job:
+    address = (scratch + LINE - 1) & -LINE
+    furnish(address, JOB_ROOMS, width)
+    job = job_at(address)
+    job.queries, job.metric, job.width, job.ranking, job.farthest = queries, metric, width, ranking, np.inf
+    return job
+
+
+@inlined
+def use_heaps(job: Job, best: int) -> None:
+    job.best, job.k = best, int64s(best)[K]
+    job.farthest = real_of(least(int64s(best)[MINOR_LIMIT], INFINITY_BITS))
 
 
 @inlined
 def _load(row: int, value_type: int, i: int) -> Any:
-    if value_type == 0:
-        return load_uint8(row + i)
-    if value_type == 1:
-        return load_int16(row + 2 * i)
-    return load_float32(row + 4 * i) if value_type == 2 else load_float64(row + 8 * i)
+    if value_type == FLOAT64:
+        return load_float64(row + 8 * i)
+    if value_type == 2:
+        return load_float32(row + 4 * i)
+    return load_int16(row + 2 * i) if value_type else load_uint8(row + i)
 
 
 @inlined
-def compare_span(
-    row: int, value_type: int, query: int, metric: int, width: int, span: tuple[int, int], sums: Any
-) -> Any:
-    """Add some of a row's features to the lanes of its misses and of its distance."""
-    misses, distance = sums
-    for i in range(span[0], span[1], LANES):
-        stored, values = _load(row, value_type, i), load_float64(query + 8 * i)
-        misses, distance = _compare(stored, values, metric + 8 * i, width, misses, distance)
-    return misses, distance
-
-
-@inlined
-def compare_row(row: int, value_type: int, query: int, metric: int, width: int) -> tuple[int, float]:
-    """The weight of the votes that a row misses, and its distance."""
+def add_misses(job: Job, query: int, row: int, value_type: int, first: int, end: int, missed: Any) -> Any:
+    """Add the weights of the votes that a row misses among some features."""
+    reaches, weights = job.metric + 8 * REACH * job.width, job.metric + 8 * WEIGHT * job.width
     zero = fill_reals(0.0)
-    misses, distance = compare_span(row, value_type, query, metric, width, (variable(0), width), (zero, zero))
-    return int(total(misses)), total(distance)
+    for i in range(first, end, LANES):
+        asked = load_float64(query + 8 * i)
+        weight = choose(asked == asked, load_float64(weights + 8 * i), zero)
+        near = abs(asked - _load(row, value_type, i)) <= load_float64(reaches + 8 * i)
+        missed = missed + choose(near, zero, weight)
+    return missed
 
 
 @inlined
-def least_distance(row: int, value_type: int, query: int, metric: int, width: int) -> float:
-    """A row's distance without text and missing cells, which takes a third of the operations."""
-    distance = zero = fill_reals(0.0)
-    for i in range(0, width, LANES):
-        term = abs(load_float64(query + 8 * i) - _load(row, value_type, i))
-        term = term * load_float64(metric + 8 * (SCALE * width + i))
-        distance = distance + choose(term > zero, term, zero)
-    return float(total(distance))
+def _count_missed(job: Job, query: int, row: int, value_type: int) -> int:
+    return int(total(add_misses(job, query, row, value_type, variable(0), job.width, fill_reals(0.0))))
+
+
+@inlined
+def add_terms(
+    job: Job, query: int, row: int, value_type: int, first: int, end: int, factor: float, terms: Any
+) -> Any:
+    """Add some features' terms of a distance. Under L2, each gap counts `factor` times."""
+    scales, weights = job.metric + 8 * SCALE * job.width, job.metric + 8 * WEIGHT * job.width
+    is_squared, factors, zero = job.ranking == L2, fill_reals(factor), fill_reals(0.0)
+    for i in range(first, end, LANES):
+        asked = load_float64(query + 8 * i)
+        weight = penalty = choose(asked == asked, load_float64(weights + 8 * i), zero)
+        gap = abs(asked - _load(row, value_type, i))
+        term = gap * load_float64(scales + 8 * i)
+        if is_squared:
+            if factor != 1:
+                term, penalty = term * factors, penalty * factors * factors
+            term = weight * term * term
+        # NaN comes from a missing cell, or from the scale of a feature that is compared like text.
+        terms = terms + choose(term == term, term, choose(gap == zero, zero, penalty))
+    return terms
+
+
+@helper
+def _rescued_root(job: Job, query: int, row: int, value_type: int, factor: float) -> float:
+    terms = add_terms(job, query, row, value_type, variable(0), job.width, factor, fill_reals(0.0))
+    return float(square_root(total(terms)) / factor)
+
+
+@inlined
+def finish_distance(job: Job, query: int, row: int, value_type: int, terms: float) -> float:
+    """Give a row's distance from the sum of its terms."""
+    if job.ranking != L2:
+        return terms
+    if _FAINT <= terms < np.inf:
+        return float(square_root(terms))
+    return _rescued_root(job, query, row, value_type, _RESCUE if terms < _FAINT else 1 / _RESCUE)
+
+
+@helper
+def measure_distance(job: Job, query: int, row: int, value_type: int) -> float:
+    terms = add_terms(job, query, row, value_type, variable(0), job.width, 1.0, fill_reals(0.0))
+    return finish_distance(job, query, row, value_type, total(terms))
+
+
+@inlined
+def offer_row(job: Job, query: int, number: int, missed: int, distance: float) -> None:
+    """Offer a distinct row of the current segment, if it can enter."""
+    minor = 0 if job.ranking == VOTES_ALONE else bits_of(distance)
+    if distance <= job.farthest and key_of(missed, minor) <= bar_of(state_of(job.best, query)):
+        offer(job.best, query, bundled_at(job.bundled), number, missed, minor)
+
+
+@helper
+def check_row(job: Job, query: int, number: int, row: int, value_type: int) -> None:
+    """Measure a distinct row whose values are at `row`, and offer it."""
+    values = job.queries + 8 * job.width * query
+    missed = _count_missed(job, values, row, value_type) if job.ranking < L1 else variable(0)
+    if missed <= bar_of(state_of(job.best, query)) >> MINOR_BITS:
+        needs_distance = job.ranking != VOTES_ALONE or job.farthest < np.inf
+        offer_row(
+            job,
+            query,
+            number,
+            missed,
+            measure_distance(job, values, row, value_type) if needs_distance else 0.0,
+        )
+
+
+@inlined
+def nearest_in(asked: Any, low: Any, high: Any) -> Any:
+    nearest = choose(asked > low, asked, low)
+    return choose(nearest > high, high, nearest)
+
+
+@helper
+def point_key(job: Job, query: int) -> int:
+    """Give the lowest key of the rows in a box whose nearest point to the query is at `job.point`."""
+    missed = _count_missed(job, query, job.point, variable(FLOAT64)) if job.ranking < L1 else variable(0)
+    minor = most(bits_of(measure_distance(job, query, job.point, variable(FLOAT64))) - _BOX_SLACK, 0)
+    if real_of(minor) > job.farthest:
+        return NO_MATCH
+    return key_of(missed, 0 if job.ranking == VOTES_ALONE else minor)
+
+
+@inlined
+def box_key(job: Job, query: int, box: int) -> int:
+    """Give the lowest key that a row in a box can have. A box is its lowest values, then its highest."""
+    for i in range(0, 8 * job.width, 8 * LANES):
+        low, high = load_float64(box + i), load_float64(box + 8 * job.width + i)
+        store_float64(job.point + i, nearest_in(load_float64(query + i), low, high))
+    return point_key(job, query)
 
 
 @kernel
-def weigh_present(
-    queries: NDArray[np.float64], metric: NDArray[np.float64], totals: NDArray[np.int64]
+def key_boxes(
+    boxes: Reals,
+    queries: Reals,
+    metric: Reals,
+    ranking: int,
+    farthest: float,
+    scratch: NDArray[np.uint8],
+    keys: Integers,
 ) -> None:
-    """The most votes that each query can give."""
-    width = queries.shape[1]
-    for query in range(len(queries)):
+    """Fill `keys[query, box]` from boxes of the shape (boxes, 2, width)."""
+    count, width = queries.shape
+    job = open_job(address_of(scratch), address_of(queries), address_of(metric), width, ranking)
+    job.farthest = farthest
+    for query in range(count):
+        for box in range(len(boxes)):
+            keys[query, box] = box_key(
+                job, job.queries + 8 * width * query, address_of(boxes) + 16 * width * box
+            )
+
+
+@kernel
+def weigh_present(queries: Reals, metric: Reals, totals: Integers) -> None:
+    """Give the most votes that each query can give."""
+    count, width = queries.shape
+    for query in range(count):
         weights = zero = fill_reals(0.0)
         for i in range(0, width, LANES):
             values = load_float64(address_of(queries) + 8 * (width * query + i))
-            weights = weights + choose(
-                values == values, load_float64(address_of(metric) + 8 * (WEIGHT * width + i)), zero
-            )
+            weight = load_float64(address_of(metric) + 8 * (WEIGHT * width + i))
+            weights = weights + choose(values == values, weight, zero)
         totals[query] = total(weights)
-
-
-@inlined
-def compare_box(box: int, query: int, metric: int, width: int) -> int:
-    """The lowest key that a row in the box can have. A box is its lowest values, then its highest."""
-    misses = distance = fill_reals(0.0)
-    for i in range(0, width, LANES):
-        values, low, high = (
-            load_float64(query + 8 * i),
-            load_float64(box + 8 * i),
-            load_float64(box + 8 * (width + i)),
-        )
-        nearest = choose(values > low, values, low)
-        nearest = choose(nearest > high, high, nearest)
-        misses, distance = _compare(nearest, values, metric + 8 * i, width, misses, distance)
-    return key_of(int(total(misses)), bits_of(total(distance)))

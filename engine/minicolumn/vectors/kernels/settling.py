@@ -1,0 +1,131 @@
+"""From listed strips to the heaps: rows are checked in rounds, those with the lowest bounds first.
+
+Each round lowers the bar, so most rows are never checked. Under votes, a crowd of rows with the same bound on
+their misses can be told apart only by distance, so it goes through the sieve of distances first.
+
+Where a segment's values are not in memory, a row is bounded by its buckets' edges and left in the backlog.
+"""
+
+import numpy as np
+
+from minicolumn.native.compiler import helper, inlined
+from minicolumn.native.octets import fill_sums
+from minicolumn.native.records import LINE
+from minicolumn.native.simd import (
+    LANES,
+    atomic_add,
+    float64s,
+    least,
+    lowest_bit,
+    prefetch,
+    uint8s,
+    uint16s,
+)
+from minicolumn.native.top_k import bar_of, is_stopped, prefetch_member
+from minicolumn.vectors.kernels.comparing import check_row, point_key
+from minicolumn.vectors.kernels.layout import (
+    CANDIDATE_BYTES,
+    ENTRY_BYTES,
+    FEATURE_BYTES,
+    MISSING,
+    STRIP,
+    VOTES,
+    Job,
+    Pair,
+    bundled_at,
+    candidate_at,
+    feature_at,
+    segment_at,
+    strip_at,
+    table_at,
+)
+from minicolumn.vectors.kernels.sieving import append_strip, choose_best, sieve_rows, within
+from minicolumn.vectors.kernels.tables import allowed_distance, allowed_misses, refresh_distances, sum_limit
+
+_PREFETCHED_BYTES = 1024  # of a row; the processor sees for itself that a longer one goes on
+_ROWS_AHEAD = 8
+_CROWD = 32  # rows that take as long to check as a table of distances does to fill
+
+
+@inlined
+def _put_off(job: Job, pair: Pair, row: int) -> None:
+    segment, asked, point = segment_at(job.segment), float64s(pair.values), float64s(job.point)
+    codes = uint8s(segment.codes + segment.stride * (row // STRIP) + row % STRIP)
+    for number in range(segment.stride // STRIP):
+        code, value = codes[STRIP * number] + 0, np.nan
+        if code != MISSING:
+            edges = float64s(feature_at(segment.features + FEATURE_BYTES * number).edges)
+            low, high = edges[code + (code & -LANES)], edges[code + (code & -LANES) + LANES]
+            value = asked[number] if asked[number] > low else low
+            value = value if value < high else high
+        point[number] = value
+    key = point_key(job, pair.values)
+    if key <= bar_of(pair.state):
+        number = atomic_add(job.backlog, 1)
+        if number < job.backlog_room:
+            candidate = candidate_at(job.backlog + LINE + CANDIDATE_BYTES * number)
+            candidate.query, candidate.segment, candidate.row, candidate.key = pair.query, job.place, row, key
+
+
+@helper
+def _check(job: Job, pair: Pair, start: int, end: int, limit: int) -> bool:
+    """Check the listed rows whose sums are within a limit, and strike them off. Tells whether to go on."""
+    segment, found, count = segment_at(job.segment), uint16s(job.found), 0
+    for entry in range(start, end, ENTRY_BYTES):
+        strip, rows = strip_at(entry), within(entry, limit)
+        strip.alive ^= rows
+        while rows:
+            found[count] = STRIP * strip.number + lowest_bit(rows)
+            rows, count = rows & (rows - 1), count + 1
+    values, row_bytes = segment.values, segment.row_bytes
+    if not job.has_values:
+        for i in range(count):
+            _put_off(job, pair, found[i] + 0)
+        return not (job.is_probing or is_stopped(job.best))
+    for i in range(-least(_ROWS_AHEAD, count), count):
+        if i + least(_ROWS_AHEAD, count) < count:
+            row = values + row_bytes * found[i + least(_ROWS_AHEAD, count)]
+            if i < job.k:
+                prefetch_member(bundled_at(job.bundled), found[i + least(_ROWS_AHEAD, count)] + 0)
+            for line in range(row & -LINE, row + least(row_bytes, _PREFETCHED_BYTES), LINE):
+                prefetch(line)
+        if i >= 0:
+            check_row(job, pair.query, found[i] + 0, values + row_bytes * found[i], segment.value_type)
+    return not is_stopped(job.best)
+
+
+@helper
+def settle(job: Job, pair: Pair, end: int) -> None:
+    """Offer the best rows of `job.listed`. Under votes their sums are their misses, and otherwise 0."""
+    segment, wanted = segment_at(job.segment), job.k
+    while True:
+        start, last, missed, is_last = job.listed, end, pair.sure, True
+        if not pair.by_distance:
+            allowed = allowed_misses(pair)
+            level, count = choose_best(start, end, allowed, wanted)
+            missed, is_last = pair.sure + level, level == allowed
+            is_crowd = count > 2 * wanted and (job.ranking == VOTES or job.farthest < np.inf)
+            if not (is_crowd and (count > _CROWD or table_at(pair.distances).query == pair.query)):
+                if not count or not _check(job, pair, start, end, level) or is_last:
+                    return
+                wanted *= 2
+                continue
+            start = last = job.level
+            pair.is_crowded = 1
+            for entry in range(job.listed, end, ENTRY_BYTES):
+                strip, rows = strip_at(entry), within(entry, level)
+                strip.alive ^= rows
+                last = append_strip(last, strip.number, rows, fill_sums(0))
+        limit = refresh_distances(job, pair, missed)
+        last = sieve_rows(table_at(pair.distances), segment.codes, segment.stride, start, last, limit)
+        nearest = job.k
+        while last > start:
+            limit = sum_limit(job, pair, allowed_distance(job, pair, missed))
+            best, count = choose_best(start, last, limit, nearest)
+            if count and not _check(job, pair, start, last, best):
+                return
+            if best == limit:
+                break
+            nearest *= 2
+        if is_last:
+            return
