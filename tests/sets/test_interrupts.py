@@ -33,6 +33,14 @@ CASES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def restarted_waits():
+    """Importing polars has this effect, after which SIGINT does not end a wait for a lock."""
+    signal.siginterrupt(signal.SIGINT, False)
+    yield
+    signal.siginterrupt(signal.SIGINT, True)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_an_interrupted_search_stops_and_the_next_is_right(lite, monkeypatch, case):
     rng, index, kernel = np.random.default_rng(0), lite.create_sets("s"), search.search

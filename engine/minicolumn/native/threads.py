@@ -21,6 +21,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
+# The caller waits for so many seconds at a time. A signal does not end a wait if it comes just before it, or if
+# a library such as polars has asked for interrupted system calls to be restarted.
+_SPELL = 0.05
+
 
 class Threads:
     """This runs work on `count` threads, which it shares with every other `Threads` of that count."""
@@ -90,24 +94,29 @@ class _Helper:
 
     def __init__(self, work: Callable[[], object], outcomes: SimpleQueue[BaseException | None]) -> None:
         self.work: Callable[[], object] | None = work
-        self.running = threading.Lock()
+        self.is_running = False
+        self.ended: SimpleQueue[None] = (
+            SimpleQueue()
+        )  # unlike a lock, an interrupted wait cannot leave it held
         self._outcomes = outcomes
 
     def run(self) -> None:
-        with self.running:
+        self.is_running = True  # before `work` is read, so that whoever calls it off sees either
+        try:
             if (work := self.work) is not None:
-                try:
-                    work()
-                    self._outcomes.put(None)
-                except BaseException as error:
-                    self._outcomes.put(error)
+                work()
+                self._outcomes.put(None)
+        except BaseException as error:
+            self._outcomes.put(error)
+        finally:
+            self.is_running = False
+            self.ended.put(None)
 
 
 def _next_outcome(outcomes: SimpleQueue[BaseException | None]) -> BaseException | None:
-    """Wait in short spells. A signal that comes just before a wait, or to another thread, does not end it."""
     while True:
         with suppress(Empty):
-            return outcomes.get(timeout=0.05)
+            return outcomes.get(timeout=_SPELL)
 
 
 def _dismiss(helpers: list[_Helper]) -> None:
@@ -115,8 +124,9 @@ def _dismiss(helpers: list[_Helper]) -> None:
     for helper in helpers:
         helper.work = None
     for helper in helpers:
-        with helper.running:
-            pass
+        while helper.is_running:
+            with suppress(Empty):
+                helper.ended.get(timeout=_SPELL)
 
 
 class _Pool:
