@@ -183,9 +183,17 @@ def answers(command: Command) -> Command:
 
 def roles(command: Command) -> Command:
     """Add the flags that give columns their roles, apart from --id."""
+
+    @wraps(command)
+    def run(target: str | None, **others: Any) -> None:
+        command(**others, **({} if target is None else {"target": target}))  # sets have no such keyword
+
     flags = [
         click.option(
             "--label", metavar="COL", help='The column of classes: a name, a number from 1, or "last".'
+        ),
+        click.option(
+            "--target", metavar="COL", help="The column of numbers to predict, in place of a label."
         ),
         click.option("--keep", multiple=True, metavar="COL", help="Stored and returned, but not compared."),
         click.option("--ignore", multiple=True, metavar="COL", help="Left out."),
@@ -197,4 +205,4 @@ def roles(command: Command) -> Command:
             "--items", metavar="COL", help="Sets: the column of lists, or of one item a row under --id."
         ),
     ]
-    return stacked(flags, command)
+    return stacked(flags, run)

@@ -119,6 +119,7 @@ class Database:
         name: str = DEFAULT_INDEX,
         *,
         label: str | None = None,
+        target: str | None = None,
         id: str | None = None,
         keep: Names = (),
         ignore: Names = (),
@@ -126,10 +127,11 @@ class Database:
     ) -> "Vectors":
         """Create an index of table rows. Its features are the other columns of the first rows that it gets.
 
+        `label` is a column of classes to `classify` by, and `target` a column of numbers to `predict`.
         `keep` columns are stored and returned but not compared, `ignore` columns are dropped, and `text`
         columns are compared as text even if they look like numbers.
         """
-        settings = vars(Roles.of(label, id, keep, ignore, text))
+        settings = vars(Roles().extended(Roles.of(label, id, keep, ignore, text, target), fresh=True))
         return cast("Vectors", self._create("vectors", name, settings))
 
     def create_sets(
@@ -148,7 +150,7 @@ class Database:
         `items` is the column of elements, where a table has several that could be. In a table with an item a
         row, `id` says which rows make one set. The other roles are those of `create_vectors`.
         """
-        settings = vars(Roles.of(label, id, keep, ignore, text)) | {"items": items}
+        settings = {"label": label, "id": id, "keep": keep, "ignore": ignore, "text": text, "items": items}
         return cast("Sets", self._create("sets", name, settings))
 
     def create_mac(self, name: str = DEFAULT_INDEX, **settings: Any) -> "Mac":

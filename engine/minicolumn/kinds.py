@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 AnyIndex: TypeAlias = "Vectors | Sets | Mac"
 
 _ROLES = frozenset(vars(Roles()))
-_ROW_SETTINGS = {"vectors": _ROLES, "sets": _ROLES | {"items"}}
+_ROW_SETTINGS = {"vectors": _ROLES, "sets": _ROLES - {"target"} | {"items"}}
 
 
 def opened(handle: IndexHandle) -> AnyIndex:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from minicolumn.errors import ArgumentError, Option
+from minicolumn.errors import ArgumentError, Call, Option
 
 Names = str | int | Iterable[str | int]
 
@@ -15,6 +15,7 @@ class Roles:
     keep: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    target: str | None = None  # a number to predict
 
     @classmethod
     def of(
@@ -24,19 +25,25 @@ class Roles:
         keep: Names = (),
         ignore: Names = (),
         text: Names = (),
+        target: str | int | None = None,
     ) -> "Roles":
-        single = (None if name is None else str(name) for name in (label, id))
-        return cls(next(single), next(single), _names(keep), _names(ignore), _names(text))
+        return cls(_name(label), _name(id), _names(keep), _names(ignore), _names(text), _name(target))
+
+    @property
+    def carried(self) -> list[str]:
+        """The columns that are stored with a row and are not features."""
+        names = (self.id, self.label, self.target, *self.keep)
+        return list(dict.fromkeys(name for name in names if name is not None))
 
     def renamed(self, resolve: Callable[[str], str]) -> "Roles":
-        label, id = (name and resolve(name) for name in (self.label, self.id))
-        return Roles.of(
-            label, id, map(resolve, self.keep), map(resolve, self.ignore), map(resolve, self.text)
-        )
+        label, id, target = (name and resolve(name) for name in (self.label, self.id, self.target))
+        keep, ignore, text = (map(resolve, names) for names in (self.keep, self.ignore, self.text))
+        return Roles.of(label, id, keep, ignore, text, target)
 
     def extended(self, asked: "Roles", fresh: bool) -> "Roles":
         """Give these roles and the ones asked for. Only a `fresh` index, one with no rows yet, can gain an id."""
-        for role, had, name in (("label", self.label, asked.label), ("id", self.id, asked.id)):
+        for role in ("label", "id", "target"):
+            had, name = getattr(self, role), getattr(asked, role)
             if name is not None and name != had and (had is not None or (role == "id" and not fresh)):
                 now = f"The index's {role} column is {had!r}" if had else f"The index has no {role} column"
                 raise ArgumentError(
@@ -46,8 +53,29 @@ class Roles:
                     Option("name"),
                     ".",
                 )
-        label, id = self.label or asked.label, self.id or asked.id
-        return Roles.of(label, id, self.keep + asked.keep, self.ignore + asked.ignore, self.text + asked.text)
+        label, id, target = self.label or asked.label, self.id or asked.id, self.target or asked.target
+        keep, ignore, text = self.keep + asked.keep, self.ignore + asked.ignore, self.text + asked.text
+        if target is not None:
+            _require_fit_target(target, label, id, text)
+        return Roles.of(label, id, keep, ignore, text, target)
+
+
+def _require_fit_target(target: str, label: str | None, id: str | None, text: tuple[str, ...]) -> None:
+    if label is not None:
+        raise ArgumentError(
+            f"An index has a label or a target, not both {label!r} and {target!r}. Give the other to ",
+            Option("keep"), ". ", Call("predict"), " can estimate any stored column of numbers.",
+        )  # fmt: skip
+    if target in (id, *text):
+        raise ArgumentError(
+            f"The target {target!r} has to hold numbers, so it cannot be the id or text. For classes, use ",
+            Option("label", target),
+            ".",
+        )
+
+
+def _name(name: str | int | None) -> str | None:
+    return None if name is None else str(name)
 
 
 def _names(names: Names | None) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 import pyarrow as pa
 
@@ -70,13 +70,23 @@ class RowIndex:
         """The role and kind of each column."""
         return describe_columns(self._index.settings().schema)
 
-    def add(self, rows: Any, labels: Any = None, ids: Any = None, progress: Report | None = None) -> int:
+    def add(
+        self,
+        rows: Any,
+        labels: Any = None,
+        ids: Any = None,
+        progress: Report | None = None,
+        *,
+        targets: Any = None,
+    ) -> int:
         """Add rows from memory, all or none, and give their number once they are committed.
 
-        Labels and ids are columns of `rows`, or are given here. A row's label may be a list of labels.
-        A known id replaces its row, but keeps the label and kept cells that the new row does not mention.
+        Labels, targets and ids are columns of `rows`, or are given here. A row's label may be a list of labels.
+        A known id replaces its row, but keeps the label, target and kept cells that the new row does not mention.
         """
-        return add_rows(self._index, self._opener, rows, labels, ids, progress)
+        return add_rows(
+            self._index, self._opener, rows, {"label": labels, "id": ids, "target": targets}, progress
+        )
 
     def get(self, ids: Any) -> pa.Table:
         """Give the stored rows with these ids, in their order, as an Arrow table that starts with the id."""
@@ -162,7 +172,8 @@ class RowIndex:
             ):
                 return ingest.run(paths)
         except NotANumberError as error:
-            raise with_rebuild_advice(error, self._index, paths, ingest.options, own_options) from None
+            asked = cast(RowSink, ingest.sink).asked
+            raise with_rebuild_advice(error, self._index, asked, paths, ingest.options, own_options) from None
 
     def _preview(self, sink: RowSink, file: Any, read: ReadOptions | None) -> list[Column]:
         paths, read = expand_paths(listed_paths([file])), read or ReadOptions()

@@ -48,8 +48,7 @@ class Schema:
     @cached_property
     def carried(self) -> list[str]:
         """List the columns that are stored with a row and are not features."""
-        names = (self.roles.id, self.roles.label, *self.roles.keep)
-        return list(dict.fromkeys(name for name in names if name is not None))
+        return self.roles.carried
 
     @cached_property
     def known(self) -> list[str]:

@@ -100,6 +100,8 @@ class Writer:
         record.settings = reader.settings.dump()
         record.summary |= summarise(reader.segments) | connectivity_of(reader.segments)._asdict()
         record.summary.update(features=len(reader.schema.features), label=roles.label, id=roles.id)
+        if roles.target is not None:
+            record.summary["target"] = roles.target
 
     def _insert(self, new: list[Segment]) -> None:
         for segment in new:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.errors import InputError
-from minicolumn.formats import ReadOptions, Source, is_column, open_source
+from minicolumn.errors import ArgumentError, InputError
+from minicolumn.formats import NotANumberError, ReadOptions, Source, is_column, open_source
 from minicolumn.index import cells
 from minicolumn.index.index import Index
 from minicolumn.index.reader import Reader
@@ -18,14 +18,17 @@ from minicolumn.ingest.rows import NewRows, Opener, RowPlan, RowSink
 from minicolumn.progress import Progress, Report
 from minicolumn.roles import Roles
 
-Supplied = Mapping[str, pa.ChunkedArray]  # labels and ids that came apart from their rows
+Supplied = Mapping[str, pa.ChunkedArray]  # labels, targets and ids that came apart from their rows
 
 
-def add_rows(index: Index, opener: Opener, data: Any, labels: Any, ids: Any, progress: Report | None) -> int:
-    """Add all rows or none, and give their number."""
+def add_rows(
+    index: Index, opener: Opener, data: Any, given: Mapping[str, Any], progress: Report | None
+) -> int:
+    """Add all rows or none, and give their number. `given` has the columns that came apart, or None, by role."""
     sink = RowSink(index, opener, Roles())
     source, roles = sink.open(data, ReadOptions()), index.settings().schema.roles
-    given = {"label": labels, "id": ids}
+    if given["target"] is not None and index.handle.kind != "vectors":
+        raise ArgumentError("Only an index of table rows takes targets. Give the numbers as a kept column.")
     names = {role: getattr(roles, role) or role for role, values in given.items() if values is not None}
     supplied = {name: supplied_column(given[role], f"{role}s") for role, name in names.items()}
     if source.rows == 0 and not source.columns:  # an empty list has no columns to match
@@ -95,7 +98,7 @@ class _Unmentioned:
 
 
 def supplied_column(values: Any, name: str) -> pa.ChunkedArray:
-    """Read the labels or ids that a user gave apart from their rows."""
+    """Read the labels, targets or ids that a user gave apart from their rows."""
     if len(getattr(values, "shape", ())) == 2 and (values := np.asarray(values)).ndim == 2:
         values = values[:, 0] if values.shape[1] == 1 else values.tolist()
     if isinstance(values, str | bytes | Mapping | Set) or not np.iterable(values):
@@ -105,7 +108,12 @@ def supplied_column(values: Any, name: str) -> pa.ChunkedArray:
     if isinstance(values, np.ndarray) and values.dtype.kind == "U":
         values = values.tolist()  # the reader would take these for cells of a text file, and trim them
     chunk = next(open_source({name: values}).chunks(2**62, most_bytes=2**62), None)
-    return pa.chunked_array([], pa.null()) if chunk is None else chunk.read({name: "verbatim"}, {}).table[0]
+    if chunk is None:
+        return pa.chunked_array([], pa.null())
+    try:
+        return chunk.read({name: "number" if name == "targets" else "verbatim"}, {}).table[0]
+    except NotANumberError as error:
+        raise InputError(error.parts[0], "Give a number or None for each row.") from None
 
 
 def require_lengths(supplied: Supplied, rows: int, complete: bool) -> None:

@@ -31,10 +31,10 @@ class Binding:
     def wants(self, undecided: Want = "infer") -> dict[str, Want]:
         """Tell how each column of the source is to be read."""
         kinds = cast(Mapping[str, Want], self.schema.kinds)
-        carried = set(self.schema.carried)
+        carried: dict[str | None, Want] = dict.fromkeys(self.schema.carried, "verbatim")
+        carried[self.schema.roles.target] = "number"
         return {
-            column: "verbatim" if name in carried else kinds.get(name, undecided)
-            for name, column in self.columns.items()
+            column: carried.get(name) or kinds.get(name, undecided) for name, column in self.columns.items()
         }
 
     def rows(
@@ -43,6 +43,8 @@ class Binding:
         """Give what was read under the index's names, with carried columns as text, and what that taught."""
         schema, label = self.schema, self.schema.roles.label
         columns = dict(zip(self.columns, table.columns, strict=True)) | dict(supplied or {})
+        if (target := schema.roles.target) in columns:
+            columns[target] = pa.array(cells.to_numbers(columns[target]), from_pandas=True)
         kinds = {name: kind for name in schema.features if (kind := cells.kind_of(columns[name].type))}
         widths = {name: width for name, column in columns.items() if (width := width_of(column))}
         several = label is not None and label in columns and is_list(columns[label].type)
@@ -86,9 +88,9 @@ def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[s
 
     asked = asked.renamed(resolve)
     roles = schema.roles.extended(asked, fresh=not schema.features)
-    if both := [name for name in asked.ignore if name in (roles.id, roles.label, *roles.keep)]:
+    if both := [name for name in asked.ignore if name in roles.carried]:
         raise ArgumentError(
-            f"The column {both[0]!r} is the id, the label or a kept column, so it cannot be ignored. Leave out ",
+            f"The column {both[0]!r} is to be stored, so it cannot be ignored. Leave out ",
             Option("ignore", both[0]),
             ", or its other role.",
         )
@@ -115,7 +117,7 @@ def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[s
 
 def _with_roles(schema: Schema, roles: Roles, source: Source) -> Schema:
     """Give the schema these roles. The first source's other columns become the features."""
-    others = {roles.id, roles.label, *roles.keep, *roles.ignore}
+    others = {*roles.carried, *roles.ignore}
     fresh = [source.items] if source.items else [name for name in source.columns if name not in others]
     features = schema.features or fresh
     if not features:
@@ -157,7 +159,7 @@ def _match(schema: Schema, source: Source, by_position: bool) -> dict[str, str]:
         return {**match_columns(source.columns, schema.known), schema.features[0]: items}
     if source.named and (schema.named or all(name in named for name in schema.features)):
         return named
-    unlabelled = [name for name in schema.columns if name != schema.roles.label]
+    unlabelled = [name for name in schema.columns if name not in (schema.roles.label, schema.roles.target)]
     for order in (schema.features, schema.columns, unlabelled) if by_position else (schema.features,):
         if len(order) == len(source.columns):
             return dict(zip(order, source.columns, strict=True))

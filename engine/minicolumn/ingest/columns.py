@@ -20,7 +20,7 @@ class Column:
     """The role and kind of one column."""
 
     name: str
-    role: str  # "feature", "label", "id", "kept" or "ignored"
+    role: str  # "feature", "label", "target", "id", "kept" or "ignored"
     kind: str | None  # of a feature: "number" or "text", or None while all its cells are missing
     note: str | None = None
 
@@ -28,7 +28,8 @@ class Column:
 def describe_columns(schema: Schema) -> list[Column]:
     given = schema.roles
     roles = dict.fromkeys(schema.features, "feature") | dict.fromkeys(given.keep, "kept")
-    roles |= {name: role for name, role in ((given.label, "label"), (given.id, "id")) if name is not None}
+    single = {given.label: "label", given.target: "target", given.id: "id"}
+    roles |= {name: role for name, role in single.items() if name is not None}
     names = dict.fromkeys([*schema.known, *schema.features])
     return [Column(name, roles.get(name, "ignored"), schema.kinds.get(name)) for name in names]
 

@@ -44,11 +44,13 @@ class Heritage:
         if roles == schema.roles and {*schema.features, *schema.carried} == set(source.columns):
             return cls(kind, schema, {name: saved[name] for name in _HANDED_DOWN if name in saved})
         present = set(source.columns)
-        label, id = (name if name in present else None for name in (roles.label, roles.id))
-        lists = (
+        label, id, target = (
+            name if name in present else None for name in (roles.label, roles.id, roles.target)
+        )
+        keep, ignore, text = (
             [name for name in names if name in present] for names in (roles.keep, roles.ignore, roles.text)
         )
-        return cls(kind, Schema(Roles.of(label, id, *lists)), {})
+        return cls(kind, Schema(Roles.of(label, id, keep, ignore, text, target)), {})
 
 
 def _saved(source: Source) -> Json:
@@ -62,10 +64,12 @@ def exported_kind(path: str) -> str | None:
 
 
 def _overruled(saved: Roles, asked: Roles, source: Source) -> Roles:
-    """Give the saved roles, less those that the user's own replace. A replaced id or label is kept."""
+    """Give the saved roles, less those that the user's own replace. A replaced id, label or target is kept."""
     asked = asked.renamed(lambda name: find_column(source.columns, name) or name)
-    label, id = asked.label or saved.label, asked.id or saved.id
-    label, id = (None if name in asked.keep + asked.ignore else name for name in (label, id))
-    former = [name for name in (saved.label, saved.id) if name is not None]
-    keep = [name for name in (*saved.keep, *former, *asked.keep) if name not in (label, id, *asked.ignore)]
-    return Roles.of(label, id, keep, saved.ignore + asked.ignore, saved.text + asked.text)
+    answer = asked if asked.label or asked.target else saved
+    single = answer.label, asked.id or saved.id, answer.target
+    label, id, target = (None if name in asked.keep + asked.ignore else name for name in single)
+    former = [name for name in (saved.label, saved.id, saved.target) if name is not None]
+    taken = (label, id, target, *asked.ignore)
+    keep = [name for name in (*saved.keep, *former, *asked.keep) if name not in taken]
+    return Roles.of(label, id, keep, saved.ignore + asked.ignore, saved.text + asked.text, target)

@@ -5,16 +5,27 @@ from dataclasses import asdict, replace
 from itertools import count
 
 from minicolumn.errors import Call, InputError, Option, ReadOption
-from minicolumn.formats import NotANumberError, ReadOptions, find_column
+from minicolumn.formats import NotANumberError, ReadOptions, find_column, match_columns
 from minicolumn.index.index import Index
+from minicolumn.roles import Roles
 from minicolumn.store import indexes
 
 
 def with_rebuild_advice(
-    error: NotANumberError, index: Index, paths: list[str], read: ReadOptions, options: tuple[Option, ...]
+    error: NotANumberError,
+    index: Index,
+    asked: Roles,
+    paths: list[str],
+    read: ReadOptions,
+    options: tuple[Option, ...],
 ) -> InputError:
     """Give the error with the call that ingests the index's files again, with the column as text."""
     handle, schema = index.handle, index.settings().schema
+    if (target := schema.roles.target or asked.target) and match_columns([error.column], [target]):
+        return InputError(
+            error.parts[0], "A target has to hold numbers. Correct the cell, or use ", ReadOption("missing"),
+            " or ", Option("rejects"), ". For a column of classes, use ", Option("label"), ".",
+        )  # fmt: skip
     column = find_column(schema.features, error.column) if schema.features else None
     if column is None or schema.kinds.get(column) != "number":
         return error

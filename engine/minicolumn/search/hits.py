@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Integers
+from minicolumn.arrays import Integers, Reals
 from minicolumn.formats import whole
 from minicolumn.index.carried import arrow_values, python_values
+from minicolumn.index.cells import to_numbers
 from minicolumn.index.places import Places
 from minicolumn.index.reader import Reader
 from minicolumn.results import Result, counted
@@ -76,6 +77,11 @@ class Hits(Result):
         return self._values(self._schema.roles.label)
 
     @cached_property
+    def targets(self) -> Reals:
+        """The values of the target column, with NaN where a row has none."""
+        return to_numbers(self._column(self._schema.roles.target).cast(pa.float64())).reshape(self.rows.shape)
+
+    @cached_property
     def kept(self) -> dict[str, NDArray[Any]]:
         """The cells of each kept column."""
         return {name: self._values(name) for name in self._schema.roles.keep}
@@ -109,6 +115,8 @@ class Hits(Result):
         fields |= {name: values[real] for name, values in self._scores.items()}
         if roles.label is not None:
             fields["label"] = carried(roles.label)
+        if roles.target is not None:
+            fields["target"] = carried(roles.target)
         for name in roles.keep:
             fields[_unused(name, "kept_", fields)] = carried(name)
         for name, cells in self._features.items():

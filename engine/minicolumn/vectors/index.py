@@ -74,6 +74,7 @@ class Vectors(RowIndex):
         files: Paths,
         *,
         label: str | None = None,
+        target: str | None = None,
         id: str | None = None,
         keep: Names = (),
         ignore: Names = (),
@@ -98,7 +99,7 @@ class Vectors(RowIndex):
         With `mirror`, the index afterwards holds the rows of these files and no others, and the one result is
         a `Synced`. It takes `force` to remove more than half of the rows.
         """
-        sink = RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text))
+        sink = RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text, target))
         ingest = Ingest(sink, read or ReadOptions(), append, replace, rejects, progress)
         return self._ingest(ingest, files, client, mirror, force)
 
@@ -110,6 +111,7 @@ class Vectors(RowIndex):
         source: str | os.PathLike[str] | None = None,
         id: str | None = None,
         label: str | None = None,
+        target: str | None = None,
         keep: Names = (),
         ignore: Names = (),
         text: Names = (),
@@ -124,7 +126,7 @@ class Vectors(RowIndex):
         arguments, because the index remembers the table, the roles, `read`, and `source` without its password.
         It takes `force` to remove more than half of the rows. A `dry_run` only counts the changes.
         """
-        sink = RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text))
+        sink = RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text, target))
         return Sync(sink, table, source, read, force, dry_run, progress).run()
 
     @own_options
@@ -133,6 +135,7 @@ class Vectors(RowIndex):
         file: Any,
         *,
         label: str | None = None,
+        target: str | None = None,
         id: str | None = None,
         keep: Names = (),
         ignore: Names = (),
@@ -141,7 +144,7 @@ class Vectors(RowIndex):
     ) -> list[Column]:
         """Give the roles and kinds that `ingest`, with the same options, would find in a file's first rows."""
         return self._preview(
-            RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text)), file, read
+            RowSink(self._index, self._opener, Roles.of(label, id, keep, ignore, text, target)), file, read
         )
 
     @own_options
