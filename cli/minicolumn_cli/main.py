@@ -7,6 +7,7 @@ from minicolumn_cli.commands.capacity import capacity
 from minicolumn_cli.commands.check import check
 from minicolumn_cli.commands.classify import classify
 from minicolumn_cli.commands.compact import compact
+from minicolumn_cli.commands.defaults import defaults
 from minicolumn_cli.commands.delete import delete, drop
 from minicolumn_cli.commands.evaluate import evaluate
 from minicolumn_cli.commands.explain import explain
@@ -17,7 +18,7 @@ from minicolumn_cli.commands.link import link, unlink
 from minicolumn_cli.commands.mac import mac
 from minicolumn_cli.commands.query import query
 from minicolumn_cli.commands.sync import sync
-from minicolumn_cli.commands.tune import defaults, tune
+from minicolumn_cli.commands.tune import tune
 from minicolumn_cli.running import Program
 
 _TASKS = {

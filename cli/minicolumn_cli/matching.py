@@ -1,4 +1,4 @@
-"""The flags that say which stored rows match a query, and how they vote on its class."""
+"""The flags that say which stored rows match a query, and how its class is chosen among them."""
 
 from collections.abc import Iterable
 from functools import wraps
@@ -26,7 +26,7 @@ def matching(command: Command) -> Command:
     @wraps(command)
     def run(within: tuple[str, ...], weights: tuple[str, ...], **others: Any) -> None:
         values = {name: others.pop(name) for name in ("measure", "scale", "radius", "inhibition", "items")}
-        values |= {"within": _tolerances(within), "weights": _by_column(weights, "--weight") or None}
+        values |= {"within": _tolerances(within), "weights": by_column(weights, "--weight") or None}
         command(matching={name: value for name, value in values.items() if value is not None}, **others)
 
     return stacked(
@@ -34,7 +34,7 @@ def matching(command: Command) -> Command:
             click.option(
                 "--measure",
                 type=click.Choice(["votes", "l1", "l2"]),
-                help="Rank by most votes, or by least L1 or L2 distance. Default: votes, or as tuned.",
+                help="Rank by most votes, or by least L1 or L2 distance. Default: votes, or the index's own.",
             ),
             click.option(
                 "--no-scale",
@@ -47,38 +47,41 @@ def matching(command: Command) -> Command:
                 "--radius",
                 type=float,
                 metavar="X",
-                help="A feature votes within X spreads. Default: 1, or as tuned.",
+                help="Let a feature give its vote within X spreads of the query. Default: 1, or the index's own.",
             ),
             click.option(
                 "--within",
                 multiple=True,
                 metavar="[COL=]X",
-                help="The same in the data's own units, for one feature or for all. Sets take several.",
+                help="Give that tolerance in the data's own units, for one feature or for all. Sets take several.",
             ),
             click.option(
                 "--weight",
                 "weights",
                 multiple=True,
                 metavar="COL=X",
-                help="A feature's weight; 0 switches it off.",
+                help="Multiply a feature's vote and its distance by X. A weight of 0 switches it off.",
             ),
             click.option(
                 "--no-inhibition",
                 "inhibition",
                 flag_value=False,
                 default=None,
-                help="Sets: count all pairs, not one for each element.",
+                help="For sets: let an element be in any number of pairs.",
             ),
             click.option(
-                "--items", metavar="COL", help="Sets: the column of elements, if not the index's own."
+                "--items",
+                metavar="COL",
+                help="For sets: take the elements from this column, if it has another name than in the index.",
             ),
         ],
         run,
+        "Flags for matching",
     )
 
 
 def voting(command: Command) -> Command:
-    """Add the flags that say how the best rows vote. The command gets `voting`."""
+    """Add the flags that say how a class is chosen among the best rows. The command gets `voting`."""
 
     @wraps(command)
     def run(**others: Any) -> None:
@@ -90,21 +93,23 @@ def voting(command: Command) -> Command:
                 "--voters",
                 type=_voters,
                 metavar="N|top",
-                help='Best rows that vote, or "top" for those tied for most votes. Default: 15, or as tuned.',
+                help="Choose among the N best rows, the voters. With top, they are the rows that got the most votes. "
+                "Default: 15, or the index's own.",
             ),
             click.option(
                 "--vote-by",
                 type=click.Choice(["rank", "distance"]),
-                help="A voter's weight is 1/rank or 1/distance². Default: rank, or as tuned.",
+                help="Weigh each voter by 1/rank or by 1/distance². Default: rank, or the index's own.",
             ),
             click.option(
                 "--min-votes",
                 type=float,
                 metavar="N",
-                help="Unknown if the best row has fewer votes (sets: a lower score).",
+                help="Answer unknown if the best row got fewer than N votes (for sets, a lower score).",
             ),
         ],
         run,
+        "Flags for choosing a class",
     )
 
 
@@ -114,7 +119,7 @@ def _voters(text: str) -> int | str:
 
 def _tolerances(texts: tuple[str, ...]) -> dict[str, float] | list[float] | float | None:
     if any("=" in text for text in texts):
-        return _by_column(texts, "--within")
+        return by_column(texts, "--within")
     if not texts:
         return None
     refuse("radius", reason="beside a --within for all features. Name its features, as in --within COL=X")
@@ -122,7 +127,7 @@ def _tolerances(texts: tuple[str, ...]) -> dict[str, float] | list[float] | floa
     return sizes if len(sizes) > 1 else sizes[0]
 
 
-def _by_column(pairs: Iterable[str], flag: str) -> dict[str, float]:
+def by_column(pairs: Iterable[str], flag: str) -> dict[str, float]:
     numbers: dict[str, float] = {}
     for pair in pairs:
         column, _, text = pair.rpartition("=")

@@ -21,12 +21,17 @@ Decorator = Callable[[Command], Command]
 
 File = click.Path(allow_dash=True, readable=False)  # for shell completion; the engine reports what is missing
 
+DATABASE = "Flags for the database"
+SECTIONS: dict[click.Parameter, str] = {}  # where help lists each flag of a shared group
 READING = [field.name for field in fields(minicolumn.ReadOptions)]
 
 
-def stacked(decorators: Iterable[Decorator], command: Command) -> Command:
+def stacked(decorators: Iterable[Decorator], command: Command, section: str | None = None) -> Command:
+    """Add several arguments and flags. Help lists the flags under the title `section`, if there is one."""
     for decorator in reversed(list(decorators)):
         command = decorator(command)
+        if section is not None:
+            SECTIONS[vars(command)["__click_params__"][-1]] = section
     return command
 
 
@@ -79,25 +84,29 @@ def database(command: Command) -> Command:
                 "name",
                 metavar="NAME",
                 callback=_without_password,
-                help='The index. Default: "default", or the only one.',
+                help='Use this index. Default: the one called "default", or else the only one.',
             ),
             click.option(
                 "--memory",
                 metavar="SIZE",
                 envvar="MINICOLUMN_MEMORY",
-                help="Budget for rows held in memory. Default: 4GB.",
+                help="Hold at most this much of the stored rows in memory. Default: 4GB.",
             ),
             click.option(
-                "--threads", type=click.IntRange(1), metavar="N", help="Threads to use. Default: all cores."
+                "--threads",
+                type=click.IntRange(1),
+                metavar="N",
+                help="Use N threads. Default: one for each core.",
             ),
             click.option(
                 "--lock-timeout",
                 type=float,
                 metavar="SECONDS",
-                help="Wait this long at most for another writer.",
+                help="Wait at most this long for another writer. Default: no limit.",
             ),
         ],
         run,
+        DATABASE,
     )
 
 
@@ -130,14 +139,14 @@ where = click.option(
     multiple=True,
     metavar="COND",
     callback=_conditions,
-    help="Only rows that meet a condition as in SQL, such as \"age > 40 and city in ('Oslo', 'Rome')\".",
+    help="Use only the stored rows that meet an SQL condition, such as \"age > 40 and city in ('Oslo', 'Rome')\".",
 )
 level = click.option(
     "--level",
     type=click.IntRange(1),
     default=1,
     metavar="N",
-    help="1 for labels, 2 for their parents, and so on.",
+    help="Answer with labels (1), with their parents (2), and so on. Default: 1.",
 )
 force = click.option("--force", is_flag=True, help="Go on even if most of the index's rows would be removed.")
 group = click.option("--group", metavar="COL", help="Hold out all rows with the same COL, such as a subject.")
@@ -145,7 +154,7 @@ output_format = click.option(
     "--format",
     "style",
     type=click.Choice(["table", "csv", "jsonl"]),
-    help="Default: a table on a terminal, CSV in a pipe.",
+    help="Print records in this format. Default: a table on a terminal, and CSV in a pipe.",
 )
 
 
@@ -174,11 +183,11 @@ def answers(command: Command) -> Command:
             "--into",
             metavar="TABLE",
             callback=_without_password,
-            help="Write the records to a new table of DB.",
+            help="Write the records to a new table in DB, and do not print them.",
         ),
         click.option("--replace", is_flag=True, help="Let --into replace a table that exists."),
     ]
-    return stacked(flags, run)
+    return stacked(flags, run, "Flags for the output")
 
 
 def roles(command: Command) -> Command:
@@ -190,19 +199,33 @@ def roles(command: Command) -> Command:
 
     flags = [
         click.option(
-            "--label", metavar="COL", help='The column of classes: a name, a number from 1, or "last".'
+            "--label",
+            metavar="COL",
+            help='Take the classes from this column. Give its name, its number from 1, or "last".',
         ),
         click.option(
             "--target", metavar="COL", help="The column of numbers to predict, in place of a label."
         ),
-        click.option("--keep", multiple=True, metavar="COL", help="Stored and returned, but not compared."),
-        click.option("--ignore", multiple=True, metavar="COL", help="Left out."),
         click.option(
-            "--text", multiple=True, metavar="COL", help="Compared as text, even if it looks like numbers."
+            "--keep",
+            multiple=True,
+            metavar="COL",
+            help="Store and return this column, but do not compare it.",
         ),
-        click.option("--sets", is_flag=True, help="Each row is a set of numbers or tokens, of any length."),
+        click.option("--ignore", multiple=True, metavar="COL", help="Leave this column out."),
         click.option(
-            "--items", metavar="COL", help="Sets: the column of lists, or of one item a row under --id."
+            "--text",
+            multiple=True,
+            metavar="COL",
+            help="Compare this column as text, even if it looks like numbers.",
+        ),
+        click.option(
+            "--sets", is_flag=True, help="Store each row as a set of numbers or tokens, of any length."
+        ),
+        click.option(
+            "--items",
+            metavar="COL",
+            help="For sets: the column that holds lists, or single items that --id groups.",
         ),
     ]
     return stacked(flags, run)

@@ -24,31 +24,46 @@ def reading(command: Command) -> Command:
                 "--input-format",
                 "file_format",
                 metavar="KIND",
-                help="csv, jsonl, json, parquet, xlsx, npy, arff or libsvm.",
-            ),
-            click.option("--delimiter", metavar="CHAR", help="Between cells: one character, tab or space."),
-            click.option(
-                "--quote", metavar="CHAR", help="Around cells, or none where quote marks are plain text."
+                help="Read the file as csv, jsonl, json, parquet, xlsx, npy, arff or libsvm.",
             ),
             click.option(
-                "--escape", metavar="CHAR", help="Before a quote or delimiter that is plain text, or none."
+                "--delimiter", metavar="CHAR", help="Split cells at this character, or at tab or space."
             ),
-            click.option("--encoding", metavar="NAME", help="Such as utf-8, utf-16 or cp1252."),
             click.option(
-                "--header/--no-header", default=None, help="Whether the first line names the columns."
+                "--quote",
+                metavar="CHAR",
+                help="Take this as the mark around cells. Give none if quote marks are plain text.",
+            ),
+            click.option(
+                "--escape",
+                metavar="CHAR",
+                help="Take this as the mark that makes a quote or delimiter plain text, or give none.",
+            ),
+            click.option(
+                "--encoding",
+                metavar="NAME",
+                help="Read the text in this encoding, such as utf-8, utf-16 or cp1252.",
+            ),
+            click.option(
+                "--header/--no-header", default=None, help="Say whether the first line names the columns."
             ),
             click.option(
                 "--row-names/--no-row-names",
                 default=None,
-                help="Whether a header that is one name short leaves out the first column or the last.",
+                help="If the header is one name short, say whether it is the first column that has no name.",
             ),
-            click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the table."),
-            click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-            click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2026."),
+            click.option("--skip", type=click.IntRange(0), metavar="N", help="Skip N lines above the table."),
+            click.option("--decimal", type=click.Choice([".", ","]), help="Take this as the decimal mark."),
             click.option(
-                "--missing", multiple=True, metavar="TEXT", help="Another spelling of a missing cell."
+                "--dates",
+                type=click.Choice(["dmy", "mdy"]),
+                help="Read 03/04/2026 with the day first (dmy) or the month first (mdy).",
             ),
-            click.option("--sheet", metavar="NAME", help="The worksheet of an xlsx file."),
+            click.option(
+                "--missing", multiple=True, metavar="TEXT", help="Also take this text for a missing cell."
+            ),
+            click.option("--sheet", metavar="NAME", help="Read this worksheet of an xlsx file."),
         ],
         run,
+        "Flags for reading files",
     )

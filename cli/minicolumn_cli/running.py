@@ -12,6 +12,7 @@ import click
 import minicolumn
 from minicolumn import hide_passwords
 from minicolumn_cli import hints
+from minicolumn_cli.options import DATABASE, SECTIONS
 from minicolumn_cli.output import say
 
 
@@ -64,6 +65,20 @@ class Subcommand(click.Command):
             _fail("Error: Out of memory. Try a smaller --memory or fewer --threads.", error, 1)
         except KeyboardInterrupt as error:
             _fail("Stopped.", error, 130)
+
+    def sections(self, context: click.Context) -> dict[str, list[tuple[str, str]]]:
+        """Give each flag with its help, by the title of its section. The command's own flags come first."""
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for flag in sorted(self.get_params(context), key=lambda flag: SECTIONS.get(flag) == DATABASE):
+            if isinstance(flag, click.Option) and (record := flag.get_help_record(context)):
+                meaning = f"{flag.help}{' It may be repeated.' * flag.multiple}"
+                sections.setdefault(SECTIONS.get(flag, "Options"), []).append((record[0], meaning))
+        return sections
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, flags in self.sections(context).items():
+            with formatter.section(title):
+                formatter.write_dl(flags)
 
     def _refuse_repeats(self, context: click.Context, arguments: list[str]) -> None:
         """Read the line again, keeping every value. Left to itself, click takes a flag's last one."""

@@ -12,8 +12,8 @@ from minicolumn.passwords import hide_passwords
 class Option:
     """An argument that a message names. Python shows it as `text='zip'`, and the command as `--text zip`."""
 
-    name: str
-    value: object = None  # None names the argument alone
+    name: str  # the argument's name in Python
+    value: object = None  # the value to give it, or None to name the argument alone
 
     def __str__(self) -> str:
         return f"{self.name}={'' if self.value is None else repr(self.value)}"
@@ -30,9 +30,9 @@ class ReadOption(Option):
 class Call:
     """A method that a message advises. The command line shows it as the command of the same name."""
 
-    method: str
-    arguments: tuple[str, ...] = ()
-    options: tuple[Option, ...] = ()
+    method: str  # the method's name
+    arguments: tuple[str, ...] = ()  # its arguments by position
+    options: tuple[Option, ...] = ()  # its arguments by name
 
     def __str__(self) -> str:
         return f"`{self.method}({', '.join([*map(repr, self.arguments), *map(str, self.options)])})`"

@@ -7,6 +7,6 @@ SIGNED_NUMBER = r"^[-+](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?$"
 
 
 def escape_formula(text: str) -> str:
-    """Text for a CSV cell: with an apostrophe if it starts like a formula and is no number such as -1."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula. A number such as -1 gets none."""
     is_risky = re.match(FORMULA, text, re.ASCII) and not re.fullmatch(SIGNED_NUMBER, text, re.ASCII)
     return f"'{text}" if is_risky else text

@@ -14,15 +14,17 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 class ReadOptions:
     """Says how to read a file. Whatever is left as None is detected."""
 
-    file_format: str | None = None  # one of FILE_FORMATS; "csv" is any delimited text
-    delimiter: str | None = None  # a space stands for any run of spaces and tabs
-    encoding: str | None = None
-    header: bool | None = None
-    skip: int | None = None  # lines above the table
-    decimal: str | None = None  # "." or ","
-    dates: str | None = None  # "dmy" or "mdy"
+    file_format: str | None = (
+        None  # csv (any delimited text), jsonl, json, parquet, xlsx, npy, arff or libsvm
+    )
+    delimiter: str | None = None  # the mark between cells; a space stands for any run of spaces and tabs
+    encoding: str | None = None  # the encoding of the text, such as "utf-8" or "cp1252"
+    header: bool | None = None  # whether the first line names the columns
+    skip: int | None = None  # the number of lines above the table
+    decimal: str | None = None  # the decimal mark: "." or ","
+    dates: str | None = None  # "dmy" if 03/04/2026 has the day first, or "mdy" if the month
     missing: tuple[str, ...] = ()  # further spellings of a missing cell
-    sheet: str | None = None  # a name, or a number counted from 1
+    sheet: str | None = None  # a worksheet's name, or its number counted from 1
     quote: str | None = None  # the mark around cells, or "none" where quote marks are plain text
     escape: str | None = None  # the mark before a quote or delimiter that is plain text, or "none"
     row_names: bool | None = None  # whether it is the first column that a short header leaves out

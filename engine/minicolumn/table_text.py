@@ -27,7 +27,7 @@ def format_table(
     records: Sequence[Record],
     names: Sequence[str],
     blanks: Mapping[str, str] | None = None,
-    width: int = sys.maxsize,
+    width: int | None = None,
     heading: Callable[[str], str] = str,
 ) -> str:
     """Give the named fields of some records as aligned text, in several blocks if it is wider than `width`.
@@ -43,7 +43,10 @@ def format_table(
         cells = [gap + text if is_numeric else text + gap for gap, text in padded]
         columns.append([heading(cells[0]), "─" * widest, *cells[1:]])
         widths.append(widest)
-    blocks = (zip(*(columns[place] for place in block), strict=True) for block in _blocks(widths, width))
+    blocks = (
+        zip(*(columns[place] for place in block), strict=True)
+        for block in _blocks(widths, width or sys.maxsize)
+    )
     return "\n\n".join("\n".join(_GAP.join(line).rstrip() for line in block) for block in blocks)
 
 

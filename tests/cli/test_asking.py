@@ -89,3 +89,15 @@ def test_help_lists_each_command_once_under_its_task(shell):
     sections = shell("--help").stdout.partition("Store rows:")[2]
     assert sorted(re.findall(r"^  (\w+) ", sections, re.MULTILINE)) == sorted(cli.commands)
     assert re.search(r"\nAsk:\n  query ", sections)
+
+
+def test_a_commands_help_starts_with_its_own_flags(shell):
+    titles = re.findall(r"^(\w.*):$", shell("classify --help").stdout, re.MULTILINE)
+    assert (titles[0], titles[-1]) == ("Options", "Flags for the database") and "Flags for matching" in titles
+
+
+def test_defaults_are_set_and_shown(shell):
+    shown = shell("defaults a.db --measure l1 --weight X=0.5 --format table").stdout
+    assert "Measure     l1" in shown and "Weight 0.5  x" in shown and "Radius" not in shown
+    assert shell("query a.db x=1").stdout.startswith("query,rank,id,distance,label\n")
+    assert "--radius has no effect" in shell("defaults a.db --radius 2", 1).stderr

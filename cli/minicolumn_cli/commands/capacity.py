@@ -17,7 +17,7 @@ from minicolumn_cli.running import Subcommand
 def capacity(style: str | None, **given: float | None) -> None:
     """Solve C*D = F*N for the one of the four that is left out.
 
-    `minicolumn info` shows them for a stored index.
+    `minicolumn info --connectivity` shows them for a stored index.
 
     \b
     Example:

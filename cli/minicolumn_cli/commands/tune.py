@@ -1,7 +1,5 @@
-"""The commands that choose and show an index's default settings."""
+"""The command that chooses an index's default settings."""
 
-from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import asdict
 
 import click
@@ -9,10 +7,11 @@ import click
 import minicolumn
 from minicolumn import Call, Option
 from minicolumn_cli import hints, options
+from minicolumn_cli.commands.defaults import show_defaults
 from minicolumn_cli.indexes import vectors_index
 from minicolumn_cli.output import chosen_style, say, show_records
 from minicolumn_cli.progress import Bar
-from minicolumn_cli.reports import listed, show_fields
+from minicolumn_cli.reports import show_fields
 from minicolumn_cli.running import Subcommand
 
 
@@ -59,24 +58,6 @@ def tune(
         say("There is no gain beyond noise, so the index has the plain defaults.")
 
 
-@click.command(cls=Subcommand)
-@options.database
-@click.option("--reset", is_flag=True, help="First go back to the plain defaults.")
-@options.output_format
-def defaults(db: "minicolumn.Database", name: str | None, reset: bool, style: str | None) -> None:
-    """Show or reset the default radius, voters and weights.
-
-    \b
-    Example:
-      minicolumn defaults forest.db --reset
-    """
-    current = vectors_index(db, name).defaults(reset=reset)
-    if chosen_style(style) == "table":
-        _show_defaults(**current)
-    else:
-        show_records([current], style)
-
-
 def _show_tuning(result: "minicolumn.Tuning") -> None:
     gain = 100 * (result.tuned_accuracy - result.plain_accuracy)
     show_fields(
@@ -89,14 +70,4 @@ def _show_tuning(result: "minicolumn.Tuning") -> None:
         }
     )
     click.echo()
-    _show_defaults(result.radius, result.voters, result.vote_by, result.weights)
-
-
-def _show_defaults(radius: float, voters: int, vote_by: str, weights: Mapping[str, float]) -> None:
-    by_weight = defaultdict(list)
-    for name, weight in weights.items():
-        by_weight[weight].append(name)
-    fields = {"Radius": f"{radius:g}", "Voters": f"{voters}, by {vote_by}"}
-    for weight, names in sorted(by_weight.items(), reverse=True):
-        fields[f"Weight {weight:g}"] = listed(names, 4) if len(by_weight) > 1 else "all features"
-    show_fields(fields)
+    show_defaults(asdict(result))

@@ -56,9 +56,9 @@ class Reject:
 class SkippedLine:
     """A line that has content but is no row of the table, such as a title or a comment."""
 
-    line: int  # counted from 1
-    reason: str  # such as "a comment"
-    text: str
+    line: int  # its number, counted from 1
+    reason: str  # why it was skipped, such as "a comment"
+    text: str  # the line itself
 
 
 @dataclass

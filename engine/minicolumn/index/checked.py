@@ -10,8 +10,8 @@ from minicolumn.errors import DamageError
 class Checked:
     """The outcome of `check`. It is true if the index is sound."""
 
-    problems: list[str] = field(default_factory=list)
-    repaired: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # a sentence for each damage that is left
+    repaired: list[str] = field(default_factory=list)  # a sentence for each damage that was repaired
 
     @property
     def ok(self) -> bool:

@@ -14,10 +14,10 @@ if TYPE_CHECKING:  # `capacity` needs no database
 class Connectivity(NamedTuple):
     """Both C·D and F·N count the connections between columns and patterns."""
 
-    C: float  # columns
+    C: float  # the number of columns
     D: float  # density: the mean number of patterns that a column connects to
     F: float  # the mean number of columns in a pattern
-    N: float  # patterns
+    N: float  # the number of patterns
 
 
 def capacity(

@@ -19,10 +19,10 @@ _DISTINCT_SHARE = 0.9
 class Column:
     """The role and kind of one column."""
 
-    name: str
+    name: str  # the column's name
     role: str  # "feature", "label", "target", "id", "kept" or "ignored"
-    kind: str | None  # of a feature: "number" or "text", or None while all its cells are missing
-    note: str | None = None
+    kind: str | None  # "number" or "text" for a feature, once it has had a present cell
+    note: str | None = None  # advice from `preview`, such as that it looks like an id
 
 
 def describe_columns(schema: Schema) -> list[Column]:

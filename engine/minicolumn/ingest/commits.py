@@ -27,12 +27,12 @@ _MOST_SECONDS = 10  # that chunks wait for more, so that a slow source is commit
 class Ingested:
     """What one file added."""
 
-    source: str
-    rows: int = 0
-    rejected: int = 0
-    resumed: bool = False  # an earlier run had ingested some or all of it
-    skipped_count: int = 0  # lines with content that are neither rows nor the header, such as comments
-    skipped: list[SkippedLine] = field(default_factory=list)  # the first 100 of them
+    source: str  # the file's name
+    rows: int = 0  # how many rows this call committed
+    rejected: int = 0  # how many bad rows it set aside
+    resumed: bool = False  # whether an earlier run had ingested some or all of it
+    skipped_count: int = 0  # how many lines were neither rows nor the header, such as comments
+    skipped: list[SkippedLine] = field(default_factory=list)  # the first 100 of those lines
 
     def note_skipped(self, lines: Sequence[SkippedLine]) -> None:
         self.skipped_count += len(lines)

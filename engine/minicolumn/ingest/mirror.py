@@ -40,10 +40,10 @@ _REMOVED_AT_ONCE = 2**16
 class Synced(Ingested):
     """What it took to make an index equal to a table or a snapshot. `rows` is `added` plus `updated`."""
 
-    added: int = 0
-    updated: int = 0  # rows whose id was there, with other cells
-    removed: int = 0
-    unchanged: int = 0
+    added: int = 0  # how many rows are new
+    updated: int = 0  # how many rows kept their id and got other cells
+    removed: int = 0  # how many rows the source no longer has
+    unchanged: int = 0  # how many rows were equal already
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,10 @@ def joined_names(parts: list[Names]) -> Names:
 
 
 class Hits(Result):
-    """The best rows for each query, best first. Arrays are (queries, k).
+    """The best stored rows for each query, best first. Each array has a row for each query, and k columns.
 
-    Entries beyond `found[i]` hold -1 for a row number, and None for any other id, label or kept cell.
+    Query i has `found[i]` real entries, which may be fewer than k. The rest hold -1 for a row number, and None
+    for any other id, label or kept cell.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class Hits(Result):
 
     @property
     def rows(self) -> Integers:
-        """The numbers of the rows."""
+        """The numbers of the stored rows, which count from 0 in the order of arrival."""
         return self._neighbours.best.rows
 
     @property

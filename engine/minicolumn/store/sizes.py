@@ -13,8 +13,8 @@ _ROW_BYTES = 24  # about what a row's keys and numbers take beside its bytes
 class Sizes(NamedTuple):
     """About how much room an index takes."""
 
-    disk_bytes: int  # of its rows in the database, without free space or the database's own bookkeeping
-    memory_bytes: int  # to hold all of it for searching, which is what the `memory` budget is for
+    disk_bytes: int  # the size of what is stored, without free space or the database's own bookkeeping
+    memory_bytes: int  # the `memory` budget that holds all of it for searching
 
 
 def stored_bytes(connection: sa.Connection, record: IndexRecord) -> int:

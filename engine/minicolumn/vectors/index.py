@@ -12,7 +12,7 @@ from minicolumn.index.cluster import Client
 from minicolumn.index.handle import IndexHandle
 from minicolumn.index.index import Index
 from minicolumn.index.schema import Schema
-from minicolumn.index.settings import Defaults, MeasureName, VoteBy
+from minicolumn.index.settings import MeasureName, VoteBy
 from minicolumn.ingest.columns import Column
 from minicolumn.ingest.commits import Ingested
 from minicolumn.ingest.mirror import Synced
@@ -35,7 +35,13 @@ from minicolumn.tasks.explanation import Explanation
 from minicolumn.tasks.find import Columns, find, find_batches
 from minicolumn.tasks.questions import Questions
 from minicolumn.vectors.codec import VectorCodec
-from minicolumn.vectors.defaults import Feature, describe_features, save_defaults, shown_defaults
+from minicolumn.vectors.defaults import (
+    Feature,
+    change_defaults,
+    describe_features,
+    save_defaults,
+    shown_defaults,
+)
 from minicolumn.vectors.matching import Matching, Weights, Within
 from minicolumn.vectors.measure import VectorHits, measure_for
 from minicolumn.vectors.tuning import Tuning, tune
@@ -66,7 +72,7 @@ class Vectors(RowIndex):
 
     def sizes(self) -> Sizes:
         """Tell about how many bytes the index takes on disk, and in memory when all of it is loaded."""
-        return self._sizes(_measuring(None, None, None))
+        return self._sizes(partial(measure_for, Matching()))
 
     @own_options
     def ingest(
@@ -379,10 +385,21 @@ class Vectors(RowIndex):
             save_defaults(self._index, tuning.defaults(), list(tuning.weights))
         return tuning
 
-    def defaults(self, *, reset: bool = False) -> Json:
-        """Give the radius, voters and weights that apply where a call gives none. `reset` first undoes `tune`."""
-        if reset:
-            save_defaults(self._index, Defaults())
+    def defaults(
+        self,
+        *,
+        measure: MeasureName | None = None,
+        radius: float | None = None,
+        weights: Weights | None = None,
+        reset: bool = False,
+    ) -> Json:
+        """Give the options that apply where a call gives none, after saving any that are given here.
+
+        Features that `weights` does not name keep their weights. `reset` first goes back to the plain defaults,
+        which undoes `tune`.
+        """
+        if reset or any(option is not None for option in (measure, radius, weights)):
+            change_defaults(self._index, Matching.of(radius, None, weights, measure), reset)
         return shown_defaults(self._index.settings())
 
 

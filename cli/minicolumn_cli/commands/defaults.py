@@ -1,0 +1,69 @@
+"""The command that shows and sets an index's default settings."""
+
+from collections import defaultdict
+from typing import Literal
+
+import click
+
+import minicolumn
+from minicolumn_cli import options
+from minicolumn_cli.indexes import vectors_index
+from minicolumn_cli.matching import by_column
+from minicolumn_cli.output import chosen_style, show_records
+from minicolumn_cli.reports import listed, show_fields
+from minicolumn_cli.running import Subcommand
+from minicolumn_cli.terminal import Record
+
+
+@click.command(cls=Subcommand)
+@options.database
+@click.option("--measure", type=click.Choice(["votes", "l1", "l2"]), help="Set how stored rows are ranked.")
+@click.option(
+    "--radius", type=float, metavar="X", help="Set within how many spreads a feature gives its vote."
+)
+@click.option(
+    "--weight",
+    "weights",
+    multiple=True,
+    metavar="COL=X",
+    help="Set a feature's weight. The other features keep theirs.",
+)
+@click.option("--reset", is_flag=True, help="Go back to the plain defaults first, which undoes tune.")
+@options.output_format
+def defaults(
+    db: "minicolumn.Database",
+    name: str | None,
+    measure: Literal["votes", "l1", "l2"] | None,
+    radius: float | None,
+    weights: tuple[str, ...],
+    reset: bool,
+    style: str | None,
+) -> None:
+    """Show or set the options that apply where a query gives none.
+
+    They are stored in the index, so they apply to everybody who uses it. Nothing is rebuilt.
+
+    \b
+    Examples:
+      minicolumn defaults homes.db --measure l1 --weight area=3 --weight pool=0
+      minicolumn defaults homes.db --reset
+    """
+    current = vectors_index(db, name).defaults(
+        measure=measure, radius=radius, weights=by_column(weights, "--weight") or None, reset=reset
+    )
+    if chosen_style(style) == "table":
+        show_defaults(current)
+    else:
+        show_records([current], style)
+
+
+def show_defaults(settings: Record) -> None:
+    by_weight = defaultdict(list)
+    for name, weight in settings["weights"].items():
+        by_weight[weight].append(name)
+    measure = settings.get("measure", "votes")
+    fields = {"Measure": measure} | ({"Radius": f"{settings['radius']:g}"} if measure == "votes" else {})
+    fields["Voters"] = f"{settings['voters']}, by {settings['vote_by']}"
+    for weight, names in sorted(by_weight.items(), reverse=True):
+        fields[f"Weight {weight:g}"] = listed(names, 4) if len(by_weight) > 1 else "all features"
+    show_fields(fields)
