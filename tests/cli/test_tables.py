@@ -2,8 +2,10 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -102,3 +104,10 @@ def test_the_recipe_runs_as_shown(postgres, tmp_path):
     assert done.returncode == 0, done.stderr
     assert all(line in done.stderr for line in re.findall("^# (.*)", script, re.MULTILINE))
     assert re.search(r"1 \| +1 \| Torgersen \| +3900.*\(3 rows\)\s+343\n$", done.stdout, re.DOTALL)
+
+
+def test_a_command_gives_up_after_its_lock_timeout(shell):
+    with closing(sqlite3.connect("a.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for line in ("delete a.db a", "query a.db t.csv --into hits", "ingest a.db t.csv --mirror"):
+            assert "longer than --lock-timeout" in shell(f"{line} --lock-timeout 0", status=1).stderr

@@ -398,3 +398,15 @@ def test_two_syncs_at_once_leave_the_newer_table(db, url):
 
     assert counts(index.sync(progress=overtake)) == (0, 0, 0, 40)
     assert index.get([1])["x"].to_pylist() == [60]
+
+
+def test_damage_to_what_is_remembered_is_overcome(db, url):
+    fill(url)
+    (index := db.create_vectors()).sync("t", **ROLES)
+    sql(url, "UPDATE minicolumn_parts SET checksum = 0 WHERE name = 'sync groups'")
+    sql(url, "DELETE FROM t WHERE id = 1")
+    assert counts(index.sync()) == (0, 0, 1, 39)
+    sql(url, "UPDATE minicolumn_parts SET checksum = 0 WHERE name = 'sync'")
+    with pytest.raises(minicolumn.StorageError, match="Name the table"):
+        index.sync()
+    assert counts(index.sync("t")) == counts(index.sync()) == (0, 0, 0, 39)

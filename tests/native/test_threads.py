@@ -65,6 +65,21 @@ threading.Thread(target=lambda: (threading.main_thread().join(), work())).start(
     assert (done.stdout, done.stderr) == ("10\n10\n", "")
 
 
+def test_a_thread_that_outlives_the_main_one_can_ingest(tmp_path):
+    (tmp_path / "t.csv").write_text("x,kind\n1,a\n3,b\n")
+    program = """
+import threading, minicolumn
+index = minicolumn.connect(":memory:", threads=2).create_vectors(label="kind")
+def work():
+    threading.main_thread().join()
+    index.ingest("t.csv")
+    print(*index.classify([[3.0]]).labels)
+threading.Thread(target=work).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("b\n", "")
+
+
 @pytest.mark.parametrize(
     ("groups", "files", "cores"),
     [

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import sqlalchemy as sa
 
+from minicolumn.errors import DamageError
 from minicolumn.read_options import ReadOptions
 from minicolumn.store import indexes
 from minicolumn.store.user_tables import Digests, Groups
@@ -41,7 +42,10 @@ class Agreement:
 
     @classmethod
     def load(cls, connection: sa.Connection, index_id: int) -> "Agreement | None":
-        digests, groups = (indexes.read_part(connection, index_id, name) for name in (_DIGESTS, _GROUPS))
+        try:
+            digests, groups = (indexes.read_part(connection, index_id, name) for name in (_DIGESTS, _GROUPS))
+        except DamageError:  # the sync then compares all rows, and writes these anew
+            return None
         if digests is None or groups is None:
             return None
         basis, *pairs = np.frombuffer(digests, "<i8").tolist()

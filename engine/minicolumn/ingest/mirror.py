@@ -5,7 +5,9 @@ cut-off snapshot costs nothing. A run that is killed needs no bookmark, because 
 """
 
 import os
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -32,7 +34,7 @@ Result = TypeVar("Result")
 # Saves what else belongs in a commit. It gets the index's state in the last one, and None before.
 Remember = Callable[[sa.Connection, int, State | None], None]
 
-_ATTEMPTS = 5
+_PAUSES = (0, 0.25, 0.5, 1, 2, 4, 8, 16, 32)  # seconds
 _REMOVED_AT_ONCE = 2**16
 
 
@@ -204,13 +206,18 @@ def _too_many_removed(result: Synced, stored: int) -> ArgumentError:
     )
 
 
-def with_retries(attempt: Callable[[], Result], may_repeat: bool = True) -> Result:
-    """Start again when another writer has changed the index's rows meanwhile."""
-    for _ in range(_ATTEMPTS if may_repeat else 1):
-        try:
+def with_retries(attempt: Callable[[], Result], sink: RowSink, may_repeat: bool = True) -> Result:
+    """Start again, after ever longer pauses, when another writer has changed the index's rows meanwhile."""
+    deadline = sink.handle.store.backend.deadline()
+    for pause in _PAUSES if may_repeat else ():
+        with suppress(StaleError):
             return attempt()
-        except StaleError:
-            continue
-    raise StorageError(
-        "Another writer changed the index while it was compared. Try again when that has finished."
-    )
+        if time.monotonic() + pause > deadline:
+            break
+        time.sleep(pause)
+    try:
+        return attempt()
+    except StaleError:
+        raise StorageError(
+            "Another writer changed the index while it was compared. Try again when that has finished."
+        ) from None

@@ -28,14 +28,13 @@ def mirror_files(ingest: Ingest, files: Paths, force: bool, has_client: bool) ->
             raise ArgumentError(
                 Option(name), " cannot be used with ", Option("mirror", True), ". Leave it out."
             )
-    paths = ingest.inputs(listed_paths(files))
+    sink, paths = cast(RowSink, ingest.sink), ingest.inputs(listed_paths(files))
     check_options(paths, ingest.options)
     may_repeat = ingest.rejects is None and all(map(_is_file, paths))
-    return with_retries(lambda: _attempt(ingest, paths, force), may_repeat)
+    return with_retries(lambda: _attempt(ingest, sink, paths, force), sink, may_repeat)
 
 
-def _attempt(ingest: Ingest, paths: list[str], force: bool) -> Synced:
-    sink = cast(RowSink, ingest.sink)
+def _attempt(ingest: Ingest, sink: RowSink, paths: list[str], force: bool) -> Synced:
     with closing(Mirror(sink, ingest.progress)) as mirror:
         starts: list[Start | None] = []
         ends, name = [], ""

@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from minicolumn.arrays import Integers
-from minicolumn.errors import ArgumentError, Option
+from minicolumn.errors import ArgumentError, DamageError, Option, StorageError
 from minicolumn.formats import ReadOptions
 from minicolumn.ingest.comparing import State
 from minicolumn.ingest.following import Agreement, Following
@@ -39,7 +39,7 @@ class Sync:
     progress: Report | None
 
     def run(self) -> Synced:
-        return with_retries(self._attempt)
+        return with_retries(self._attempt, self.sink)
 
     def _attempt(self) -> Synced:
         with closing(Mirror(self.sink, self.progress)) as mirror:
@@ -75,7 +75,14 @@ class Sync:
         if not self.sink.handle.record().id:
             return None, None
         with self.sink.handle.reading() as (connection, record):
-            return Following.load(connection, record.id), Agreement.load(connection, record.id)
+            try:
+                return Following.load(connection, record.id), Agreement.load(connection, record.id)
+            except DamageError as error:
+                if self.table is not None:
+                    return None, None
+                raise StorageError(
+                    f"Damaged data: {error.finding}. Name the table, and its source if any, again."
+                ) from None
 
     @contextmanager
     def _opened(

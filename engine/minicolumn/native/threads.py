@@ -17,6 +17,10 @@ from typing import TypeVar, TypeVarTuple
 
 from minicolumn.native.cores import core_count
 
+# pyarrow imports pandas on first use, and pandas needs this module, which cannot load after the main thread ends.
+with suppress(RuntimeError):
+    import concurrent.futures.thread  # noqa: F401
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
