@@ -40,7 +40,9 @@ STORED = [
 @pytest.mark.parametrize(("value", "text"), STORED)
 def test_the_stored_spelling(value, text):
     assert value_text(value) == text
-    assert array_text(pa.array([value, None])).to_pylist() == [text, None]
+    is_uuid = isinstance(value, uuid.UUID)  # older releases of pyarrow do not infer that type
+    array = pa.array([value.bytes, None], pa.uuid()) if is_uuid else pa.array([value, None])
+    assert array_text(array).to_pylist() == [text, None]
 
 
 def test_floats_of_every_size_are_spelled_alike_both_ways():

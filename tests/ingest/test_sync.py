@@ -4,13 +4,14 @@ import csv
 import datetime
 import itertools
 import os
+import random
 import sys
 import threading
 
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 import minicolumn
 from minicolumn import ArgumentError, InputError, NotFoundError, ReadOptions
@@ -64,6 +65,7 @@ def die_within_sync(url, calls):
 def test_random_changes_and_kills_end_as_a_fresh_ingest(new_url, tmp_path, monkeypatch):
     monkeypatch.setattr(postgresql_tables, "GROUPS", 16)  # so that changed and unchanged rows share groups
     url, ids, kills = new_url(), st.integers(0, 59), []
+    moments, versions = random.Random(0), itertools.count(2)
 
     class Following(RuleBasedStateMachine):
         def __init__(self):
@@ -73,13 +75,11 @@ def test_random_changes_and_kills_end_as_a_fresh_ingest(new_url, tmp_path, monke
             self.db = minicolumn.connect(url)
             self.index = self.db.create_vectors()
             self.index.sync("t", **ROLES)
-            self.is_behind = False
 
         @rule(keys=st.sets(ids, min_size=1, max_size=20), cells=st.fixed_dictionaries(VALUES))
         def insert(self, keys, cells):
             rows = ", ".join(f"({key}, :x, :y, :colour, :label, :note)" for key in keys)
             sql(url, f"INSERT INTO t VALUES {rows} ON CONFLICT DO NOTHING", **cells)
-            self.is_behind = True
 
         @rule(
             first=ids, count=st.sampled_from([1, 2, 40]), column=st.sampled_from(list(VALUES)), data=st.data()
@@ -87,12 +87,10 @@ def test_random_changes_and_kills_end_as_a_fresh_ingest(new_url, tmp_path, monke
         def update(self, first, count, column, data):
             where = f"id >= {first} AND id < {first + count}"
             sql(url, f"UPDATE t SET {column} = :value WHERE {where}", value=data.draw(VALUES[column]))
-            self.is_behind = True
 
         @rule(first=ids, count=st.sampled_from([1, 10]))
         def delete(self, first, count):
             sql(url, f"DELETE FROM t WHERE id >= {first} AND id < {first + count}")
-            self.is_behind = True
 
         @rule(key=ids, adds=st.booleans())
         def meddle(self, key, adds):
@@ -100,15 +98,15 @@ def test_random_changes_and_kills_end_as_a_fresh_ingest(new_url, tmp_path, monke
                 self.index.add([{"id": key, "x": 99, "y": 99, "colour": "pink"}])
             elif key in [row[0] for row in held_by(self.index)]:
                 self.index.delete([key])
-            self.is_behind = True
 
-        @precondition(lambda self: self.is_behind)
-        @rule(calls=st.randoms().map(lambda random: random.randrange(30_000)))
-        def kill(self, calls):
-            before, child = held_by(self.index), Child(die_within_sync, url, calls)
+        @rule()
+        def kill(self):
+            sql(url, f"UPDATE t SET y = {next(versions)} WHERE id % 4 > 0")  # enough for several commits
+            before, child = held_by(self.index), Child(die_within_sync, url, moments.randrange(45_000))
             child.receiver.poll(60)
-            kills.append(child.kill())
-            assert set(held_by(self.index)) <= {*before, *table_of(url)} and self.index.check()
+            was_killed, after = child.kill(), held_by(self.index)
+            assert set(after) <= {*before, *table_of(url)} and self.index.check()
+            kills.append(was_killed and after not in (before, table_of(url)))
 
         @rule()
         def sync(self):
@@ -125,11 +123,11 @@ def test_random_changes_and_kills_end_as_a_fresh_ingest(new_url, tmp_path, monke
             )
             assert counts(self.index.sync(force=True)) == expected
             assert held_by(self.index) == list(wanted.values())
-            self.is_behind = False
 
         def teardown(self):
             with self.db, minicolumn.connect(":memory:") as other:
                 try:
+                    self.kill()
                     self.sync()
                     with open(tmp_path / "t.csv", "w", newline="") as file:
                         csv.writer(file).writerows([COLUMNS, *table_of(url)])
@@ -143,8 +141,8 @@ def test_random_changes_and_kills_end_as_a_fresh_ingest(new_url, tmp_path, monke
                     self.db.drop("default")
 
     with segments_of(8):
-        run_state_machine_as_test(Following, settings=settings(max_examples=6, stateful_step_count=14))
-    assert any(kills)
+        run_state_machine_as_test(Following, settings=settings(max_examples=5, stateful_step_count=14))
+    assert any(kills)  # some came between two commits
 
 
 def test_only_changed_rows_are_written_and_no_change_is_no_commit(db, url):

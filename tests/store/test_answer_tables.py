@@ -83,10 +83,8 @@ def test_a_field_whose_type_changes_gets_one_that_holds_all(db, url):
 
 def test_names_stay_names(db, url):
     sql(url, "CREATE TABLE t (a integer)")
-    db.write_table('a.b"; DROP TABLE t; --%s?', pa.table({'x" int); --': [1], "select": [2], "%(a)s": [3]}))
-    assert sql(url, 'SELECT "x"" int); --", "select", "%(a)s" FROM "a.b""; DROP TABLE t; --%s?"') == [
-        (1, 2, 3)
-    ]
+    db.write_table('a.b"; DROP TABLE t; --%s?', pa.table({'x" int); --': [1], "select": [2], "%s": [3]}))
+    assert sql(url, 'SELECT "x"" int); --", "select", "%s" FROM "a.b""; DROP TABLE t; --%s?"') == [(1, 2, 3)]
     assert sql(url, "SELECT * FROM t") == []
 
 
