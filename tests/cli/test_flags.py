@@ -87,3 +87,15 @@ def test_an_empty_or_wrong_value_is_judged_even_for_a_finished_file(shell, line)
 def test_a_dry_run_says_that_it_read_only_the_first_file(shell):
     Path("u.csv").write_text("x\n1\n")
     assert "1 other file went unread" in shell("ingest new.db t.csv u.csv --dry-run").stderr
+
+
+def test_delete_counts_first_and_spares_a_whole_index(shell):
+    assert "would delete 2 of 3 rows" in shell("delete a.db --where 'kind = dog' --dry-run").stderr
+    assert "add --all" in shell("delete a.db --where 'x > 0'", status=1).stderr
+    shell("delete a.db a --all", status=2)
+    assert "Deleted 3 rows" in shell("delete a.db --where 'x > 0' --all").stderr
+
+
+def test_skipped_lines_are_listed(shell, tmp_path):
+    (tmp_path / "notes.csv").write_text("# made on Monday\nx,y\n1,2\n3,4\n")
+    assert "Skipped line 1 of notes.csv, a comment" in shell("ingest b.db notes.csv").stderr

@@ -16,13 +16,21 @@ import pytest
 from distributed import Client, LocalCluster
 
 import minicolumn
+import states
+import twin
 from minicolumn.index import cluster
 from minicolumn.ingest import dask as dask_ingest
+from minicolumn.row_index import RowIndex
 from minicolumn.search import dask as dask_search
 from minicolumn.search.searcher import Searcher
 from minicolumn.vectors.matching import Matching
 from minicolumn.vectors.measure import measure_for
 from postgres_server import free_port
+from search import test_filters as filter_tests
+from sets import test_exact as set_tests
+from tasks import test_classify as class_tests
+from tasks import test_explain as explain_tests
+from vectors import test_exact as vector_tests
 
 pytestmark = pytest.mark.xdist_group("cluster")
 ROWS = 400_000  # seven segments
@@ -228,3 +236,33 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_WAIT", 0.2)
     with pytest.raises(minicolumn.StorageError, match="Cannot reach a Dask scheduler"):
         minicolumn.cluster_client(f"tcp://127.0.0.1:{free_port()}")
+
+
+class TestOrdinarySearchesOnWorkers:
+    """The tests of one process, with every search sent to the workers."""
+
+    @pytest.fixture(autouse=True)
+    def on_workers(self, client, monkeypatch):
+        usual = RowIndex._executor
+        monkeypatch.setattr(RowIndex, "_executor", lambda index, _, local: usual(index, client, local))
+
+    test_sizes_around_a_segment = staticmethod(vector_tests.test_sizes_around_a_segment)
+    test_values_on_the_radius = staticmethod(vector_tests.test_values_exactly_on_the_radius_vote)
+    test_more_ties = staticmethod(vector_tests.test_more_ties_than_their_first_room)
+    test_extreme_values = staticmethod(vector_tests.test_extreme_values_and_rows_far_from_the_first_batch)
+    test_empty_indexes = staticmethod(vector_tests.test_empty_and_fully_deleted_indexes_answer)
+    test_sets = staticmethod(set_tests.test_every_roaring_container_across_segments)
+    test_meanings_of_sets = staticmethod(set_tests.test_the_meanings_by_example)
+    test_classes = staticmethod(class_tests.test_votes_equal_the_twin)
+    test_top_voters = staticmethod(class_tests.test_top_voters_are_the_rows_tied_for_most_votes)
+    test_several_labels = staticmethod(class_tests.test_a_row_gives_each_of_its_labels_its_full_weight)
+    test_explanations = staticmethod(explain_tests.test_each_feature_votes_as_in_the_twin)
+    test_filters = staticmethod(filter_tests.test_a_rare_filter_still_finds_its_best_rows)
+
+    @pytest.mark.parametrize("roles", [{}, {"keep": "c"}, {"label": "c"}])
+    def test_many_segments_equal_the_twin(self, lite, roles):
+        rng, index = np.random.default_rng(0), lite.create_vectors(**roles)
+        stored, queries = (twin.random_table(rng, ["normal", "small", "text"], n, 0.1) for n in (300, 20))
+        with states.segments_of(40, run=3):
+            index.add(stored | {"c": ["x"] * 300} if roles else stored)
+        twin.assert_exact(index, stored, queries, 9)

@@ -9,7 +9,7 @@ from pathlib import PurePath
 import sqlalchemy as sa
 import xxhash
 
-from minicolumn.errors import ArgumentError, InputError, SourceChangedError
+from minicolumn.errors import ArgumentError, InputError, ReadOption, SourceChangedError
 from minicolumn.formats import ReadOptions, Source, find_column, fingerprint
 from minicolumn.index.schema import Schema
 from minicolumn.ingest.bookmarks import FileState, Start
@@ -64,6 +64,16 @@ class History:
             if opened := self._continued(path, blank, record):
                 return opened
         return self._from_the_top(path, blank, seen if self._replacing else same_path)
+
+    def unheeded(self, path: str) -> list[ReadOption]:
+        """Give the options of this call that an earlier ingest of a file did not have."""
+        states = [FileState(**record.progress) for record in self._known.related(_stored_path(path), "")]
+        wanted, used = (
+            (vars(self._overruled(states[-1])), vars(ReadOptions(**states[-1].options)))
+            if states
+            else ({}, {})
+        )
+        return [ReadOption(name, value) for name, value in wanted.items() if value != used[name]]
 
     def _adds_nothing(
         self, blank: Start, finished: list[SourceRecord], same_path: list[SourceRecord]

@@ -7,7 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from minicolumn.errors import ArgumentError, Call, InputError, NotFoundError, Option, StaleError, StorageError
+from minicolumn.errors import (
+    ArgumentError,
+    Call,
+    InputError,
+    NotFoundError,
+    Option,
+    SourceChangedError,
+    StaleError,
+    StorageError,
+)
 from minicolumn.formats import Chunk, ReadOptions, Source, check_options, expand_paths
 from minicolumn.formats.base import CHUNK_BYTES
 from minicolumn.formats.rejects import check_rejects
@@ -66,9 +75,7 @@ class Ingest:
                 restarts.append(stale.start)
                 _require_headway(stale, restarts)
         if paths and all(result.resumed and not result.rows for result in results):
-            # No row needed a plan, but a role that the index cannot take must not pass for accepted.
-            with suppress(InputError, NotFoundError):
-                self.sink.plan(self.sink.open(paths[-1], self.options))
+            self._refuse_unheeded(paths)
         return results
 
     def inputs(self, given: list[str]) -> list[str]:
@@ -88,6 +95,19 @@ class Ingest:
         paths = [path for path in paths if path in given or os.path.realpath(path) != rejects]
         check_rejects(self.rejects, self.sink.handle.protected(paths))
         return paths
+
+    def _refuse_unheeded(self, paths: list[str]) -> None:
+        """Refuse, though no row was read, a role that the index cannot take and options that no file was read with."""
+        with suppress(InputError, NotFoundError):
+            self.sink.plan(self.sink.open(paths[-1], self.options))
+        history = History(self.sink, self.options, self.append, self.replace, lambda: None)
+        if all(unheeded := list(map(history.unheeded, paths))):
+            raise SourceChangedError(
+                f"{paths[0]} is ingested already, and was not read with ",
+                unheeded[0][0],
+                ". ",
+                *self.sink.advice_on_reloading,
+            )
 
     def _attempt(self, unfinished: deque[tuple[str, Ingested]]) -> Cursor | None:
         """Ingest files, and take them off the queue. If another writer gets in the way, tell where."""

@@ -51,6 +51,11 @@ class Sink(ABC, Generic[Transaction, Planned, Content]):
         Option("replace", True),
         " to take the old ones out first.",
     )
+    advice_on_reloading: tuple[Part, ...] = (
+        "To read it again in that way, add ",
+        Option("replace", True),
+        ".",
+    )
 
     @abstractmethod
     def open(self, path: str, options: ReadOptions) -> Source:

@@ -52,6 +52,7 @@ class SequenceSink(Sink[Lesson, SequencePlan, Given]):
         Option("append", True),
         " to learn the file beside its old sequences, or drop the mac and learn again.",
     )
+    advice_on_reloading = ("A mac cannot forget. To read it in that way, drop the mac and learn again.",)
 
     def open(self, path: str, options: ReadOptions) -> Source:
         return self.files.open(path, options, asking=False)
