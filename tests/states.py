@@ -6,6 +6,7 @@ import traceback
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 import sqlalchemy as sa
 
 import twin
@@ -21,13 +22,10 @@ QUERIES = {"x": [0.5, 7.25, None], "y": [3, 11, 40], "colour": ["red", "blue", "
 @contextmanager
 def segments_of(rows, run=1):
     """Make a few dozen rows take many commits and segments, of which `run` are put in order together."""
-    usual, VectorCodec.capacity = VectorCodec.capacity, property(lambda _: rows)
-    VectorCodec.run_rows = property(lambda _: run * rows)
-    try:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(VectorCodec, "capacity", property(lambda _: rows))
+        patch.setattr(VectorCodec, "run_rows", property(lambda _: run * rows))
         yield
-    finally:
-        VectorCodec.capacity = usual
-        del VectorCodec.run_rows
 
 
 def lines(numbers, shift=0):

@@ -30,6 +30,7 @@ def mac(db, rng):
 
 SEARCHES = {
     "query": (vectors, lambda index, rows: index.query(rows).ids.tolist()),
+    "l2": (vectors, lambda index, rows: index.query(rows, measure="l2").ids.tolist()),
     "filtered": (vectors, lambda index, rows: index.query(rows, where="label != 1").ids.tolist()),
     "batches": (vectors, lambda index, rows: [hits.ids.tolist() for hits in index.query_batches(rows)]),
     "classify": (vectors, lambda index, rows: index.classify(rows).scores.tolist()),

@@ -22,6 +22,7 @@ def test_the_engine_names_no_flag():
     flags = [
         (path.name, node.value)
         for path in Path(minicolumn.__file__).parent.rglob("*.py")
+        if path.name != "errors.py"  # which says how advice is rendered
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]{2}", str(node.value))
     ]

@@ -9,6 +9,7 @@ import minicolumn
 import states
 import twin
 from minicolumn.index import building, compacting, scanning
+from minicolumn.index.loader import Loader
 from minicolumn.tasks import rows as stored_rows
 
 
@@ -123,3 +124,19 @@ def test_a_segment_is_bounded_in_bytes(lite, monkeypatch):
     index = lite.create_vectors(keep="note")
     index.add(pa.table({"x": np.arange(100.0), "note": ["a" * 1000] * 100}))
     assert max(each.row_count for each in segments_of(index)) <= 10
+
+
+@pytest.mark.parametrize("measure", ["votes", "l2"])
+def test_a_search_reads_only_the_segments_that_can_win(url, monkeypatch, measure):
+    rows, fetched, postings = states.random_rows(6400, features=2), [], Loader.postings
+    with minicolumn.connect(url) as db, states.segments_of(100, run=64):
+        db.create_vectors().add(rows)
+        expected = db.index().query(rows[:300] + 0.001, measure=measure).ids
+    monkeypatch.setattr(Loader, "postings", lambda *given: fetched.append(given[1].id) or postings(*given))
+    with minicolumn.connect(url) as db:
+        for _ in range(2):
+            assert (db.index().query(rows[0] + 0.001, measure=measure).ids == expected[:1]).all()
+        assert 1 <= len(fetched) <= 5
+        for row, ids in zip(rows, expected, strict=False):
+            assert (db.index().query(row + 0.001, measure=measure).ids == ids).all()
+    assert len(fetched) == len(set(fetched)) == 64

@@ -44,7 +44,8 @@ def shared_client():
 
 
 @pytest.fixture
-def client(shared_client):
+def client(shared_client, monkeypatch):
+    monkeypatch.setattr(dask_ingest.DaskRunner, "segments_a_chunk", 1)  # so that a file makes several tasks
     shared_client.wait_for_workers(2)  # a killed one is started again
     return shared_client
 

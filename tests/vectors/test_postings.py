@@ -10,7 +10,7 @@ from minicolumn.native.heaps import Heaps
 from minicolumn.native.octets import TABLE_BYTES
 from minicolumn.native.records import LINE, furnish
 from minicolumn.native.simd import address_of, flag, uint16s, variable
-from minicolumn.search.bundles import ALL_SEGMENTS, bundles
+from minicolumn.search.bundles import Bundler
 from minicolumn.vectors.kernels import layout
 from minicolumn.vectors.kernels.comparing import open_job, use_heaps
 from minicolumn.vectors.kernels.counting import count_misses
@@ -64,7 +64,7 @@ def test_vote_bounds_from_sql_and_pyroaring_match_the_kernel(db):
     index.query(query)  # which builds the unions
     with index._index.reader() as reader:
         measure = measure_for(Matching(), reader)
-        (bundle,) = bundles(reader, measure.form, (), ALL_SEGMENTS)
+        bundle = Bundler(reader, measure.form, ()).bundle([0], keep=True)
         probe, heaps = measure.plain_probes(query, 1)[0], Heaps(1, 1, 0, None, None)
         scratch = np.zeros(2 * layout.scratch_size(len(probe), 1), np.uint8)
         kernel_misses(

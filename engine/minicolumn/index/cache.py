@@ -72,6 +72,10 @@ class Cache:
                 if len(own) > _MOST_BUNDLES:
                     del own[next(iter(own))]
 
+    def drop_bundle(self, index: str, name: Hashable) -> None:
+        with self._lock:
+            self._bundles.get(index, {}).pop(name, None)
+
     def forget(self, index: str, tokens: Collection[str]) -> None:
         """After a commit to an index, drop its bundles and the parts of its segments that are gone."""
         with self._lock:

@@ -1,7 +1,7 @@
-"""Segments in memory together, in the form that a kernel searches, within the memory budget."""
+"""Segments in memory together, in the form that a kernel searches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
@@ -85,72 +85,60 @@ class Bundle:
     kept: bool  # whether the segments stay in the cache afterwards
     parts: int = 0  # for the measure's own note on how much of them it has loaded
 
+    def keys(self) -> list[Key]:
+        """Give what the cache calls its segments."""
+        return list(map(_key, self.segments))
 
-def bundles(
-    reader: Reader, form: SegmentForm, conditions: tuple[Condition, ...], share: Share
-) -> Iterator[Bundle]:
-    """Yield all segments of a share, in as few bundles as the budget allows."""
-    cache, name = reader.loader.cache, (reader.snapshot.record.stamp, conditions, share)
-    if (kept := cache.bundle(reader.name, name)) is not None:
-        yield cast(Bundle, kept)
-        return
-    stored = reader.segments
-    mine = [n for n, segment in enumerate(stored) if segment.id % share.of == share.number]
-    while (smaller := form.smaller()) and sum(form.size(stored[number]) for number in mine) > cache.budget:
-        form = smaller
-    sizes = {number: form.size(stored[number]) for number in mine}
-    if sum(sizes.values()) <= cache.budget:
-        bundle = _bundle(reader, form, conditions, mine, keep=True)
-        cache.keep_bundle(reader.name, name, bundle, list(map(_key, bundle.segments)))
-        yield bundle
-        return
-    # Evicting the oldest would evict each segment just before its next turn. So those in the cache stay,
-    # and the others pass through a window.
-    window = max(cache.budget // 4, *sizes.values())
-    cache.make_room(window)
-    resident = [number for number in mine if form.made(cache.get(_key(stored[number])))]
-    if resident:
-        yield _bundle(reader, form, conditions, resident, keep=True)
-    groups: list[list[int]] = [[]]
-    for number in sorted(set(mine) - set(resident)):
-        if sum(sizes[other] for other in groups[-1]) + sizes[number] > window:
-            groups.append([])
-        groups[-1].append(number)
-    for group in groups:
-        keep = cache.used + sum(sizes[number] for number in group) + window <= cache.budget * 9 // 10
-        bundle = _bundle(reader, form, conditions, group, keep)
-        yield bundle
-        bundle.loaded.clear()  # free it before the next one is read
+
+@dataclass(frozen=True)
+class Bundler:
+    """Bundles segments, which it knows by their places in the snapshot."""
+
+    reader: Reader
+    form: SegmentForm
+    conditions: tuple[Condition, ...]
+
+    def is_at_hand(self, number: int) -> bool:
+        """Tell whether a segment is in memory, or is known to have no row that meets the conditions."""
+        segment, cache = self.reader.segments[number], self.reader.loader.cache
+        masks = cache.get((segment.meta.token, _masks_part(segment, self.conditions)))
+        return self.form.made(cache.get(_key(segment))) or (isinstance(masks, Masks) and masks.is_empty)
+
+    def bundle(self, numbers: Sequence[int], keep: bool) -> Bundle:
+        """Bundle those of some segments that have rows to find. With `keep`, they stay in the cache."""
+        form, loader, stored = self.form, self.reader.loader, self.reader.segments
+        masks = {number: _masks(self.reader, stored[number], self.conditions) for number in numbers}
+        masks = {number: mask for number, mask in masks.items() if not mask.is_empty}
+        loaded = {number: cast(Loaded, loader.cache.get(_key(stored[number]))) for number in masks}
+        absent = [number for number in masks if not form.made(loaded[number])]
+        decoders = (form.fetch(loader, stored[number]) for number in absent)
+        for number, decoded in zip(
+            absent, loader.threads.map(lambda decode: decode(), decoders), strict=True
+        ):
+            loaded[number] = decoded
+            if keep:
+                loader.cache.put(_key(stored[number]), decoded, form.size(stored[number]))
+        records = [
+            {"number": number, "first_row": stored[number].first_row}
+            | masks[number].fields
+            | loaded[number].fields
+            for number in masks
+        ]
+        names = form.record_type.names or ()
+        table = np.array(
+            [tuple(record.get(name, 0) for name in names) for record in records], form.record_type
+        )
+        return Bundle(
+            table, [stored[number] for number in masks], list(loaded.values()), list(masks.values()), keep
+        )
 
 
 def _key(segment: Segment) -> Key:
     return segment.meta.token, SEARCH_PART
 
 
-def _bundle(
-    reader: Reader, form: SegmentForm, conditions: tuple[Condition, ...], numbers: Sequence[int], keep: bool
-) -> Bundle:
-    loader, stored = reader.loader, reader.segments
-    masks = {number: _masks(reader, stored[number], conditions) for number in numbers}
-    masks = {number: mask for number, mask in masks.items() if not mask.is_empty}
-    loaded = {number: cast(Loaded, loader.cache.get(_key(stored[number]))) for number in masks}
-    absent = [number for number in masks if not form.made(loaded[number])]
-    decoders = (form.fetch(loader, stored[number]) for number in absent)
-    for number, decoded in zip(absent, loader.threads.map(lambda decode: decode(), decoders), strict=True):
-        loaded[number] = decoded
-        if keep:
-            loader.cache.put(_key(stored[number]), decoded, form.size(stored[number]))
-    records = [
-        {"number": number, "first_row": stored[number].first_row}
-        | masks[number].fields
-        | loaded[number].fields
-        for number in masks
-    ]
-    names = form.record_type.names or ()
-    table = np.array([tuple(record.get(name, 0) for name in names) for record in records], form.record_type)
-    return Bundle(
-        table, [stored[number] for number in masks], list(loaded.values()), list(masks.values()), keep
-    )
+def _masks_part(segment: Segment, conditions: tuple[Condition, ...]) -> Hashable:
+    return "masks", segment.live_digest, *(condition.digest for condition in conditions)
 
 
 def _masks(reader: Reader, segment: Segment, conditions: tuple[Condition, ...]) -> Masks:
@@ -171,9 +159,7 @@ def _masks(reader: Reader, segment: Segment, conditions: tuple[Condition, ...]) 
         fields = {name: 0 if array is None else array.ctypes.data for name, array in arrays.items()}
         return Masks(fields | {"patterns": distinct}, tuple(arrays.values()), segment.row_count // 4, False)
 
-    return reader.loader.cached(
-        segment, ("masks", segment.live_digest, *(c.digest for c in conditions)), make
-    )
+    return reader.loader.cached(segment, _masks_part(segment, conditions), make)
 
 
 def _packed(flags: Flags) -> NDArray[np.uint8]:

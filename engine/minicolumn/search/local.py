@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
-from minicolumn.arrays import Integers
+import numpy as np
+
+from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.index.reader import Reader
 from minicolumn.native.heaps import Heaps
-from minicolumn.search.bundles import ALL_SEGMENTS, Share, bundles
-from minicolumn.search.measure import Sliceable
+from minicolumn.search.bundles import ALL_SEGMENTS, Share
+from minicolumn.search.itinerary import itinerary
+from minicolumn.search.measure import AnyMeasure, Sliceable
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.query import Executor, Query
 
@@ -54,7 +58,9 @@ class LocalExecutor:
             totals = measure.totals(part.probes)
             heaps = Heaps(len(totals), k, tie_room, measure.bars(totals), part.exclude, measure.minor_limit)
             slices.append(_Slice(part.probes, totals, heaps))
-        for bundle in bundles(reader, measure.form, query.filter, self.share) if len(query.probes) else ():
+        promising = partial(_promising, measure, slices)
+        bundles = itinerary(reader, measure.form, query.filter, self.share, promising, self.once)
+        for bundle in bundles if len(query.probes) else ():
             for each in slices:
                 measure.run(reader.loader, bundle, each.probes, each.heaps, self.once)
         return slices
@@ -66,6 +72,20 @@ LOCAL = LocalExecutor()
 def search(reader: Reader, query: Query, executor: Executor = LOCAL) -> Neighbours:
     """Find the neighbours of all of a query's probes."""
     return Neighbours.joined(list(executor.run(reader, query)))
+
+
+def _promising(measure: AnyMeasure, slices: list[_Slice], boxes: Reals, most: int) -> Flags:
+    """Tell which boxes can still win, and are among the `most` best for some probe."""
+    wanted = np.zeros(len(boxes), bool)
+    for each in slices:
+        keys = measure.box_keys(boxes, each.probes)
+        is_open = keys <= each.heaps.bars()[:, None]
+        if most >= len(boxes) or not is_open.any():
+            wanted |= is_open.any(axis=0)
+        else:
+            best = np.argpartition(keys, most, axis=1)[:, :most]
+            wanted[best[np.take_along_axis(is_open, best, axis=1)]] = True
+    return wanted
 
 
 def _finished(query: Query, slices: list[_Slice]) -> Neighbours:
