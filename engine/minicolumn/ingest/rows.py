@@ -124,7 +124,8 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
         return plan.schema_after(stored, content) != stored
 
     def is_enough(self, plan: RowPlan, rows: int, size: int) -> bool:
-        return is_full_run(plan.codec, rows, size, self.index.cache.budget)
+        # What workers have staged is in order already, so it need not wait for more.
+        return self._has_workers or is_full_run(plan.codec, rows, size, self.index.cache.budget)
 
     def finish(self, transaction: Appender, plan: RowPlan) -> None:
         """Give the index its roles even if its first file has no rows."""
