@@ -1,8 +1,9 @@
 """Building a segment from a table. This needs no database, so threads and cluster workers can do it."""
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from minicolumn.errors import InputError, LimitError, Option, StaleError
 from minicolumn.formats import whole
 from minicolumn.index import cells, packing
 from minicolumn.index.codec import Codec
-from minicolumn.index.tables import joined_tables, rows_of
+from minicolumn.index.tables import Mapper, joined_tables, parts_of
 from minicolumn.limits import MOST_ID_BYTES
 from minicolumn.store import segments
 from minicolumn.store.segments import Content, Segment, SegmentMeta
@@ -43,8 +44,7 @@ class Built:
 
 _SEGMENT_TEXT_BYTES = 2**26
 _PAGE_BYTES = 2**21
-
-Mapper = Callable[[Callable[[Integers], Built], Iterable[Integers]], Iterator[Built]]
+_PARTS_AT_ONCE = 8  # that are copied out of a run's table together
 
 
 def new_name() -> str:
@@ -63,14 +63,22 @@ def build_all(
     table, run = joined_tables(tables), run or new_name()
     most_rows = min(codec.capacity, max(len(table) * _SEGMENT_TEXT_BYTES // max(_text_bytes(table), 1), 1))
 
-    def build_part(part: Integers) -> Built:
-        own, numbers = rows_of(table, part), part if rows is None else rows[part]
+    def taken() -> Iterator[tuple[pa.Table, Integers]]:
+        parts = codec.parts(table, most_rows)
+        at_once = min(_PARTS_AT_ONCE, len(table) // most_rows // 4 + 1)
+        while some := list(islice(parts, at_once)):
+            yield from zip(
+                parts_of(table, some, mapper), some if rows is None else map(rows.take, some), strict=True
+            )
+
+    def build_part(part: tuple[pa.Table, Integers]) -> Built:
+        own, numbers = part
         if (np.diff(numbers) < 0).any():
             order = np.argsort(numbers, kind="stable")
             own, numbers = own.take(order), numbers[order]
         return _build(codec, own, numbers, run)
 
-    return (map if len(table) <= most_rows else mapper)(build_part, codec.parts(table, most_rows))
+    return map(build_part, taken()) if len(table) <= most_rows else mapper(build_part, taken())
 
 
 def _build(codec: Codec, table: pa.Table, rows: Integers, run: str) -> Built:

@@ -1,6 +1,8 @@
 """Joining and picking from Arrow tables of rows, without copies of the whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +10,16 @@ import pyarrow as pa
 from minicolumn.arrays import Integers
 from minicolumn.ragged import starts_of
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 _SHORTEST_BATCH = 4096  # on average
+
+
+class Mapper(Protocol):
+    """Python's `map`, or that of some threads."""
+
+    def __call__(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]: ...
 
 
 def joined_tables(tables: Sequence[pa.Table]) -> pa.Table:
@@ -22,10 +33,26 @@ def joined_tables(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def rows_of(table: pa.Table, rows: Integers) -> pa.Table:
-    """Give some rows, which are listed in rising order. Arrow's `take` would first copy the table into one piece."""
-    if rows[-1] - rows[0] + 1 == len(rows):
-        return table.slice(rows[0], len(rows))
+    """Give some rows, which are listed in rising order."""
+    return parts_of(table, [rows], map)[0]
+
+
+def parts_of(table: pa.Table, parts: Sequence[Integers], mapper: Mapper) -> list[pa.Table]:
+    """Give the rows of each part. Arrow's `take` would first copy the table into one piece.
+
+    Each batch of the table is visited once for all parts, while it is in the processor's cache.
+    """
+    if all(part[-1] - part[0] + 1 == len(part) for part in parts):
+        return [table.slice(part[0], len(part)) for part in parts]
     batches = table.to_batches()
     starts = starts_of([len(batch) for batch in batches])
-    pieces = zip(batches, np.split(rows, np.searchsorted(rows, starts[1:-1])), starts, strict=False)
-    return pa.Table.from_batches([batch.take(piece - start) for batch, piece, start in pieces if len(piece)])
+    pieces = [np.split(part, np.searchsorted(part, starts[1:-1])) for part in parts]
+
+    def of_batch(number: int) -> list[pa.RecordBatch]:
+        own = [each[number] for each in pieces]
+        taken = batches[number].take(np.concatenate(own) - starts[number])
+        return [taken[first:end] for first, end in pairwise(starts_of(list(map(len, own))))]
+
+    return [
+        pa.Table.from_batches(slices) for slices in zip(*mapper(of_batch, range(len(batches))), strict=True)
+    ]

@@ -86,8 +86,8 @@ class VectorCodec(Codec):
         is_text = np.array([cells.kind_of(sample.schema.field(name).type) == "text" for name in self.order])
         return Splits(self.columns(sample), is_text, parts)
 
-    def _column(self, rows: pa.Table, feature: int) -> Reals:
-        return cells.to_numbers(rows[self.order[feature]])
+    def _column(self, rows: pa.Table, feature: int) -> Iterator[Reals]:
+        return map(cells.to_numbers, rows[self.order[feature]].chunks)
 
     def columns(self, table: pa.Table) -> Reals:
         """Give a table's features as (feature, row)."""

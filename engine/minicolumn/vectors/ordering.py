@@ -3,7 +3,7 @@
 The rows are split again and again in the feature in which they differ most. A sample chooses the splits.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.vectors.kernels.sampling import measure_spreads
 
-Columns = Callable[[int], Reals]  # gives a feature of all rows by its number
+Columns = Callable[[int], Iterable[Reals]]  # gives a feature of all rows by its number, in pieces
 Singles = NDArray[np.float32]
 
 SAMPLE_A_PART = 256  # rows
@@ -25,7 +25,7 @@ _JITTER = 1e-9  # parts equal rows at a threshold
 
 @dataclass(frozen=True)
 class _Split:
-    features: tuple[int, int]  # the best and the second best
+    features: list[int]  # the best, and where that has ties the second best
     threshold: float  # of the sample's keys
     low: "_Split | None"  # None stands for one part
     high: "_Split | None"
@@ -67,7 +67,7 @@ class Splits:
         if split is None:
             yield rows
             return
-        is_low = goes_low(split, _keys(*(standard(feature)[rows] for feature in split.features)))
+        is_low = goes_low(split, _keys(*(standard(feature).take(rows) for feature in split.features)))
         low, rows = rows.compress(is_low), rows.compress(~is_low)
         yield from self._descend(split.low, standard, low, goes_low)
         yield from self._descend(split.high, standard, rows, goes_low)
@@ -77,17 +77,23 @@ class Splits:
             return None
         caps = np.where(self._is_text, 1, _FAR)[:, None]
         scores = np.minimum(np.abs(cells - np.median(cells, axis=1, keepdims=True)), caps).mean(axis=1)
-        best, second = np.resize(np.argsort(-scores, kind="stable"), 2).tolist()
-        keys, low_parts = self._jittered(_keys(cells[best], cells[second])), parts // 2
-        order, cut = np.argsort(keys), cells.shape[1] * low_parts // parts
+        features, low_parts = np.argsort(-scores, kind="stable")[:2].tolist(), parts // 2
+        cut = cells.shape[1] * low_parts // parts
+        best = np.sort(cells[features[0]])
+        if np.count_nonzero(best == best[cut]) <= 2:
+            del features[1:]
+        keys = self._jittered(_keys(*cells[features]))
+        order = np.argsort(keys)
         low, high = (
             self._grown(cells[:, order[:cut]], low_parts),
             self._grown(cells[:, order[cut:]], parts - low_parts),
         )
-        return _Split((best, second), float(keys[order[cut]]), low, high, low_parts, parts)
+        return _Split(features, float(keys[order[cut]]), low, high, low_parts, parts)
 
     def _cached(self, columns: Columns) -> Callable[[int], Singles]:
-        return cache(lambda feature: self._standard(feature, columns(feature)))
+        return cache(
+            lambda feature: np.concatenate([self._standard(feature, piece) for piece in columns(feature)])
+        )
 
     def _standard(self, feature: int, values: Reals) -> Singles:
         """Give cells in spreads from their median. Texts are numbered, and missing cells lie below all others."""
@@ -109,8 +115,8 @@ class Splits:
         return keys + _JITTER * self._random.random(len(keys))
 
 
-def _keys(best: Singles, second: Singles) -> Singles:
-    return best + np.float32(_TIE_BREAK) * second
+def _keys(best: Singles, second: Singles | None = None) -> Singles:
+    return best if second is None else best + np.float32(_TIE_BREAK) * second
 
 
 def _lowest_share(split: _Split, keys: Singles) -> Flags:
