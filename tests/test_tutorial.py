@@ -34,6 +34,7 @@ def test_the_page_runs_as_shown(page, tmp_path, monkeypatch):
     shutil.copy(DOCS / "penguins.csv", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(terminal, "width", lambda: 120)
+    monkeypatch.setenv("COLUMNS", "120")
     names, blocks = {}, BLOCK.findall((DOCS / page).read_text(encoding="utf-8"))
     assert blocks
     for file, language, text in blocks:

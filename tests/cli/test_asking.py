@@ -38,7 +38,7 @@ def test_classify_and_explain_take_such_a_row(shell):
         ("carat=1 price=5", 2, "use --where"),
         ("cut=Very Good", 2, "with quotes around"),
         ("carat=1 Carat=2", 2, "two different values"),
-        ("carat=big", 1, "'big'"),
+        ("carat=big", 1, "'big' is not a number. Correct it, or use --missing big."),
         ("carat=1 --delimiter ';'", 1, "--delimiter does not apply"),
         ("carat=1 --like 0", 2, "Give either"),
         ("carat=1 --nested --format csv", 2, "no effect"),

@@ -89,6 +89,15 @@ def test_a_bad_line_is_named_by_its_number(lite, pipe):
         pipe.answer(answers, "many,red\n")
 
 
+def test_an_empty_object_is_a_query_that_matches_nothing(lite, pipe):
+    answers = animals(lite).query_batches("-", 1)
+    assert [pipe.answer(answers, line).found.tolist() for line in ("{}\n", '{"x": 1}\n', "{}\n")] == [
+        [0],
+        [1],
+        [0],
+    ]
+
+
 def test_a_bad_option_is_refused_before_any_line(lite, pipe):
     with pytest.raises(minicolumn.NotFoundError, match="no column 'paws'"):
         pipe.answer(animals(lite).query_batches("-", columns=["paws"]), "")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from minicolumn.errors import InputError
+from minicolumn.errors import InputError, ReadOption
 from minicolumn.formats import Chunk, Source, match_columns, whole
 from minicolumn.formats.json_lines import JsonLinesSource
 from minicolumn.index.schema import Schema, listed
@@ -60,7 +60,7 @@ class QuestionSource:
                 f"The index has no column {listed(unknown)}, which {source.name} has. "
                 f"It lacks the features {listed(absent)}. Correct each name, or leave it out."
             )
-        if len(absent) == len(schema.features):
+        if len(absent) == len(schema.features) and source.columns:
             return schema
         if isinstance(source, JsonLinesSource):
             source.allow_keys(absent)  # which later lines may have
@@ -85,7 +85,10 @@ class Part:
         binding = self.asked.binding(schema, carried)
         if self.chunk is None:
             return no_rows(schema if schema.features else binding.schema)
-        batch = self.chunk.read(binding.wants(undecided="text"), self.asked.choices)
+        try:
+            batch = self.chunk.read(binding.wants(undecided="text"), self.asked.choices)
+        except InputError as error:
+            raise _with_advice_for_queries(error) from None
         self.asked.choices |= batch.choices
         self.count = len(batch.table)
         self.names = self.first if binding.id_column is None else whole(batch.table[binding.id_column])
@@ -116,6 +119,16 @@ class Part:
                 return None
         self.asked.naming.check(self.names, self.asked.source.name)
         return [[record.get(binding.columns[name]) for name in schema.features] for record in records]
+
+
+def _with_advice_for_queries(error: InputError) -> InputError:
+    """A reader advises roles and files of rejects too, which only an ingest can take."""
+    if all(isinstance(option, ReadOption) for option in error.options):
+        return error
+    advice: list[str | ReadOption] = ["Correct it"]
+    for option in error.options:
+        advice += [", or use ", option] if isinstance(option, ReadOption) else []
+    return type(error)(error.parts[0], *advice, ".")
 
 
 def _missing_type(schema: Schema, name: str) -> pa.DataType:
