@@ -408,3 +408,13 @@ def test_damage_to_what_is_remembered_is_overcome(db, url):
     with pytest.raises(minicolumn.StorageError, match="Name the table"):
         index.sync()
     assert counts(index.sync("t")) == counts(index.sync()) == (0, 0, 0, 39)
+
+
+def test_a_target_is_followed(db, url):
+    sql(url, "CREATE TABLE t (id integer PRIMARY KEY, x float8, price numeric(6, 2))")
+    sql(url, "INSERT INTO t VALUES (1, 1, 10.50), (2, 2, 20), (3, 3, NULL)")
+    (index := db.create_vectors()).sync("t", target="price")
+    index.delete([3])  # so that all rows are compared
+    sql(url, "UPDATE t SET price = -20 WHERE id = 2")
+    assert counts(index.sync()) == (1, 1, 0, 1)
+    assert index.get([1, 2, 3])["price"].to_pylist() == [10.5, -20, None]
