@@ -6,5 +6,6 @@ import_extra("sklearn", "sklearn")
 
 from minicolumn.passwords import SecretAddress  # noqa: E402
 from minicolumn.sklearn.classifier import MinicolumnClassifier  # noqa: E402
+from minicolumn.sklearn.neighbors import MinicolumnNeighbors  # noqa: E402
 
-__all__ = ["MinicolumnClassifier", "SecretAddress"]
+__all__ = ["MinicolumnClassifier", "MinicolumnNeighbors", "SecretAddress"]
