@@ -20,11 +20,11 @@ def rows_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Vecto
     return index
 
 
-def vectors_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Vectors":
+def vectors_index(db: "minicolumn.Database", name: str | None, job: str = "be tuned") -> "minicolumn.Vectors":
     index = db.index(name)
     if index.kind != "vectors":
         raise ArgumentError(
-            f"Only an index of vectors can be tuned, and {index.name!r} is of the kind {index.kind!r}. "
+            f"Only an index of vectors can {job}, and {index.name!r} is of the kind {index.kind!r}. "
             "Name another with ",
             Option("name"),
             ".",

@@ -9,13 +9,16 @@ from minicolumn_cli.commands.classify import classify
 from minicolumn_cli.commands.compact import compact
 from minicolumn_cli.commands.defaults import defaults
 from minicolumn_cli.commands.delete import delete, drop
+from minicolumn_cli.commands.duplicates import duplicates
 from minicolumn_cli.commands.evaluate import evaluate
 from minicolumn_cli.commands.explain import explain
 from minicolumn_cli.commands.export import export, get
+from minicolumn_cli.commands.fill import fill
 from minicolumn_cli.commands.info import info
 from minicolumn_cli.commands.ingest import ingest
 from minicolumn_cli.commands.link import link, unlink
 from minicolumn_cli.commands.mac import mac
+from minicolumn_cli.commands.outliers import outliers
 from minicolumn_cli.commands.query import query
 from minicolumn_cli.commands.sync import sync
 from minicolumn_cli.commands.tune import tune
@@ -25,6 +28,7 @@ _TASKS = {
     "Store rows": [ingest, sync, delete],
     "Ask": [query, classify, explain, get],
     "Check and improve the answers": [evaluate, tune, defaults, link, unlink],
+    "Clean a table": [fill, outliers, duplicates],
     "Learn sequences": [mac],
     "Look after a database": [info, export, check, compact, drop, capacity],
 }

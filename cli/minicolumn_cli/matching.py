@@ -80,6 +80,31 @@ def matching(command: Command) -> Command:
     )
 
 
+def cut_offs(command: Command) -> Command:
+    """Add the flags that say how well a row has to match, below `matching`, to which they are added."""
+
+    @wraps(command)
+    def run(matching: Matching, **others: Any) -> None:
+        values = {name: others.pop(name) for name in ("max_distance", "min_votes", "min_score")}
+        command(
+            matching=matching | {name: value for name, value in values.items() if value is not None}, **others
+        )
+
+    return stacked(
+        [
+            click.option(
+                "--max-distance", type=float, metavar="X", help="A row that is further away is no match."
+            ),
+            click.option("--min-votes", type=float, metavar="N", help="A row with fewer votes is no match."),
+            click.option(
+                "--min-score", type=float, metavar="X", help="Sets: a set that scores less is no match."
+            ),
+        ],
+        run,
+        "Flags for cut-offs",
+    )
+
+
 def voting(command: Command) -> Command:
     """Add the flags that say how a class is chosen among the best rows. The command gets `voting`."""
 

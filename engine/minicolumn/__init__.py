@@ -43,8 +43,10 @@ if TYPE_CHECKING:
     from minicolumn.sets.measure import SetHits
     from minicolumn.store.sizes import Sizes
     from minicolumn.tasks.classes import Classes
+    from minicolumn.tasks.duplicates import Duplicates
     from minicolumn.tasks.evaluation import Evaluation
     from minicolumn.tasks.explanation import Explanation
+    from minicolumn.tasks.outliers import Outliers
     from minicolumn.vectors.defaults import Feature
     from minicolumn.vectors.index import Vectors
     from minicolumn.vectors.measure import VectorHits
@@ -58,6 +60,7 @@ _HOMES = {
     "Column": "ingest.columns",
     "Connectivity": "index.connectivity",
     "Database": "database",
+    "Duplicates": "tasks.duplicates",
     "Familiarity": "mac",
     "Evaluation": "tasks.evaluation",
     "Explanation": "tasks.explanation",
@@ -65,6 +68,7 @@ _HOMES = {
     "Hits": "search.hits",
     "Ingested": "ingest.commits",
     "Mac": "mac",
+    "Outliers": "tasks.outliers",
     "Recalled": "mac",
     "Result": "results",
     "SetHits": "sets.measure",
@@ -92,6 +96,7 @@ __all__ = [
     "Connectivity",
     "DamageError",
     "Database",
+    "Duplicates",
     "Error",
     "Evaluation",
     "ExistsError",
@@ -107,6 +112,7 @@ __all__ = [
     "NewerFormatError",
     "NotFoundError",
     "Option",
+    "Outliers",
     "Progress",
     "ReadOptions",
     "Recalled",

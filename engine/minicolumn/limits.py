@@ -7,6 +7,7 @@ MOST_WHOLE_BYTES = 2**30  # input that has to be in memory at once, after decomp
 MOST_SHEET_CELLS = 50_000_000  # the rectangle that holds a worksheet's cells
 MOST_NESTING = 16  # of lists in a cell
 MOST_K = 1_000_000  # matches asked for in one query
+MOST_DONORS = 500  # best rows that `fill` uses for one row; its time grows with their cube
 MOST_ID_BYTES = 1_000  # PostgreSQL refuses index entries of about 2,700 bytes
 MOST_ELEMENTS = 10_000_000  # of one set
 MOST_RADII = 16  # in one query of sets

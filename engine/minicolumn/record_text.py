@@ -12,6 +12,7 @@ from minicolumn.formulas import escape_formula
 # Also semicolons and tabs, or a spreadsheet that splits at those would find formulas inside a cell.
 NEEDS_QUOTES = '[",;\t\r\n]'
 
+_INFINITE = (math.inf, -math.inf)
 _needs_quotes = re.compile(NEEDS_QUOTES).search
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
@@ -26,8 +27,13 @@ def format_records(records: Iterable[Mapping[str, object]], names: Sequence[str]
 
 
 def json_line(record: Mapping[str, object]) -> str:
-    """Give one line of JSON, with null for NaN, which JSON does not have."""
-    return _as_json({name: None if value != value else value for name, value in record.items()}) + "\n"
+    """Give one line of JSON, with null for NaN and infinity, which JSON does not have."""
+    return (
+        _as_json(
+            {name: None if value != value or value in _INFINITE else value for name, value in record.items()}
+        )
+        + "\n"
+    )
 
 
 def csv_line(values: Iterable[object]) -> str:

@@ -11,7 +11,7 @@ import minicolumn
 from minicolumn_cli import options, terminal
 from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Matching, matching
+from minicolumn_cli.matching import Matching, cut_offs, matching
 from minicolumn_cli.output import Style, chosen_style, counted, say, show_records, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
@@ -40,10 +40,8 @@ _SAMPLE = 200  # records, by which their widths are judged
 @click.option(
     "--nested", is_flag=True, help="Print one line of JSON for each query, with a list of the rows found."
 )
-@click.option("--max-distance", type=float, metavar="X", help="A row that is further away is no match.")
-@click.option("--min-votes", type=float, metavar="N", help="A row with fewer votes is no match.")
-@click.option("--min-score", type=float, metavar="X", help="Sets: leave out those that score less.")
 @matching
+@cut_offs
 @options.where
 @options.answers
 @options.scheduler
@@ -56,9 +54,6 @@ def query(
     like: tuple[str, ...],
     columns: tuple[str, ...],
     nested: bool,
-    max_distance: float | None,
-    min_votes: float | None,
-    min_score: float | None,
     matching: Matching,
     where: tuple[str, ...],
     style: Style,
@@ -80,8 +75,6 @@ def query(
       minicolumn query forest.db --like 17 --measure l2 --max-distance 0.5
     """
     options.require_file_or_like(rows, like)
-    cut_offs = {"max_distance": max_distance, "min_votes": min_votes, "min_score": min_score}
-    matching |= {name: value for name, value in cut_offs.items() if value is not None}
     if nested:
         options.refuse("style", "into", reason="with --nested, which prints JSON")
     index = rows_index(db, name)

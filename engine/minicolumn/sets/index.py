@@ -5,7 +5,7 @@ from collections.abc import Generator
 from functools import partial
 from typing import Any, Literal
 
-from minicolumn.arguments import own_options, refuse_given
+from minicolumn.arguments import own_options, refuse_given, require_size
 from minicolumn.errors import Option
 from minicolumn.formats import ReadOptions
 from minicolumn.index.cluster import Client
@@ -29,6 +29,7 @@ from minicolumn.store.sizes import Sizes
 from minicolumn.tasks.classes import Classes
 from minicolumn.tasks.classify import classify, classify_batches
 from minicolumn.tasks.deciding import Voters, Voting
+from minicolumn.tasks.duplicates import Duplicates, duplicates
 from minicolumn.tasks.evaluate import TestSet, evaluate
 from minicolumn.tasks.evaluation import Evaluation
 from minicolumn.tasks.explain import explain
@@ -279,6 +280,23 @@ class Sets(RowIndex):
         )
         return self._answer(
             partial(Jaccard, within, inhibition, None), where, None, explain, questions, k, voting, SetHits
+        )
+
+    @own_options
+    def duplicates(
+        self,
+        k: int = 10,
+        *,
+        min_score: float = 0.8,
+        within: Radii | None = None,
+        where: Where = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Duplicates:
+        """Find the pairs of stored sets that score at least `min_score`, at most k for each set."""
+        measuring = partial(Jaccard, within, True, require_size(min_score, "min_score"))
+        return self._answer(
+            measuring, where, client, duplicates, Questions(self._opener, progress=progress), k
         )
 
     @own_options

@@ -57,6 +57,12 @@ class Questions:
             refuse_given("on stored rows", read=self.read)
         return self
 
+    def or_stored(self) -> "Questions":
+        """Give these questions, for a task that takes all stored rows where no rows are given."""
+        if self.rows is None and self.read != _DETECT:
+            refuse_given("on stored rows", read=self.read)
+        return self
+
     @property
     def is_repeatable(self) -> bool:
         """Whether they can be read twice, and with nobody noticing."""
@@ -101,17 +107,25 @@ class Questions:
             for first in range(0, max(len(table), 1), size):
                 yield Batch(*(each[first : first + size] for each in (table, names, own)))
             return
+        for part, table in self.tables(reader, size, carried):
+            names = part.names
+            for first in range(0, max(len(table), 1), size):
+                named = names + first if isinstance(names, int) else names[first : first + size]
+                yield Batch(table if len(table) <= size else table[first : first + size], named)
+
+    def tables(
+        self, reader: Reader, size: int, carried: Iterable[str] = ()
+    ) -> Iterator[tuple[Part, pa.Table]]:
+        """Yield each part of `rows` with its table. One from standard input may have more than `size` rows."""
         carried, stored_texts = tuple(carried), StoredTexts(reader)
         schema = reader.spelled_schema() if carried else reader.schema
         is_part = isinstance(self.rows, Part)
         for part in (
             [self.rows] if is_part else self._parts(schema, carried, size, reader.loader.cache.budget)
         ):
-            table, names = part.table(schema, carried), part.names
+            table = part.table(schema, carried)
             stored_texts.check_table(table)
-            for first in range(0, max(len(table), 1), size):
-                named = names + first if isinstance(names, int) else names[first : first + size]
-                yield Batch(table if len(table) <= size else table[first : first + size], named)
+            yield part, table
 
     def _plain_rows(self, reader: Reader) -> list[plain_rows.Row] | None:
         if isinstance(self.rows, Part):

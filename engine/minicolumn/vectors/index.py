@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+import pyarrow as pa
+
 from minicolumn.arguments import own_options
 from minicolumn.formats import ReadOptions, Source, open_source
 from minicolumn.index.cluster import Client
@@ -28,12 +30,16 @@ from minicolumn.store.sizes import Sizes
 from minicolumn.tasks.classes import Classes
 from minicolumn.tasks.classify import classify, classify_batches
 from minicolumn.tasks.deciding import Voters, Voting
+from minicolumn.tasks.duplicates import Duplicates
 from minicolumn.tasks.evaluate import TestSet, evaluate
 from minicolumn.tasks.evaluation import Evaluation
 from minicolumn.tasks.explain import explain
 from minicolumn.tasks.explanation import Explanation
+from minicolumn.tasks.fill import fill, fill_batches
 from minicolumn.tasks.find import Columns, find, find_batches
+from minicolumn.tasks.outliers import Outliers, Top, outliers, outliers_batches
 from minicolumn.tasks.questions import Questions
+from minicolumn.vectors.cleaning import Cleaning
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.defaults import (
     Feature,
@@ -364,6 +370,141 @@ class Vectors(RowIndex):
             voting,
             level,
         )
+
+    @own_options
+    def fill(
+        self,
+        rows: Any = None,
+        k: int = 32,
+        *,
+        measure: MeasureName | None = None,
+        scale: bool = True,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        max_distance: float | None = None,
+        min_votes: float | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> pa.Table:
+        """Give `rows`, or else the stored rows, with each missing feature filled in from the k best stored rows.
+
+        A number is their weighted mean, moved along their trend and kept within their range. A text is their
+        commonest. The measure is "l1" unless told otherwise, and what `tune` saved plays no part. A row that
+        the cut-offs leave with no match stays as it is. The index does not change.
+        """
+        questions = Questions(self._opener, rows, None, read, progress).or_stored()
+        how = Cleaning.for_fill(Matching.of(radius, within, weights, measure, scale, max_distance, min_votes))
+        return self._answer(how.measure, where, client, how.task(fill), questions, k)
+
+    @own_options
+    def fill_batches(
+        self,
+        rows: Any = None,
+        k: int = 32,
+        *,
+        measure: MeasureName | None = None,
+        scale: bool = True,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        max_distance: float | None = None,
+        min_votes: float | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Generator[pa.Table, None, None]:
+        """Do what `fill` does a batch at a time, for input of any length. All batches see one committed state."""
+        questions = Questions(self._opener, rows, None, read, progress).or_stored()
+        how = Cleaning.for_fill(Matching.of(radius, within, weights, measure, scale, max_distance, min_votes))
+        return self._stream(how.measure, where, client, how.task(fill_batches), questions, k)
+
+    @own_options
+    def outliers(
+        self,
+        rows: Any = None,
+        k: int = 20,
+        *,
+        top: Top = 50,
+        measure: MeasureName | None = None,
+        scale: bool = True,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        max_distance: float | None = None,
+        min_votes: float | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Outliers:
+        """Find the `top` of `rows`, or else of the stored rows, that lie farthest from their k best stored rows.
+
+        With `top="all"`, every row is scored, in its own order. By default the distance is L2, with each number
+        weighed by the gap that is usual between neighbours. Any matching option but `weights` gives the plain
+        distance. What `tune` saved plays no part. `where` picks the stored rows that take part.
+        """
+        questions = Questions(self._opener, rows, None, read, progress).or_stored()
+        how = Cleaning.for_outliers(
+            Matching.of(radius, within, weights, measure, scale, max_distance, min_votes)
+        )
+        return self._answer(how.measure, where, client, how.task(outliers), questions, k, top)
+
+    @own_options
+    def outliers_batches(
+        self,
+        rows: Any = None,
+        k: int = 20,
+        *,
+        measure: MeasureName | None = None,
+        scale: bool = True,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        max_distance: float | None = None,
+        min_votes: float | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Generator[Outliers, None, None]:
+        """Do what `outliers` does with `top="all"` a batch at a time. All batches see one committed state."""
+        questions = Questions(self._opener, rows, None, read, progress).or_stored()
+        how = Cleaning.for_outliers(
+            Matching.of(radius, within, weights, measure, scale, max_distance, min_votes)
+        )
+        return self._stream(how.measure, where, client, how.task(outliers_batches), questions, k)
+
+    @own_options
+    def duplicates(
+        self,
+        k: int = 10,
+        *,
+        measure: MeasureName | None = None,
+        scale: bool = True,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        max_distance: float | None = None,
+        min_votes: float | None = None,
+        where: Where = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Duplicates:
+        """Find the stored rows that are the same or nearly so. Each is paired with its k best matches at most.
+
+        A pair needs `min_votes` equal features, or has to lie within `max_distance`. With neither, identical
+        rows are pairs, and so are rows that share far more features than this table's rows do by chance.
+        `radius` and `within` let numbers differ. What `tune` saved plays no part.
+        """
+        questions = Questions(self._opener, progress=progress)
+        how = Cleaning.for_duplicates(
+            Matching.of(radius, within, weights, measure, scale, max_distance, min_votes)
+        )
+        return self._answer(how.measure, where, client, how.duplicates, questions, k)
 
     def tune(
         self,

@@ -1,0 +1,62 @@
+"""Setting aside the stored rows that are identical to an earlier one, so that a crowd costs one search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from minicolumn.arrays import Integers, Reals
+from minicolumn.conditions.criteria import OneOf, Verdicts, verdicts_of
+from minicolumn.conditions.logic import ColumnTest
+from minicolumn.search.searcher import Searcher
+from minicolumn.tasks import findable
+
+
+@dataclass(frozen=True)
+class Originals:
+    """Tells the first of each set of identical rows, its original, from the others, its copies."""
+
+    searcher: Searcher  # finds only originals
+    count: int
+    copies: Integers  # their row numbers
+    copied: Integers  # for each copy, that of its original
+
+    @classmethod
+    def of(cls, searcher: Searcher, compared: list[str]) -> "Originals":
+        """Compare the rows that a searcher can find, by a 64-bit hash of these features."""
+        reader = searcher.reader
+        row_parts, hash_parts = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
+        for places in findable.in_stored_order(searcher, findable.rows_at_once(reader)):
+            table = reader.take(places, compared)
+            blanks = dict.fromkeys(reader.schema.features, pa.nulls(places.size))
+            row_parts.append(places.rows)
+            hash_parts.append(
+                reader.codec.hashes(pa.table(blanks | dict(zip(compared, table.columns, strict=True))))
+            )
+        hashes = np.concatenate(hash_parts)
+        order = np.argsort(hashes)
+        rows, hashes = np.concatenate(row_parts)[order], hashes[order]
+        starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))[: len(rows)]
+        firsts = np.repeat(np.minimum.reduceat(rows, starts), np.diff(starts, append=len(rows)))
+        copies = rows[rows != firsts]
+        if len(copies):
+            searcher = searcher.among(ColumnTest(None, _RowNumbers.of(copies), negated=True))
+        return cls(searcher, len(starts), copies, firsts[rows != firsts])
+
+
+@dataclass(frozen=True)
+class _RowNumbers(OneOf):
+    """Asks whether a row's number is one of very many, which would take long to spell out."""
+
+    bits: bytes = b""  # one for each row number, and at least one more that is not set
+
+    @classmethod
+    def of(cls, rows: Integers) -> "_RowNumbers":
+        flags = np.zeros(rows.max() + 2, bool)
+        flags[rows] = True
+        return cls((), bits=np.packbits(flags).tobytes())
+
+    def on_ranges(self, lows: Reals, highs: Reals) -> Verdicts:
+        """Judge row numbers. These are always known exactly, so their bounds are equal."""
+        rows = np.minimum(lows.astype(np.int64), 8 * len(self.bits) - 1)
+        return verdicts_of(np.frombuffer(self.bits, np.uint8)[rows // 8] & (128 >> rows % 8) != 0)

@@ -1,0 +1,121 @@
+"""Estimating a row's missing numbers from its best rows: their mean, moved along their own trend.
+
+The trend is a weighted ridge regression on the row's present numbers. It is solved in its dual form, which has
+an unknown for each best row and not for each feature, so one solution serves all of the row's missing cells.
+"""
+
+import math
+
+import numpy as np
+
+from minicolumn.arrays import Flags, Integers, Reals
+from minicolumn.native.compiler import helper, kernel
+from minicolumn.native.threads import Threads
+
+_RIDGE = 0.3  # beside features that are scaled to a variance of at most 1
+_AT_ONCE = 512  # rows
+
+
+def estimate_numbers(
+    asked: Reals, stored: Reals, entries: Integers, weights: Reals, guides: Flags, threads: Threads
+) -> tuple[Reals, Integers]:
+    """Give estimates for the NaN cells of `asked`, and how many best rows had each of those cells.
+
+    Cells are (row, feature). `entries` and `weights` are (asked row, rank). The trend follows the `guides`.
+    """
+    k, estimates, donors = entries.shape[1], asked.copy(), np.zeros(asked.shape, np.int64)
+    unknowns = 0 if np.isnan(asked[:, guides]).all() else k
+
+    def work(first: int) -> None:
+        part, scratch = slice(first, first + _AT_ONCE), (np.empty((unknowns, k)), np.empty((4, k)))
+        _estimate(estimates[part], stored, entries[part], weights[part], guides, donors[part], *scratch)
+
+    list(threads.map(work, range(0, len(asked) if np.isnan(asked).any() else 0, _AT_ONCE)))
+    return estimates, donors
+
+
+@kernel
+def _estimate(
+    rows: Reals,
+    stored: Reals,
+    entries: Integers,
+    weights: Reals,
+    guides: Flags,
+    donors: Integers,
+    gram: Reals,
+    scratch: Reals,
+) -> None:
+    roots, values, offsets, pulls = scratch[0], scratch[1], scratch[2], scratch[3]
+    k = len(roots)
+    for number in range(len(rows)):
+        row, best, total = rows[number], entries[number], 0.0
+        for rank in range(k):
+            total += weights[number, rank]
+        for rank in range(k):
+            roots[rank], pulls[rank] = math.sqrt(weights[number, rank] / total), 0.0
+        for rank in range(len(gram)):
+            for other in range(k):
+                gram[rank, other] = _RIDGE if rank == other else 0.0
+
+        for feature in range(len(row)):
+            if guides[feature] and row[feature] == row[feature]:
+                gap = row[feature] - _centre(stored, feature, best, roots, values, offsets)
+                # With the row's own gap in the scale, a feature in which it lies far out cannot drag it away.
+                variance = gap * gap
+                for rank in range(k):
+                    variance += offsets[rank] * offsets[rank]
+                if 1e-300 < variance < 1e300:
+                    for rank in range(k):
+                        share, line = offsets[rank] / variance, gram[rank]
+                        pulls[rank] += share * gap
+                        for other in range(k):
+                            line[other] += share * offsets[other]
+        _solve(gram, pulls)
+
+        for feature in range(len(row)):
+            if row[feature] != row[feature]:
+                estimate = _centre(stored, feature, best, roots, values, offsets)
+                low, high = math.inf, -math.inf
+                for rank in range(k):
+                    if values[rank] == values[rank]:
+                        estimate += pulls[rank] * offsets[rank]
+                        low, high = min(low, values[rank]), max(high, values[rank])
+                        donors[number, feature] += 1
+                if low <= high:
+                    row[feature] = min(estimate, high) if estimate > low else low
+
+
+@helper
+def _centre(
+    stored: Reals, feature: int, best: Integers, roots: Reals, values: Reals, offsets: Reals
+) -> float:
+    """Give a feature's weighted mean, and note each best row's value and its weighted offset from the mean."""
+    origin, total, weight = math.nan, 0.0, 0.0
+    for rank in range(len(best)):
+        values[rank] = value = stored[best[rank], feature] if best[rank] >= 0 else math.nan
+        if value == value:
+            # Summing from one of the values makes the mean of equal values exact, so they show no trend.
+            origin = origin if origin == origin else value
+            total += roots[rank] * roots[rank] * (value - origin)
+            weight += roots[rank] * roots[rank]
+    mean = origin + total / weight
+    for rank in range(len(best)):
+        offsets[rank] = roots[rank] * (values[rank] - mean) if values[rank] == values[rank] else 0.0
+    return mean
+
+
+@helper
+def _solve(matrix: Reals, vector: Reals) -> None:
+    """Solve in place by elimination. The matrix is symmetric and positive definite, so it needs no pivots."""
+    size = len(matrix)
+    for step in range(size):
+        pivot = matrix[step]
+        for below in range(step + 1, size):
+            factor, line = pivot[below] / pivot[step], matrix[below]
+            vector[below] -= factor * vector[step]
+            for column in range(size):  # whole lines suit vector instructions
+                line[column] -= factor * pivot[column]
+    for step in range(size - 1, -1, -1):
+        for column in range(step + 1, size):
+            vector[step] -= matrix[step, column] * vector[column]
+        vector[step] /= matrix[step, step]
