@@ -31,11 +31,22 @@ def test_one_add_cuts_space_into_boxes(lite):
     assert 0.8 < overlap(index) <= 1.001
 
 
+@pytest.mark.parametrize("earlier", [np.float32, np.float64])
+def test_many_new_rows_take_a_small_run_along(db, earlier):
+    index, rows = db.create_vectors(), states.random_rows(500, features=2)
+    rows = [*rows[:100].astype(earlier), *rows[100:].astype(np.float32)]
+    with states.segments_of(100, run=16):
+        index.add(np.array(rows[:100]), ids=range(100))
+        index.add(np.array(rows[100:]), ids=range(90, 490))
+    assert overlap(index) <= 1.001 and index.check()
+    assert (np.column_stack(index.get(range(490)).columns[1:]) == [*rows[:90], *rows[100:]]).all()
+
+
 def test_compact_orders_more_rows_than_it_holds(db):
     index, rows = db.create_vectors(), states.random_rows(1200, features=2)
     with states.segments_of(50, run=3):
         index.add(rows)
-        assert overlap(index) > 5
+        assert overlap(index) > 3
         index.compact()
     assert overlap(index) <= 1.001 and len(index) == 1200 and index.check()
     assert (np.column_stack(index.get(range(1200)).columns[1:]) == rows).all()

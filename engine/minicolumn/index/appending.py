@@ -1,10 +1,16 @@
 """Collecting the new rows of a transaction, so that as many as memory allows are put in order together."""
 
+import math
+
+import numpy as np
 import pyarrow as pa
 
+from minicolumn.arrays import Integers
 from minicolumn.index.building import build_all
 from minicolumn.index.codec import Codec
+from minicolumn.index.places import Places
 from minicolumn.index.settings import Settings
+from minicolumn.index.tables import narrowed
 from minicolumn.index.writer import Writer
 
 _FEWEST_RUN_BYTES, _MOST_RUN_BYTES = 2**24, 3 * 2**26
@@ -51,8 +57,36 @@ class Appender:
 
     def flush(self) -> Writer:
         """Store the collected rows, and give the writer, which then sees them."""
-        tables, keys, reader = self._tables, self._keys, self.reader
+        tables, keys, count, reader = self._tables, self._keys, self._rows, self.reader
         self._tables, self._keys, self._rows, self._size = [], [], 0, 0
         if tables:
-            self._writer.append(build_all(reader.codec, tables, reader.loader.threads.map), keys or None)
+            older, numbers = self._taken_along(count, tables[0].schema)
+            rows = np.concatenate([numbers - self.settings.next_row, np.arange(count)]) if older else None
+            self._writer.append(
+                build_all(reader.codec, older + tables, reader.loader.threads.map, rows), keys or None
+            )
         return self._writer
+
+    def _taken_along(self, count: int, types: pa.Schema) -> tuple[list[pa.Table], Integers]:
+        """Take out the newest runs if they are small beside the new rows, and give their rows and numbers.
+
+        Such a run, like the first commit of an ingest, would otherwise cost every search a descent of its own.
+        """
+        reader, stored = self.reader, self.reader.segments
+        first, rows, size = len(stored), 0, 0.0
+        for number in (
+            reversed(range(len(stored)))
+            if reader.codec.orders_rows and count >= reader.codec.capacity
+            else ()
+        ):
+            rows, size = rows + len(stored[number].live), size + (stored[number].live_bytes or math.inf)
+            if rows > count or size > run_bytes(reader.loader.cache.budget) / 2:
+                break
+            if all(other.meta.run != stored[number].meta.run for other in stored[:number]):
+                first = number
+        places = Places.joined([reader.places(number) for number in range(first, len(stored))])
+        if not places.size:
+            return [], places.rows
+        table = narrowed(reader.take(places), types)
+        self._writer.retire(places)
+        return [table], places.rows

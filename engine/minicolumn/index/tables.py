@@ -56,3 +56,13 @@ def parts_of(table: pa.Table, parts: Sequence[Integers], mapper: Mapper) -> list
     return [
         pa.Table.from_batches(slices) for slices in zip(*mapper(of_batch, range(len(batches))), strict=True)
     ]
+
+
+def narrowed(table: pa.Table, types: pa.Schema) -> pa.Table:
+    """Make columns float32 where `types` has that and nothing is lost, so that a join need not widen those."""
+    narrow = {field.name for field in types if field.type == pa.float32()}
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name in narrow & columns.keys():
+        if (column := columns[name].cast(pa.float32())).cast(pa.float64()).equals(columns[name]):
+            columns[name] = column
+    return pa.table(columns)

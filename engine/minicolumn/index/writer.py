@@ -38,13 +38,14 @@ class Writer:
     def append(self, built: Iterable[Built], keys: Sequence[bytes] | None) -> range:
         """Add segments whose rows are numbered from 0, and give the numbers that those get.
 
-        `keys` has the id of each row in that order. A row replaces any earlier one with its id.
+        Rows that were retired to be stored again have numbers below 0. `keys` has the id of each other row in
+        their order. A row replaces any earlier one with its id.
         """
         first = end = self.reader.settings.next_row
         for each in built:
             self._insert([each.store(self.connection, self.index_id, first)])
             self._statistics.add(each.digest)
-            end += each.segment.row_count
+            end = max(end, first + each.segment.last_row + 1)
         self.update(replace(self.reader.settings, next_row=end))
         if keys is not None:
             self._take_over(keys, range(first, end))
@@ -54,7 +55,20 @@ class Writer:
         """Delete live rows."""
         if self.reader.schema.roles.id is not None:
             ids.remove(self.connection, self.index_id, self.reader.id_keys(places))
-        self._retire(places)
+        self.retire(places)
+
+    def retire(self, places: Places) -> None:
+        """Take rows out of their segments, but leave their ids to the rows that will follow them."""
+        stored = self.reader.segments
+        for number, group in groups(places.segments):
+            positions = places.positions[group]
+            self._statistics.remove(stored[number], positions)
+            stored[number] = replace(stored[number], live=stored[number].live - BitMap(positions.tolist()))
+            if stored[number].live:
+                segments.update(self.connection, stored[number])
+            else:
+                segments.remove(self.connection, stored[number].id)
+        stored[:] = [segment for segment in stored if segment.live]
 
     def merge(
         self, numbers: Sequence[int], run: str | None = None, dealer: Dealer | None = None
@@ -115,19 +129,7 @@ class Writer:
         ids.add(self.connection, self.index_id, latest)
         repeated = set(rows).difference(latest.values()) if len(latest) < len(rows) else ()
         if replaced or repeated:
-            self._retire(self.reader.locate_ids(keys, np.array([*replaced.values(), *repeated], np.int64)))
-
-    def _retire(self, places: Places) -> None:
-        stored = self.reader.segments
-        for number, group in groups(places.segments):
-            positions = places.positions[group]
-            self._statistics.remove(stored[number], positions)
-            stored[number] = replace(stored[number], live=stored[number].live - BitMap(positions.tolist()))
-            if stored[number].live:
-                segments.update(self.connection, stored[number])
-            else:
-                segments.remove(self.connection, stored[number].id)
-        stored[:] = [segment for segment in stored if segment.live]
+            self.retire(self.reader.locate_ids(keys, np.array([*replaced.values(), *repeated], np.int64)))
 
 
 def summarise(stored: Sequence[Segment]) -> dict[str, int]:
