@@ -80,3 +80,9 @@ def test_to_pandas_says_how_to_get_pandas(index, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(minicolumn.MissingExtraError, match="pandas"):
         hits.to_pandas()
+
+
+def test_each_block_of_a_wide_display_names_its_rows(index, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    blocks = repr(index.query([4, 4], columns="all")).partition("\n")[2].split("\n\n")
+    assert len(blocks) > 1 and all(block.startswith("query  rank  ") for block in blocks)

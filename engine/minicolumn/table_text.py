@@ -11,6 +11,7 @@ Record = Mapping[str, Any]  # users' cells, of any type
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_CELL = 60
 _GAP = "  "
+_STYLES = {True: "text-align: right", False: "text-align: left; white-space: pre"}  # by whether it is numeric
 
 
 class _Column(NamedTuple):
@@ -43,10 +44,8 @@ def format_table(
         cells = [gap + text if is_numeric else text + gap for gap, text in padded]
         columns.append([heading(cells[0]), "─" * widest, *cells[1:]])
         widths.append(widest)
-    blocks = (
-        zip(*(columns[place] for place in block), strict=True)
-        for block in _blocks(widths, width or sys.maxsize)
-    )
+    groups = _blocks(widths, width or sys.maxsize, keys=2 if "rank" in names[1:2] else 1)
+    blocks = (zip(*(columns[place] for place in group), strict=True) for group in groups)
     return "\n\n".join("\n".join(_GAP.join(line).rstrip() for line in block) for block in blocks)
 
 
@@ -54,7 +53,7 @@ def html_table(records: Sequence[Record], names: Sequence[str], blanks: Mapping[
     """Give the same cells as an HTML table."""
     columns = [
         [
-            f'<{tag} style="text-align: {"right" if is_numeric else "left"}">{html_text(text)}</{tag}>'
+            f'<{tag} style="{_STYLES[is_numeric]}">{html_text(text)}</{tag}>'
             for tag, text in zip(["th", *["td"] * len(records)], texts, strict=True)
         ]
         for texts, is_numeric in _columns(records, names, blanks)
@@ -75,13 +74,13 @@ def _columns(records: Sequence[Record], names: Sequence[str], blanks: Mapping[st
         yield _Column([printable(name), *_cells(values, blanks.get(name, ""))], is_numeric)
 
 
-def _blocks(widths: Sequence[int], room: int) -> Iterator[list[int]]:
-    """Groups of columns that fit side by side. Each starts with the first column, which names the rows."""
-    block = [0] if widths else []
-    for place in range(1, len(widths)):
-        if len(block) > 1 and sum(widths[each] + len(_GAP) for each in block) + widths[place] > room:
+def _blocks(widths: Sequence[int], room: int, keys: int) -> Iterator[list[int]]:
+    """Yield groups of columns that fit side by side. Each starts with the `keys` columns that name the rows."""
+    block = list(range(min(keys, len(widths))))
+    for place in range(keys, len(widths)):
+        if len(block) > keys and sum(widths[each] + len(_GAP) for each in block) + widths[place] > room:
             yield block
-            block = [0]
+            block = block[:keys]
         block.append(place)
     yield block
 

@@ -11,7 +11,23 @@ import twin
 from minicolumn.tasks.questions import Questions
 
 numbers = st.sampled_from(
-    [0, 1, 2.5, True, None, float("nan"), np.float32(0.1), np.int64(3), "2", 2**53 + 1, np.inf, 10**400]
+    [
+        0,
+        1,
+        2.5,
+        True,
+        None,
+        float("nan"),
+        np.float32(0.1),
+        np.int64(3),
+        "2",
+        "1.500",
+        "1e999",
+        "9" * 17,
+        2**53 + 1,
+        np.inf,
+        10**400,
+    ]
 )
 texts = st.sampled_from(["red", "red", " red", "NA", "", "1", 1, None, float("nan"), "é", "a\tb"])
 FORMS = {

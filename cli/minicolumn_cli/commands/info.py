@@ -10,8 +10,9 @@ from minicolumn_cli.indexes import rows_index
 from minicolumn_cli.output import chosen_style, show_records
 from minicolumn_cli.reports import show_excerpt, show_fields
 from minicolumn_cli.running import Subcommand
-from minicolumn_cli.terminal import Record
+from minicolumn_cli.terminal import Record, format_table
 
+_OVERVIEW = ("name", "kind", "rows", "features", "label", "target", "id")
 _CONNECTIVITY = ("C", "D", "F", "N")
 
 
@@ -20,7 +21,7 @@ _CONNECTIVITY = ("C", "D", "F", "N")
 @click.option(
     "--show",
     type=click.Choice(["indexes", "columns", "sizes"]),
-    help="Print one part in full. Default: on a terminal, all parts of a single index; else the indexes.",
+    help="Print one part in full. Default: an overview on a terminal, and else the indexes.",
 )
 @click.option(
     "--connectivity",
@@ -59,6 +60,9 @@ def info(
         show_records(sizes, style, ["name", "disk_bytes", "memory_bytes"])
     elif show is None and len(records) == 1 and chosen_style(style) == "table":
         _show_index(db[records[0]["name"]], records[0])
+    elif show is None and chosen_style(style) == "table":
+        names = [name for name in (*_OVERVIEW, *_CONNECTIVITY) if any(name in record for record in records)]
+        click.echo(format_table(records, names or _OVERVIEW))
     else:
         show_records(records, style, ["name", "kind", "rows", "segments"])
 

@@ -34,8 +34,17 @@ def from_memory(data: Any, schema: Schema) -> list[Row] | None:
     if all(type(row) in (list, tuple) and len(row) == len(features) for row in data):
         return list(map(list, data))
     if all(type(row) is dict and _is_plain(row, schema, may_be_partial) for row in data):
-        return [list(map(row.get, features)) for row in data]
+        return [_cells(row, schema) for row in data]
     return None
+
+
+def _cells(row: dict[str, Any], schema: Schema) -> Row:
+    """Give a dict's features in order. A web form gives its numbers as text."""
+    cells = list(map(row.get, schema.features))
+    for place, cell in enumerate(cells) if str in map(type, cells) else ():
+        if type(cell) is str and schema.kinds.get(schema.features[place]) == "number" and _is_number(cell):
+            cells[place] = float(cell)
+    return cells
 
 
 def _is_plain(row: dict[str, Any], schema: Schema, may_be_partial: bool) -> bool:

@@ -155,7 +155,10 @@ class VectorCodec(Codec):
         """Give the distinct rows at some positions as (feature, row), from only the blocks that hold them."""
         loaded = loader.cache.get((segment.meta.token, SEARCH_PART))
         if isinstance(loaded, HoldsValues) and loaded.values is not None:
-            return np.array(loaded.values[:, features][distinct].T, np.float64, order="C")
+            # A few rows must not cost a copy of whole columns.
+            is_few = 8 * len(distinct) < len(loaded.values)
+            picked = loaded.values[distinct][:, features] if is_few else loaded.values[:, features][distinct]
+            return np.array(picked.T, np.float64, order="C")
         stored = StoredValues(segment)
         numbers, places = np.unique(distinct // stored.block_rows, return_inverse=True)
         unpacked = [packing.unpack(block)[features] for block in stored.read(loader, numbers)]
