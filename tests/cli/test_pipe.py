@@ -59,6 +59,7 @@ def best(hits):
     [
         ["x,fur\n1,red\n", "30,grey\n", '"1",\r\n'],
         ["fur;x\nred;1,5\n", "grey;29,5\n", "red;0,5\n"],
+        ["x,fur\n1.5,red\n", "29.125,grey\n", "0.5,red\n"],
         ["1,red\n", "30,grey\n", "1,NA\n"],
         ['{"x": 1}\n', '{"fur": "grey"}\n', '{"X": "1", "fur": null}\n'],
         ['[1, "red"]\n', '\n[30, "grey"]\n', "[1, null]\n"],
@@ -96,6 +97,14 @@ def test_an_empty_object_is_a_query_that_matches_nothing(lite, pipe):
         [1],
         [0],
     ]
+
+
+def test_a_point_is_not_taken_for_the_decimal_mark_until_a_line_shows_it(lite, pipe):
+    index = animals(lite)
+    answers = index.query_batches("-", 1)
+    assert best(pipe.answer(answers, "x;fur\n1;red\n")) == [(0, "a")]
+    with pytest.raises(minicolumn.InputError, match=r"'1\.234' is ambiguous"):
+        pipe.answer(answers, "1.234;red\n")
 
 
 def test_a_bad_option_is_refused_before_any_line(lite, pipe):

@@ -15,7 +15,7 @@ from minicolumn.read_options import ReadOptions
 _NAME = "standard input"
 _MANY_LINES = 32  # in one read: the writer is sending a file, and is not waiting for an answer
 _PATIENCE = 0.05  # seconds, for such a writer's next block
-_CONTENT = re.compile(rb"^[ \t]*[^\s#%/]", re.MULTILINE)  # a line that is neither blank nor a comment
+_CONTENT = re.compile(rb"^(?!\W*sep=)[ \t]*[^\s#%/]", re.MULTILINE)  # no blank line, comment or Excel's sep=
 _MARKS = re.compile(rb"[,;|\t\[{]|\S +\S")
 
 

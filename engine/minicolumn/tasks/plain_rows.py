@@ -62,7 +62,8 @@ def from_text(
     if not isinstance(chunk, TextChunk) or sum(piece.count for piece in chunk.pieces) > MOST_ROWS:
         return None
     parser, options, records = chunk.parser, chunk.origin.options, []
-    has_points = (options.decimal or choices.get("decimal", ".")) == "."
+    # It is for the reader to settle the decimal mark, since 1.234 may be a thousand and more.
+    has_points = (options.decimal or choices.get("decimal")) == "."
     for piece in chunk.pieces:
         data, is_valid = piece.load()
         if not is_valid or options.missing or chunk.origin.lengths:
@@ -70,8 +71,8 @@ def from_text(
         for line in data.decode().removesuffix("\n").split("\n"):
             if isinstance(parser, JsonParser):
                 record = _from_json(line, parser)
-            elif isinstance(parser, DelimitedParser) and has_points:
-                record = _from_csv(line, parser, wants)
+            elif isinstance(parser, DelimitedParser):
+                record = _from_csv(line, parser, wants, has_points)
             else:
                 return None
             if not record:
@@ -88,7 +89,9 @@ def _from_json(line: str, parser: JsonParser) -> dict[str, Any] | None:
     return dict(zip(parser.names, value, strict=True)) if is_row else None
 
 
-def _from_csv(line: str, parser: DelimitedParser, wants: Mapping[str, Want]) -> dict[str, Any] | None:
+def _from_csv(
+    line: str, parser: DelimitedParser, wants: Mapping[str, Want], has_points: bool
+) -> dict[str, Any] | None:
     text = line.strip()
     cells = parser.dialect.split(line.removesuffix("\r")) if "\r" not in text else None
     may_be_no_row = text == parser.header or text[:1] in "#(\ufeff" or TOTALS.match(text)
@@ -101,7 +104,7 @@ def _from_csv(line: str, parser: DelimitedParser, wants: Mapping[str, Want]) -> 
             record[name] = None
         elif want != "number":
             record[name] = cell
-        elif _is_number(cell):
+        elif _is_number(cell) and (has_points or "." not in cell):
             record[name] = float(cell)
         else:
             return None

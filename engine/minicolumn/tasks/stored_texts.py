@@ -12,6 +12,7 @@ from minicolumn.errors import UnknownTextWarning
 from minicolumn.index import cells
 from minicolumn.index.reader import Reader
 from minicolumn.index.schema import listed
+from minicolumn.passwords import hide_passwords
 from minicolumn.tasks.plain_rows import Row
 
 _FEW_TEXTS = 4096  # of a segment, which are then all remembered
@@ -77,12 +78,12 @@ class StoredTexts:
             places = pc.index_in(folded, pc.utf8_lower(stored))
             pairs = zip(absent, stored.take(places).to_pylist(), strict=True) if places.drop_null() else ()
             twins |= {text: twin for text, twin in pairs if twin is not None}
-        shown = [text[:_LONGEST] for text in dict.fromkeys([*twins, *absent])]
+        shown = [hide_passwords(text)[:_LONGEST] for text in dict.fromkeys([*twins, *absent])]
         message = (
             f"No stored row has {listed(shown, _MOST_SHOWN)} in the column {name!r}, so that matches nothing."
         )
         if twins:
-            stored_as = listed([twin[:_LONGEST] for twin in twins.values()], _MOST_SHOWN)
+            stored_as = listed([hide_passwords(twin)[:_LONGEST] for twin in twins.values()], _MOST_SHOWN)
             return f"{message} Letter case counts, and the index has {stored_as}."
         return message
 
