@@ -13,12 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formats.reading import batches, read
 from minicolumn.errors import InputError, SourceChangedError
-from minicolumn.formats import ReadOptions, open_source
+from minicolumn.formats import Position, ReadOptions, open_source
 
 PACKINGS = {
     "plain": str.encode,
@@ -176,3 +177,18 @@ print(*{"polars", "charset_normalizer", "arff", "pyarrow.parquet"} & set(sys.mod
         [sys.executable, "-c", script], input=text.encode(), capture_output=True, check=True
     )
     assert done.stdout.split() == [b"2", b"1", b"2", b"1"]
+
+
+@pytest.mark.parametrize(
+    ("top", "rows"),
+    [("a,b\n", "{0},1,2\n"), ("a,b\nlength,number\n", "1,2\n"), ("a,b\n", "1,C:\\\\new\n")],
+    ids=["short header", "unknown units", "backslashes"],
+)
+def test_a_file_that_is_now_refused_from_the_top_still_resumes(file, top, rows):
+    # Release 0.1.0 guessed at these files, and stored these options and this position.
+    options = ReadOptions("csv", ",", header=True, skip=0)
+    done = (top + "".join(map(rows.format, range(1, 6)))).encode()
+    position = Position(len(done), done.count(b"\n"), xxhash.xxh3_128_hexdigest(done))
+    source = open_source(file(done + rows.format(6).encode()), options, expect=["a", "b"])
+    assert source.continues(position)
+    assert read(source, {"a": "number"}, start=position) == {"a": [1]}

@@ -50,6 +50,9 @@ def test_the_header(file, text, expect, columns):
         ('size,n\n5" disk,1\n3" disk,2\n', ['3" disk', 2]),
         ('a,b\n1,"x\n""y"", z"\n', [1, 'x\n"y", z']),
         ('"a b" c\n"x  y" 1\n"z  w"  2\n', ["z  w", 2]),
+        ("id\ttags\n" + "7\t1|2|3|4|5\n" * 9, [7, "1|2|3|4|5"]),
+        ("1,a|b|c\n2,d|e\n3,f|g|h\n", [3, "f|g|h"]),
+        ("a;b\n\0;1,5\nx;2,5\n", ["x", 2.5]),
         ("tag,n\n#one,1\n#two,2\n", ["#two", 2]),
     ],
 )

@@ -20,6 +20,7 @@ def skipped(source):
         ("a,b\n" + BODY, []),
         ("Survey\n\n# raw\na,b\n" + BODY, [(1, "above the table", "Survey"), (3, "a comment", "# raw")]),
         ("# x,y\n# raw\na,b\n" + BODY, [(1, "a comment", "# x,y"), (2, "a comment", "# raw")]),
+        ("% raw\n% x,y\na,b\n" + BODY, [(1, "a comment", "% raw"), (2, "a comment", "% x,y")]),
         ("sep=,\na,b\n" + BODY, [(1, "above the table", "sep=,")]),
         ("a,b\nkg,m/s\n" + BODY, [(2, "units under the header", "kg,m/s")]),
         (
@@ -45,6 +46,14 @@ def test_a_first_row_of_words_is_not_taken_for_units(file, first):
     with pytest.raises(InputError, match="line 2"):
         read(path)
     assert read(path, "text")["a"] == [first.split(",")[0], "1", "2", "3", "4"]
+
+
+def test_settings_above_a_header_are_reported(file):
+    source = open_source(file("rate,100\nrun,5\na,b,c\n1,2,3\n4,5,6\n7,8,9\n"))
+    assert (list(source.columns), [line.text for line in source.skipped]) == (
+        ["a", "b", "c"],
+        ["rate,100", "run,5"],
+    )
 
 
 def test_rows_that_start_with_a_hash_are_rows(file):

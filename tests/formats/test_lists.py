@@ -118,6 +118,7 @@ def test_a_long_table_keeps_each_ids_first_other_cells():
     [
         ('{"a": [1], "b": [2]}\n', {}, InputError, "items="),
         ('{"a": [1]}\n', {"items": "b"}, NotFoundError, "no column 'b'"),
+        ("[[1], [2]]", {"items": "b"}, NotFoundError, "no column 'b'"),
         ("id,item\n1,a\n2,b\n", {"items": "itme"}, NotFoundError, "no column 'itme'"),
         ("id,item\n1,a\n1,b\n", {}, InputError, "id= and items="),
         ("id,item\n1,a\n,b\n", {"id": "id"}, InputError, "record 2: column 'id' is empty"),

@@ -6,16 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from minicolumn.errors import LimitError, Option
+from minicolumn.errors import LimitError
 from minicolumn.formats import notation, text_columns, typed_columns
 from minicolumn.formats.arrays import Column, blank_out, from_lengths, is_list, to_mask, to_numpy
 from minicolumn.formats.base import Want
-from minicolumn.formats.conventions import IGNORE, THIS_COLUMN, Conventions, Converted, flawed, without
+from minicolumn.formats.conventions import IGNORE, Conventions, Converted, flawed, without
 from minicolumn.limits import MOST_CELL_BYTES
 
 _NO_FEATURE = (
     "is a list, and only lists of numbers that all have one length can be features",
-    ("Use ", Option("keep", THIS_COLUMN), " or ", IGNORE, ", or index the lists as sets"),
+    ("Use ", IGNORE, ", or index the lists as sets"),
 )
 _TOO_LONG = f"is longer than the limit of {MOST_CELL_BYTES:,} bytes", ("Shorten it, or use ", IGNORE)
 

@@ -14,7 +14,7 @@ from minicolumn.formats.dialect import Dialect, Record
 from minicolumn.formats.encoding import is_undecoded
 from minicolumn.formats.header import Row, Shape
 from minicolumn.formats.names import check_width, is_place, match_columns, numbered, unique_names
-from minicolumn.formats.sniffing import doubted_marks, find_dialect
+from minicolumn.formats.sniffing import COMMENT_MARKS, doubted_marks, find_dialect
 from minicolumn.formats.streams import GIVE_ENCODING, Stream
 from minicolumn.read_options import NO_MARK, ReadOptions
 
@@ -23,21 +23,17 @@ _NAMELESS = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.\d")
 _SEP_LINE = re.compile(r'"?sep=([^"\w])"?[,;\t ]*', re.IGNORECASE | re.ASCII)  # as Excel reads it
 
 
+def _is_opening(line: Record) -> bool:
+    is_blank = not line.text.strip(' \t,;|"')
+    return is_blank or line.text.lstrip().startswith(COMMENT_MARKS) or bool(_SEP_LINE.fullmatch(line.text))
+
+
 def _opening_lines(stream: Stream, options: ReadOptions) -> tuple[list[Record], list[Record]]:
     """Give the blank lines, comments and `sep=` line at the top, and some lines after them."""
     most = HEAD_RECORDS
     while True:
         lines = head_records(stream, options, most=most)
-        top = list(
-            takewhile(
-                lambda line: (
-                    line.text.strip(' \t,;|"')[:1] == ""
-                    or line.text.lstrip()[:1] == "#"
-                    or _SEP_LINE.fullmatch(line.text)
-                ),
-                lines,
-            )
-        )
+        top = list(takewhile(_is_opening, lines))
         if len(lines) < most or len(top) <= most - HEAD_RECORDS // 2:
             return top, lines[len(top) :]
         most *= 8
@@ -45,9 +41,11 @@ def _opening_lines(stream: Stream, options: ReadOptions) -> tuple[list[Record], 
 
 def head_rows(stream: Stream, options: ReadOptions, expect: Collection[str]) -> tuple[Dialect, list[Row]]:
     """Find the dialect, and give the first rows that stand below the comments."""
+    if options.quote is None and any(name.startswith("'") for name in expect):  # the mark is part of a name
+        options = replace(options, quote='"')
     top, lines = _opening_lines(stream, options)
     marks = [found[1] for line in top if (found := _SEP_LINE.fullmatch(line.text)) and found[1].isascii()]
-    hashed = [line for line in top if line.text.lstrip().startswith("#")]
+    hashed = [line for line in top if line.text.lstrip().startswith(COMMENT_MARKS)]
     if not lines:  # with nothing below them, only prose can be told from rows
         hashed, lines = [], [line for line in hashed if not header.PROSE_COMMENT.match(line.text)]
     dialect = find_dialect(
@@ -58,11 +56,8 @@ def head_rows(stream: Stream, options: ReadOptions, expect: Collection[str]) -> 
     if any(mark and mark in line.text for mark in (dialect.quote, dialect.escape) for line in lines):
         lines = head_records(stream, replace(options, skip=lines[0].line - 1), dialect)
     rows, marked = header.sample_rows(lines, dialect), header.sample_rows(hashed[-HEAD_RECORDS:], dialect)
-    if (
-        rows
-        and marked
-        and (options.skip is None or len(marked[0].cells) != header.width_of(rows) or options.header is None)
-    ):
+    is_settled = options.skip is not None and options.header is not None  # as when an ingest resumes
+    if rows and marked and not (is_settled and len(marked[0].cells) == header.width_of(rows)):
         marked = list(header.uncommented(marked, rows, options.header, expect))
     return dialect, marked + rows
 

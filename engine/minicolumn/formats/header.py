@@ -13,7 +13,7 @@ from minicolumn.formats.notation import is_no_number, is_number, is_value, plain
 from minicolumn.formats.sniffing import usual_width
 from minicolumn.limits import MOST_COLUMNS
 
-PROSE_COMMENT = re.compile(r"#(?:[\s#=*-]|$)")  # unlike a cell such as #12 or #ff0000
+PROSE_COMMENT = re.compile(r"[#%](?:[\s#%=*-]|$)")  # unlike a cell such as #12 or #ff0000
 _JUDGED_COLUMNS = 200
 _JUDGED_CELLS = 2000
 _MOST_CELLS = 10 * MOST_COLUMNS
@@ -202,13 +202,9 @@ def uncommented(
         first = marked.index(data[0])
         return marked[first - (first > 0 and not is_plain and len(marked[first - 1].cells) == width) :]
     last = marked[-1]
-    is_prose = PROSE_COMMENT.match(last.text) and (
-        width == 1 or (last.cells[0] == "#" and " " in last.text[:2])
-    )
-    is_header = (
-        header is not False and len(last.cells) == width and not is_prose and not has_header(rows, expect)
-    )
-    return [last] if is_header else []
+    is_prose = PROSE_COMMENT.match(last.text) and (width == 1 or last.cells[0] + " " == last.text[:2])
+    may_be_header = header is not False and len(last.cells) == width and not is_prose
+    return [last] if may_be_header and not has_header(rows, expect) else []
 
 
 def count_titles(rows: Sequence[Row], expect: Collection[str]) -> int:
@@ -224,28 +220,29 @@ def count_titles(rows: Sequence[Row], expect: Collection[str]) -> int:
         # A spreadsheet pads a title with delimiters, as it does a row with one cell.
         return len(cells) == 1 or is_value(rows[-1].cells[0])
 
-    for place, row in enumerate(rows[:30]):
-        if len(row.cells) < width - 1 or filled[place] < max(2, usual - 1, 0.6 * usual) or is_remark(place):
-            continue
-        is_open = len(row.cells) < width or not row.cells[-1]
-        if (
-            is_open
-            and filled[place + 1 : place + 2] > filled[place : place + 1]
-            and header_evidence(rows[place + 1 :], expect)
-        ):
-            continue  # such as "Exported, 2026-01-01" above three columns
-        if not place:
-            return 0
+    def is_under_titles(place: int) -> bool:
         evidence = header_evidence(rows[place:], expect)
-        if evidence or (
-            evidence is None and max(filled[:place]) == 1 and width > 2 and has_header(rows[place:], expect)
-        ):
-            # One word among numbers may be a bad cell, so it cannot turn the rows above it into titles.
-            shape = Shape.of(rows[place + 1 :], width)
-            if len(shape.value_places) > 1 or not any(
-                shape.fits(above.cells) and any(is_value(above.cells[each]) for each in shape.value_places)
-                for above in rows[:place]
-            ):
-                return place
-        break
+        if evidence is None:
+            return max(filled[:place]) == 1 and width > 2 and has_header(rows[place:], expect)
+        # One word among numbers may be a bad cell, so it cannot turn the rows above it into titles.
+        shape = Shape.of(rows[place + 1 :], width)
+        is_lone = len(shape.value_places) == 1
+        return evidence and not (
+            is_lone
+            and any(
+                shape.fits(row.cells) and is_value(row.cells[shape.value_places[0]]) for row in rows[:place]
+            )
+        )
+
+    def first_filled(least: float) -> int:
+        places = (place for place, row in enumerate(rows[:30]) if len(row.cells) >= width - 1)
+        return next((place for place in places if filled[place] >= least and not is_remark(place)), 0)
+
+    # The table starts at its first full row, or at a header that lacks a name.
+    start, full = first_filled(max(2, usual - 1, 0.6 * usual)), first_filled(usual)
+    is_open = len(rows[start].cells) < width or not rows[start].cells[-1]
+    if full > start and is_open and header_evidence(rows[full:], expect):
+        start = full  # below lines such as "Exported, 2026-01-01" above three columns
+    if start and is_under_titles(start):
+        return start
     return next((place for place in range(len(rows)) if not is_remark(place)), 0)

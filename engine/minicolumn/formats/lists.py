@@ -63,6 +63,14 @@ def _from_table(source: CellSource, items: str | None, id: str | None, expect: C
     return source
 
 
+def _refuse_items(name: str, items: str | None, expect: Collection[str]) -> None:
+    """Refuse a column's name for bare lists, unless the caller merely remembers it from other input."""
+    if items not in (None, ITEMS, *expect):
+        raise NotFoundError(
+            f"{name} has no column {items!r}, but bare lists. Leave out ", Option("items"), "."
+        )
+
+
 def _from_column(origin: Origin, column: Column, path: str | None) -> Source:
     if len(column.array) and not holds_lists(column.array.type):  # the items of one list
         column = column._replace(array=from_lengths([len(column.array)], whole(column.array)))
@@ -121,10 +129,7 @@ def _from_text(
     if is_placed or is_long or is_named:
         table = open_delimited(stream, options, {*expect, *names})
         return _from_table(table, items, "1" if is_long and not table.named and not is_placed else id, expect)
-    if items is not None and items != ITEMS and items not in expect:
-        raise NotFoundError(
-            f"{stream.name} has no column {items!r}. For one list a line, leave out ", Option("items"), "."
-        )
+    _refuse_items(stream.name, items, expect)
     may_be_table = (
         options.header is None
         and len(set(widths)) == 1
@@ -182,6 +187,7 @@ def open_lists(
             list(data) if hasattr(data, "__next__") and not isinstance(data, pa.RecordBatchReader) else data
         )
     if column := _as_column(list(data) if isinstance(data, tuple) else data):
+        _refuse_items(origin.name, items, expect)
         return _from_column(origin, column, path)
     source = open_memory(origin, data, {*expect, *filter(None, (items, id))})
     source.path = path

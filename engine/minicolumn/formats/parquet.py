@@ -72,7 +72,9 @@ class _Decoder:
                 parts.append(self._batch.slice(first, rows.stop - self._done - first))
             if self._done + len(self._batch) >= rows.stop:
                 return parts
-            self._done, self._batch = self._done + len(self._batch), next(self._batches)
+            self._done, self._batch = self._done + len(self._batch), next(self._batches, None)
+            if self._batch is None:
+                raise OSError("it has fewer rows than its footer says")
 
 
 class _Paused(NamedTuple):

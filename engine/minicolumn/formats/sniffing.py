@@ -1,8 +1,12 @@
-"""Which delimiter, quote and escape a text uses. CleverCSV decides wherever there is a choice."""
+"""Which delimiter, quote and escape a text uses. The csv module tries each, and the most regular table wins.
+
+The sniffers of the csv module and of CleverCSV prefer the reading with more cells. So they split a TSV file
+at the bars of its `1|2|3` cells, and a lone column of names at its spaces.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from minicolumn.errors import InputError, ReadOption
@@ -10,7 +14,8 @@ from minicolumn.formats.dialect import Dialect, Record
 from minicolumn.formats.notation import is_no_number, is_number
 from minicolumn.read_options import NO_MARK, ReadOptions
 
-_DELIMITERS = "\t;|,"
+COMMENT_MARKS = ("#", "%")
+_DELIMITERS = "\t;|,"  # in the order that breaks ties
 _SAMPLE_BYTES = 2**15
 
 
@@ -21,35 +26,66 @@ def usual_width(widths: Iterable[int]) -> tuple[int, int]:
 
 
 def _regularity(text: str, dialect: Dialect) -> float:
-    """Give the share of the records that have the usual number of cells."""
-    records = dialect.records(text.encode())
-    widths = [len(dialect.split(record.text) or ()) for record in records]
+    """Give the share of the records that have the usual number of cells, or 0 if this is no table."""
+    if dialect.delimiter == " " or any(mark and mark in text for mark in (dialect.quote, dialect.escape)):
+        records = dialect.records(text.encode(errors="surrogateescape"))
+        widths = [len(dialect.split(record.text) or ()) for record in records]
+    else:
+        widths = [line.count(dialect.delimiter) + 1 for line in text.split("\n")]
     count = usual_width(widths)[1]
-    return count / len(widths) if count > 1 or 2 * count >= len(widths) else 0
+    return count / len(widths) if count > 1 or 2 * sum(width != 1 for width in widths) >= len(widths) else 0
 
 
-def _detected(text: str, options: ReadOptions, delimiters: Sequence[str]) -> Dialect:
-    border = f"[{re.escape(''.join(delimiters))}]"
-    has_apostrophes = options.quote is None and re.search(rf"(?m)(?:^|{border}) *'", text)
-    has_backslashes = options.escape is None and "\\" in text
-    if len(delimiters) == 1 and not has_apostrophes and not has_backslashes:
-        return Dialect.given(options, delimiters[0])
-    from clevercsv import Detector  # takes a tenth of a second, and most files need none of it
+def _candidates(text: str, options: ReadOptions, delimiter: str) -> Iterator[Dialect]:
+    """Give the dialects with this delimiter that the text may be in, the likeliest first."""
+    usual, border = Dialect.given(options, delimiter), re.escape(delimiter)
+    dialects = [usual]
+    if options.quote is None and options.escape != "'" and "'" in text:
+        if re.match(rf"'[^']*'( *{border} *'[^']*')+(\n|$)", text):  # a header of quoted names
+            dialects.insert(0, replace(usual, quote="'"))
+        elif _regularity(text, replace(usual, quote="'")) > _regularity(text, replace(usual, quote="")):
+            dialects.append(replace(usual, quote="'"))
+    for dialect in dialects:
+        yield dialect
+        if options.escape is None and "\\" in text and "\\" not in (delimiter, dialect.quote):
+            yield replace(dialect, escape="\\")
+    if options.quote is None and delimiter == "\t" and '"' in text:
+        # Many programs write TSV with no quoting. Each line is then a row, whatever inch or ditto marks it has.
+        unquoted, lines = replace(usual, quote=""), text.split("\n")
+        is_misquoted = all(None in map(each.split, lines) for each in (usual, replace(usual, escape="\\")))
+        if is_misquoted and _regularity(text, unquoted) == 1:
+            yield unquoted
 
-    found = Detector().detect(text[: 4 * _SAMPLE_BYTES], delimiters)
-    usual = Dialect.given(options, (found and found.delimiter) or delimiters[0])
-    if has_apostrophes and re.match(rf"'[^']*'( *{border} *'[^']*')+(\n|$)", text):
-        usual = replace(usual, quote="'")  # as the names in the header show
-    rival = replace(
-        usual,
-        quote="'" if has_apostrophes and found and found.quotechar == "'" else usual.quote,
-        escape="\\" if has_backslashes and found and found.escapechar == "\\" else usual.escape,
+
+def _best(text: str, options: ReadOptions, delimiters: Iterable[str]) -> tuple[Dialect, float]:
+    candidates = (each for mark in delimiters if mark in text for each in _candidates(text, options, mark))
+    shares = {dialect: _regularity(text, dialect) for dialect in candidates}
+    best = max(shares, key=lambda dialect: (shares[dialect], not dialect.quote), default=None)
+    return (
+        (best, shares[best])
+        if best and shares[best]
+        else (Dialect.given(options, options.delimiter or ","), 0)
     )
-    # The library's marks count only where they mend rows, and not merely by making double quotes plain text.
-    mends = _regularity(text, rival) > _regularity(
-        text, replace(usual, quote="") if rival.quote != usual.quote else usual
-    )
-    return rival if mends else usual
+
+
+def find_dialect(records: Sequence[Record], options: ReadOptions) -> Dialect:
+    """Find the marks that the options leave open, from the first lines that are no comments."""
+    lines = [record.text for record in records if record.text.strip()]
+    lines = [line for line in lines if not line.startswith(COMMENT_MARKS)] or lines or [""]
+    lines = lines[: max(6, _SAMPLE_BYTES // max(1, *map(len, lines)))]
+    text = "\n".join(lines)
+    dialect, rival = _best(text, options, options.delimiter or _DELIMITERS)
+    if options.delimiter or len(lines[-1].split()) < 2 or (dialect.delimiter != "," and rival >= 0.5):
+        return dialect
+    # Names and timestamps have spaces too, so a space needs more than regularity.
+    spaces, share = _best(text, options, " ")
+    spaces = replace(spaces, delimiter=" ")
+    share = share if '"' not in text else max(share, _regularity(text, replace(spaces, quote="")))
+    last = (spaces.split(lines[-1]) or lines[-1].split())[:200]
+    numbers = sum(is_no_number(cell) or (is_number(cell) and cell[-1] != ",") for cell in last)
+    has_decimal_commas = numbers == len(last) and share >= rival
+    is_table = 2 * numbers > len(last) or share * numbers >= 1 or (share > 0.8 and len(last) > 2)
+    return spaces if share and (has_decimal_commas or (is_table and share > 2 * rival)) else dialect
 
 
 def doubted_marks(
@@ -72,38 +108,3 @@ def doubted_marks(
                 ".",
             )
     return None
-
-
-def _is_spaced(lines: Sequence[str], spaces: Dialect, rival: Dialect) -> bool:
-    """Tell whether spaces part the cells. Names and timestamps have them too, so regularity is not enough."""
-    text, last = "\n".join(lines), (spaces.split(lines[-1]) or lines[-1].split())[:200]
-    if len(last) < 2 or not (
-        share := max(_regularity(text, each) for each in {spaces, replace(spaces, quote="")})
-    ):
-        return False
-    rival_share = _regularity(text, rival)
-    numbers = sum(is_no_number(cell) or (is_number(cell) and cell[-1] != ",") for cell in last)
-    has_decimal_commas = numbers == len(last) and share >= rival_share and rival.delimiter == ","
-    is_table = 2 * numbers > len(last) or share * numbers >= 1 or (share > 0.8 and len(last) > 2)
-    return has_decimal_commas or (is_table and share > 2 * rival_share)
-
-
-def find_dialect(records: Sequence[Record], options: ReadOptions) -> Dialect:
-    """Find the marks that the options leave open, from the first lines that are no comments."""
-    lines = [record.text.encode(errors="replace").decode() for record in records if record.text.strip()]
-    lines = [line for line in lines if not line.startswith("#")] or lines or [""]
-    lines = lines[: max(3, _SAMPLE_BYTES // max(1, *map(len, lines)))]
-    text = "\n".join(lines)
-    counts = {mark: sum(mark in line for line in lines) for mark in _DELIMITERS}
-    least = max(min(2, len(lines) / 2), max(counts.values()) / 2)
-    marks = [mark for mark, count in counts.items() if count >= least]
-    dialect = _detected(text, options, options.delimiter or marks or ",")
-    if not options.delimiter and " " in text:
-        spaces = _detected(text, options, " ")
-        dialect = spaces if _is_spaced(lines, spaces, dialect) else dialect
-    if dialect.delimiter == "\t" and options.quote is None and '"' in text:
-        # Many programs write TSV with no quoting. Each line is then a row, whatever inch or ditto marks it has.
-        unquoted = replace(dialect, quote="")
-        if _regularity(text, unquoted) == 1 and any(dialect.split(line) is None for line in lines):
-            return unquoted
-    return dialect

@@ -19,6 +19,7 @@ from minicolumn.read_options import ReadOptions
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, RuntimeError, KeyError, ValueError, EOFError)
 Range = tuple[tuple[int, int], tuple[int, int]]
 
 
@@ -50,9 +51,7 @@ def _choose_sheet(name: str, workbook: "CalamineWorkbook", asked: str | None) ->
 def _cell_text(cell: object, decimal: str, number_format: str = "") -> str:
     """Write a cell as a CSV export does, but with all its digits."""
     if type(cell) is not float and type(cell) is not int:
-        return (
-            str(cell).lower() if isinstance(cell, bool) else str(getattr(cell, "value", cell))
-        )  # an error has one
+        return str(cell).lower() if isinstance(cell, bool) else str(cell)
     if number_format == "%":
         return f"{Decimal(repr(cell)).scaleb(2):f}%".replace(".", decimal)
     if cell != int(cell) or abs(cell) > EXACT_INTEGERS:
@@ -68,7 +67,7 @@ def _cell_text(cell: object, decimal: str, number_format: str = "") -> str:
 def _sheet_rows(
     sheet: "CalamineSheet", merged: list[Range], xml: SheetXml | None, decimal: str
 ) -> list[list[str]]:
-    cells = sheet.to_python(preserve_errors=True)
+    cells = sheet.to_python()
     top, left = sheet.start or (0, 0)
     rows = [[_cell_text(cell, decimal) for cell in row] for row in cells]
     for row, column, number_format in xml.formatted_cells() if xml else ():
@@ -84,7 +83,7 @@ def _sheet_rows(
                 has_cells.__getitem__, range(first - top + 1, min(last - top + 1, len(rows)))
             ):
                 rows[number][column - left] = rows[first - top][column - left]
-    return [[]] * top + rows  # so that a line's number is its row's
+    return rows
 
 
 def sheet_as_text(stream: Stream, options: ReadOptions) -> tuple[Stream, ReadOptions]:
@@ -101,19 +100,15 @@ def sheet_as_text(stream: Stream, options: ReadOptions) -> tuple[Stream, ReadOpt
         is_ods = archive is not None and "content.xml" in archive.namelist()  # which tells of no merged cells
         sheet = workbook.get_sheet_by_name(title, load_merged_cells=not is_ods)
         rows = _sheet_rows(sheet, [] if is_ods else sheet.merged_cell_ranges, xml, options.decimal or ".")
-    except (
-        calamine.CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        RuntimeError,
-        ParseError,
-        KeyError,
-    ) as error:
+    except InputError:
+        raise
+    except (calamine.CalamineError, *_DAMAGE) as error:
         raise InputError(
             f"{stream.name} is not a workbook that can be read ({error}). "
             "Save it again as xlsx or CSV, or unpack it if it is a zip archive."
         ) from None
     text = io.StringIO()
+    text.write("\n" * (sheet.start or (0, 0))[0])  # so that a line's number is its row's
     csv.writer(text).writerows(rows)
     has_fractions = (
         any(isinstance(cell, float) and not cell.is_integer() for row in sheet.iter_rows() for cell in row)
