@@ -151,3 +151,10 @@ def test_a_search_reads_only_the_segments_that_can_win(url, monkeypatch, measure
         for row, ids in zip(rows, expected, strict=False):
             assert (db.index().query(row + 0.001, measure=measure).ids == ids).all()
     assert len(fetched) == len(set(fetched)) == 64
+
+
+def test_a_batch_of_hits_is_bounded_in_bytes(lite):
+    index = lite.create_vectors(keep="note")
+    index.add(pa.table({"x": np.arange(20.0), "note": [f"{n}" * 100_000 for n in range(20)]}))
+    sizes = [len(hits) for hits in index.query_batches(np.zeros((100, 1)), radius=100)]
+    assert sum(sizes) == 100 and max(sizes) * 10 * 150_000 <= 2**25

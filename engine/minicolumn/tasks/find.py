@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from minicolumn.arguments import require_count
 from minicolumn.errors import ArgumentError, Option
+from minicolumn.index.reader import Reader
 from minicolumn.index.schema import Schema, require_column
 from minicolumn.search.hits import Found, joined_names
 from minicolumn.search.neighbours import Neighbours
@@ -11,6 +12,8 @@ from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.questions import Questions
 
 Columns = str | Sequence[str] | None  # "all", or the names of stored columns
+
+_CELL_BYTES = 16  # of text, that weigh as one cell of a batch does
 
 
 def find(searcher: Searcher, questions: Questions, k: int, hits_type: type[Found], columns: Columns) -> Found:
@@ -29,8 +32,15 @@ def find_batches(
 ) -> Iterator[Found]:
     """Yield the same a batch at a time. The arrays are narrower than k if the index has fewer rows."""
     k, features = require_count(k, "k"), _features(columns, searcher.reader.schema)
-    for probes, names in questions.probes(searcher, searcher.batch_rows(k * max(len(features), 1))):
+    cells = max(len(features), _text_bytes(searcher.reader) // _CELL_BYTES, 1)
+    for probes, names in questions.probes(searcher, searcher.batch_rows(k * cells)):
         yield hits_type(searcher.reader, searcher.measure, searcher.nearest(probes, k), names, features)
+
+
+def _text_bytes(reader: Reader) -> int:
+    """Tell about how much text comes with a hit, going by the segment that has most."""
+    numbers = 8 * (len(reader.schema.features) + len(reader.schema.carried))
+    return max([0, *((each.meta.size or 0) // each.row_count - numbers for each in reader.segments)])
 
 
 def _features(columns: Columns, schema: Schema) -> Sequence[str]:
