@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import minicolumn
+import states
 from minicolumn import InputError, NotFoundError, UnknownTextWarning
 
 STONES = [
@@ -113,3 +114,15 @@ def test_sets_bring_their_elements(lite):
 def test_an_index_with_no_label_has_no_label_field(stones):
     assert "label" not in stones.explain(like="s1").to_arrow().column_names
     assert isinstance(hits := stones.query(like="s1"), minicolumn.Hits) and hits.labels[0, 0] is None
+
+
+def test_new_text_is_told_from_stored_text_in_any_segment(lite):
+    words = [f"w{number}" for number in range(40)]
+    with states.segments_of(8, run=5):
+        index = lite.create_vectors()
+        index.add({"word": [*words, None], "x": range(41)})
+    assert index.info()["segments"] > 3
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for word in [*words, "W39"]:
+            index.query({"word": word})
+    assert {str(each.message)[-17:] for each in caught} == {" index has 'w39'."}

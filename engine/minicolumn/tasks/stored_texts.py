@@ -2,9 +2,10 @@
 
 import inspect
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -60,42 +61,53 @@ class StoredTexts:
 
     def _absent(self, feature: _Feature, texts: Collection[str]) -> list[str]:
         """Look through the segments until all of the texts are found, and give those that never are."""
-        absent = set(texts)
-        for stored in self._stored(feature.name):
+        absent, number = pa.array(texts, cells.TEXT), self._reader.codec.numbers[feature.name]
+        hashes = cells.to_numbers(absent)
+        for place, segment in enumerate(self._reader.segments):
+            low, high = (-np.inf, np.inf) if segment.meta.box is None else segment.meta.box[:, number]
+            if not ((low <= hashes) & (hashes <= high)).any():
+                continue
+            stored = self._stored(place, feature.name)
             if len(stored) > _FEW_TEXTS:
-                stored = stored.filter(pc.is_in(stored, pa.array(absent, cells.TEXT)))
-            absent.difference_update(found := stored.to_pylist())
+                stored = stored.filter(pc.is_in(stored, absent))
             if len(feature.known) < _MOST_KNOWN:
-                feature.known.update(found)
-            if not absent:
-                break
-        return sorted(absent)
+                feature.known.update(stored.to_pylist())
+            is_left = ~np.asarray(pc.is_in(absent, stored))
+            absent, hashes = absent.filter(is_left), hashes[is_left]
+        return sorted(absent.to_pylist())
 
     def _message(self, name: str, absent: list[str]) -> str:
         folded = pc.utf8_lower(pa.array(absent, cells.TEXT))
         twins: dict[str, str] = {}
-        for stored in self._stored(name):
+        for place in range(len(self._reader.segments)):
+            stored = self._stored(place, name)
             places = pc.index_in(folded, pc.utf8_lower(stored))
             pairs = zip(absent, stored.take(places).to_pylist(), strict=True) if places.drop_null() else ()
             twins |= {text: twin for text, twin in pairs if twin is not None}
-        shown = [hide_passwords(text)[:_LONGEST] for text in dict.fromkeys([*twins, *absent])]
+            if len(twins) >= min(len(absent), _MOST_SHOWN):
+                break
+        shown = list(dict.fromkeys([*twins, *absent]))
+        shown[:_MOST_SHOWN] = map(_shortened, shown[:_MOST_SHOWN])
         message = (
             f"No stored row has {listed(shown, _MOST_SHOWN)} in the column {name!r}, so that matches nothing."
         )
         if twins:
-            stored_as = listed([hide_passwords(twin)[:_LONGEST] for twin in twins.values()], _MOST_SHOWN)
+            stored_as = listed(map(_shortened, list(twins.values())[:_MOST_SHOWN]))
             return f"{message} Letter case counts, and the index has {stored_as}."
         return message
 
-    def _stored(self, name: str) -> Iterator[pa.Array]:
-        """Yield the distinct texts that the live rows of each segment have in a column."""
-        reader = self._reader
-        for number, segment in enumerate(reader.segments):
+    def _stored(self, place: int, name: str) -> pa.Array:
+        """Give the distinct texts that the live rows of one segment have in a column."""
+        reader, segment = self._reader, self._reader.segments[place]
+        return reader.loader.cached(
+            segment,
+            ("distinct", name, segment.live_digest),
+            lambda: cells.to_codes(reader.take(reader.places(place), [name])[0])[1],
+        )
 
-            def distinct(number: int = number) -> pa.Array:
-                return cells.to_codes(reader.take(reader.places(number), [name])[0])[1]
 
-            yield reader.loader.cached(segment, ("distinct", name, segment.live_digest), distinct)
+def _shortened(text: str) -> str:
+    return hide_passwords(text)[:_LONGEST]
 
 
 def _text_features(reader: Reader) -> list[_Feature]:
