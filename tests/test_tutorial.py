@@ -28,7 +28,7 @@ def run_session(text):
         )
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "classifying.md"])
+@pytest.mark.parametrize("page", ["../README.md", "tutorial.md", "classifying.md"])
 def test_the_page_runs_as_shown(page, tmp_path, monkeypatch):
     (tmp_path / "docs").mkdir()
     shutil.copy(DOCS / "penguins.csv", tmp_path / "docs")
