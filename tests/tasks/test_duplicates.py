@@ -94,6 +94,34 @@ def test_the_default_finds_records_with_typos(lite, people, repeated, typos):
     assert 3 < found.min_votes <= 9 - typos
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_votes": 3},
+        {"min_votes": 4},
+        {"min_votes": 5, "within": {"1": 1}},
+        {"min_votes": 7, "weights": {"2": 3, "3": 0, "4": 2}},
+        {"min_votes": 6, "within": {"1": 30}},
+    ],
+)
+def test_ruling_rows_out_by_sorting_loses_no_pair(lite, options):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(0, 40, (6000, 6)).astype(float)
+    rows[3000:] = np.where(rng.random((3000, 6)) < 0.5, rows[:3000], rows[3000:])
+    rows[rng.random(rows.shape) < 0.05] = np.nan
+    rows = rows[
+        np.sort(np.unique(np.nan_to_num(rows[:, [0, 1, 3, 4, 5]], nan=-1), axis=0, return_index=True)[1])
+    ]
+    index = indexed(lite, rows)
+    hits = index.query(rows, k=60, radius=0, **options)
+    assert hits.found.max() < 60
+    expected = {
+        (one, other) for one, others in enumerate(hits.rows.tolist()) for other in others if other > one
+    }
+    assert len(expected) > 10
+    assert set(pairs_of(index.duplicates(60, **options))) == expected
+
+
 def test_the_default_takes_only_identical_rows_where_near_ones_are_common(lite):
     grid = np.indices((3,) * 6).reshape(6, -1).T.astype(float)
     grid[5, :4] = np.nan

@@ -96,7 +96,8 @@ class Reader:
 
     def locate(self, rows: Integers) -> Places:
         """Find the live ones among some row numbers, and give them once each, in rising order."""
-        rows, found = np.unique(rows), []
+        rows, found = np.sort(rows, axis=None), []
+        rows = rows[np.diff(rows, prepend=rows[:1] - 1) != 0]  # `np.unique` hashes, which is far slower
         # Any segment of a run may hold any of them, so a table of their last bits sorts most rows out first.
         mask = min(1 << (64 * len(rows)).bit_length(), _MOST_HINTS) - 1
         hints, left = np.zeros(mask + 1, bool), len(rows)

@@ -115,7 +115,7 @@ class Duplicates(Result):
 def duplicates(searcher: Searcher, questions: Questions, k: int) -> Duplicates:
     """Pair each stored row with its k best rows among those that the measure's cut-offs admit."""
     k, originals = require_count(k, "k"), Originals.of(searcher, list(searcher.reader.schema.features))
-    near = near_pairs(originals.searcher, originals.count, k, questions.progress)
+    near = near_pairs(originals.searcher, k, questions.progress)
     return Duplicates(searcher.reader, Pairs.joined([copy_pairs(originals), *near]))
 
 
@@ -134,10 +134,10 @@ def copy_pairs(originals: Originals) -> Pairs:
 
 
 def near_pairs(
-    searcher: Searcher, count: int, k: int, progress: Report | None, confirm: Confirm | None = None
+    searcher: Searcher, k: int, progress: Report | None, confirm: Confirm | None = None
 ) -> Iterator[Pairs]:
-    """Yield each of the `count` rows that a searcher can find with its k best matches."""
-    reader, done = searcher.reader, 0
+    """Yield each of the rows that a searcher can find with its k best matches."""
+    reader, count, done = searcher.reader, findable.count(searcher), 0
     room = max(reader.loader.cache.budget // _PAIR_BYTES, _FEWEST_PAIRS)
     for places in findable.in_stored_order(searcher, _batch_rows(searcher, k)):
         table = reader.take(places, reader.schema.features)

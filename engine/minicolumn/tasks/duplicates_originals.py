@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.arrays import Integers, Reals
+from minicolumn.arrays import Hashes, Integers, Reals
 from minicolumn.conditions.criteria import OneOf, Verdicts, verdicts_of
-from minicolumn.conditions.logic import ColumnTest
+from minicolumn.conditions.logic import ColumnTest, Condition
+from minicolumn.index.reader import Reader
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
 
@@ -17,7 +18,6 @@ class Originals:
     """Tells the first of each set of identical rows, its original, from the others, its copies."""
 
     searcher: Searcher  # finds only originals
-    count: int
     copies: Integers  # their row numbers
     copied: Integers  # for each copy, that of its original
 
@@ -27,12 +27,8 @@ class Originals:
         reader = searcher.reader
         row_parts, hash_parts = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
         for places in findable.in_stored_order(searcher, findable.rows_at_once(reader)):
-            table = reader.take(places, compared)
-            blanks = dict.fromkeys(reader.schema.features, pa.nulls(places.size))
             row_parts.append(places.rows)
-            hash_parts.append(
-                reader.codec.hashes(pa.table(blanks | dict(zip(compared, table.columns, strict=True))))
-            )
+            hash_parts.append(hashes_of(reader, reader.take(places, compared)))
         hashes = np.concatenate(hash_parts)
         order = np.argsort(hashes)
         rows, hashes = np.concatenate(row_parts)[order], hashes[order]
@@ -41,7 +37,18 @@ class Originals:
         copies = rows[rows != firsts]
         if len(copies):
             searcher = searcher.among(ColumnTest(None, _RowNumbers.of(copies), negated=True))
-        return cls(searcher, len(starts), copies, firsts[rows != firsts])
+        return cls(searcher, copies, firsts[rows != firsts])
+
+
+def hashes_of(reader: Reader, table: pa.Table) -> Hashes:
+    """Give a hash of each row of a table that has some of the features."""
+    blanks = dict.fromkeys(reader.schema.features, pa.nulls(len(table)))
+    return reader.codec.hashes(pa.table(blanks | dict(zip(table.column_names, table.columns, strict=True))))
+
+
+def only_rows(rows: Integers) -> Condition:
+    """Give the condition that a row has one of these numbers."""
+    return ColumnTest(None, _RowNumbers.of(rows))
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class _RowNumbers(OneOf):
 
     @classmethod
     def of(cls, rows: Integers) -> "_RowNumbers":
-        flags = np.zeros(rows.max() + 2, bool)
+        flags = np.zeros(rows.max(initial=0) + 2, bool)
         flags[rows] = True
         return cls((), bits=np.packbits(flags).tobytes())
 

@@ -10,7 +10,8 @@ from minicolumn.arrays import Integers
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
 
-_SAMPLE, _K = 4096, 10
+_K = 10
+_SAMPLE, _LEAST_SAMPLE, _SAMPLE_CELLS = 4096, 100, 2**20
 _UNRELATED = 0.99  # of rows have fewer than _K duplicates, it is assumed
 _FEWEST_PAIRS = 5  # that make a hill
 
@@ -20,7 +21,9 @@ def choose_min_votes(searcher: Searcher, most: int, step: int) -> int | None:
 
     A row can get `most` votes, and one feature gives `step` at most.
     """
-    reader, measure, places = searcher.reader, searcher.measure, findable.sample(searcher, _SAMPLE)
+    reader, measure = searcher.reader, searcher.measure
+    wanted = min(max(_SAMPLE_CELLS // max(len(reader.schema.features), 1), _LEAST_SAMPLE), _SAMPLE)
+    places = findable.sample(searcher, wanted)
     if places.size < 2:
         return None
     k, size = min(_K, places.size - 1), min(searcher.batch_rows(_K), findable.rows_at_once(reader))

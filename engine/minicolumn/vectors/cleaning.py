@@ -21,12 +21,13 @@ from minicolumn.index.settings import Defaults, Settings
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.duplicates import Duplicates, Pairs, copy_pairs, near_pairs
 from minicolumn.tasks.duplicates_originals import Originals
+from minicolumn.tasks.duplicates_suspects import among_suspects
 from minicolumn.tasks.duplicates_threshold import choose_min_votes
 from minicolumn.tasks.outliers_weights import usual_gap_factors
 from minicolumn.tasks.questions import Questions
 from minicolumn.tasks.ruler import Ruler
 from minicolumn.vectors.codec import VectorCodec
-from minicolumn.vectors.kernels.layout import SCALE, WEIGHT
+from minicolumn.vectors.kernels.layout import REACH, SCALE, WEIGHT
 from minicolumn.vectors.matching import Matching
 from minicolumn.vectors.measure import VectorMeasure
 from minicolumn.vectors.metric import make_metric, measure_name
@@ -96,9 +97,12 @@ class Cleaning:
                 return Duplicates(reader, parts[0])
             stricter = replace(self, matching=replace(matching, min_votes=min_votes))
             searcher = replace(searcher, measure=stricter.measure(reader))
+        if min_votes is not None and ruler.names:
+            most_misses = max(int((ruler.weights.sum() - min_votes) // ruler.weights.min()), 0)
+            searcher = among_suspects(searcher, self._exact_features(reader, ruler), most_misses)
         farthest = matching.max_distance
         confirm = None if farthest is None else partial(_is_near_in_return, reader, ruler, farthest)
-        parts += near_pairs(searcher, originals.count, k, questions.progress, confirm)
+        parts += near_pairs(searcher, k, questions.progress, confirm)
         return Duplicates(reader, Pairs.joined(parts), min_votes)
 
     def _fitted(self, searcher: Searcher) -> "Cleaning":
@@ -116,6 +120,12 @@ class Cleaning:
         chosen = choose_min_votes(searcher, most, int(ruler.weights.max(initial=1)))
         is_tolerant = matching.radius or matching.within_all or matching.within
         return most if chosen is None and is_tolerant else chosen
+
+    def _exact_features(self, reader: Reader, ruler: Ruler) -> list[str]:
+        """List the features that give a vote only where the cells are equal."""
+        codec = cast(VectorCodec, reader.codec)
+        reaches = make_metric(codec, self._settings(reader), self.matching, "votes")[REACH]
+        return [name for name in ruler.names if not reaches[codec.numbers[name]]]
 
     def _settings(self, reader: Reader) -> Settings:
         return replace(reader.settings, defaults=self.defaults)
