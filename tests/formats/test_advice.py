@@ -1,12 +1,15 @@
 """Following the advice in a message gives the right rows."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 import minicolumn
+from formats.reading import read
 from minicolumn.errors import ReadOption
+from minicolumn.formats import open_lists
 
 SOME = "".join(f"{n},{n}\n" for n in range(1, 5))
 APRIL, MARCH = (datetime(2026, *day, tzinfo=UTC).timestamp() for day in [(4, 3), (3, 4)])
@@ -77,3 +80,46 @@ def test_rejects_are_not_advised_where_they_would_take_most_rows(file):
     with minicolumn.connect(":memory:") as db, pytest.raises(minicolumn.InputError) as refusal:
         db.create_vectors().ingest(file("a,b,c\n" + SOME))
     assert [option.name for option in refusal.value.options] == ["delimiter", "skip"]
+
+
+def advised(refusal, name):
+    return [option.value for option in refusal.value.options if option.name == name]
+
+
+def test_advice_for_one_object_of_objects_works(file):
+    path = file(json.dumps({f"r{n}": {"x": n} for n in range(30)}))
+    with pytest.raises(minicolumn.InputError) as refusal:
+        read(path)
+    assert read(path, file_format=advised(refusal, "file_format")[0])["r29.x"] == [29]
+
+
+def test_advice_for_a_late_key_works(file):
+    lines = [{"a": "x" * 1000}] * 1100 + [{"a": "x", "b": 1}]
+    with pytest.raises(minicolumn.InputError, match="Add it to the first line, with null"):
+        read(file("\n".join(map(json.dumps, lines))))
+    lines[0] = lines[0] | {"b": None}
+    assert read(file("\n".join(map(json.dumps, lines))))["b"] == [None] * 1100 + [1]
+
+
+def test_advice_for_a_long_cell_works(file):
+    path = file(f"a,b\n1,{'x' * 2**20}y\n")
+    with minicolumn.connect(":memory:") as db:
+        index = db.create_vectors()
+        with pytest.raises(minicolumn.LimitError) as refusal:
+            index.ingest(path)
+        index.ingest(path, ignore=advised(refusal, "ignore"))
+        assert index.get([0])["a"].to_pylist() == [1]
+
+
+def test_advice_for_lists_that_look_like_a_table_works(file):
+    path = file("key,item\n1,a\n1,b\n2,c\n")
+    with pytest.raises(minicolumn.InputError) as refusal:
+        open_lists(path)
+
+    def lists(**asked):
+        source = open_lists(path, **asked)
+        return read(source, {source.items: "text"})[source.items]
+
+    assert lists(id="key", items="item") == [["a", "b"], ["c"]]
+    firsts = [lists(options=minicolumn.ReadOptions(header=each))[0] for each in advised(refusal, "header")]
+    assert firsts == [["1", "a"], ["key", "item"]]

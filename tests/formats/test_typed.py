@@ -135,7 +135,7 @@ def test_parquet_past_a_limit_is_refused_before_it_is_unpacked(tmp_path, monkeyp
     pq.write_table(
         table, tmp_path / "a", store_schema=False, compression="zstd", dictionary_pagesize_limit=2**24
     )
-    with pytest.raises(LimitError, match=r"column 't'.*limit"):
+    with pytest.raises(LimitError, match=r"column 't': the cells are past the limit"):
         read(tmp_path / "a", rows=6000)
     assert read(tmp_path / "a", {"n": "number"}, rows=6000)["n"] == list(range(6000))
 
@@ -153,3 +153,9 @@ def test_options_for_cells_apply_to_typed_strings():
         "x": [1.5, 2],
         "day": [datetime(2026, 3, 4, tzinfo=UTC), None],
     }
+
+
+def test_one_long_cell_in_parquet_can_be_set_aside(tmp_path):
+    pq.write_table(pa.table({"t": ["x" * (limits.MOST_CELL_BYTES + 1), *"ab" * 50]}), tmp_path / "a")
+    found = list(batches(open_source(tmp_path / "a"), reject=True))
+    assert (sum(len(batch.table) for batch in found), [bad.line for bad in found[0].rejects]) == (100, [1])

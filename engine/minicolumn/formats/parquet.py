@@ -224,20 +224,17 @@ class ParquetSource(BlockSource):
         group = self._footer.row_group(number)
         size, oversized = 1.0, set()
         for column in map(group.column, range(group.num_columns)):
-            path, unpacked = column.path_in_schema, column.total_uncompressed_size
-            if (
-                unpacked > MOST_LINE_BYTES * column.num_values
-                or column.num_values > MOST_ELEMENTS * group.num_rows
-            ):
+            path, unpacked, count = column.path_in_schema, column.total_uncompressed_size, column.num_values
+            is_over = unpacked > MOST_LINE_BYTES * count or count > MOST_ELEMENTS * group.num_rows
+            may_repeat = column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page
+            repeated = 0.0
+            if may_repeat and not is_over and unpacked > _SHORT_TEXT:
+                repeated = self._repeated_bytes(number, path, unpacked // group.num_rows)
+            # A few long cells are left to be refused one by one, so that their rows can be set aside.
+            if is_over or (repeated > MOST_CELL_BYTES and group.num_rows >= _WINDOW):
                 oversized.add(path if path in self._stored else path.partition(".")[0])
-                continue
-            size += max(unpacked, 8 * column.num_values) / group.num_rows
-            if column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page and unpacked > _SHORT_TEXT:
-                size += (
-                    self._repeated_bytes(number, path, unpacked // group.num_rows)
-                    * column.num_values
-                    / group.num_rows
-                )
+            else:
+                size += (max(unpacked, 8 * count) + repeated * count) / group.num_rows
         return size, frozenset(oversized)
 
     def _repeated_bytes(self, group: int, path: str, stored_bytes: int) -> float:
@@ -251,10 +248,11 @@ class ParquetSource(BlockSource):
                     return 0
                 sizes = pc.binary_length(cells.dictionary)
                 if rows == 1:
-                    if len(sizes) and (longest := pc.max(sizes).as_py()) <= max(
-                        _SHORT_TEXT, 4 * stored_bytes
-                    ):
-                        return float(longest)
+                    longest = pc.max(sizes).as_py()
+                    if longest is not None and longest <= max(_SHORT_TEXT, 4 * stored_bytes):
+                        return float(
+                            min(longest, MOST_CELL_BYTES)
+                        )  # one long cell is no reason to refuse all
                     break
                 each = to_numpy(sizes.take(cells.indices).fill_null(0)).astype(np.int64)
                 densest = max(
