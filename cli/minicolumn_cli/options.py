@@ -204,7 +204,9 @@ def roles(command: Command) -> Command:
             help='Take the classes from this column. Give its name, its number from 1, or "last".',
         ),
         click.option(
-            "--target", metavar="COL", help="The column of numbers to predict, in place of a label."
+            "--target",
+            metavar="COL",
+            help="Take the numbers to predict from this column, in place of a label.",
         ),
         click.option(
             "--keep",

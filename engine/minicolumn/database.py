@@ -164,9 +164,10 @@ class Database:
     def open_or_create(
         self, name: str | None = None, kind: str | None = None, like: str | None = None, **settings: Any
     ) -> "AnyIndex":
-        """Give the index to learn into: the existing one, or a new one that its first commit creates.
+        """Give the index with this name, or a new one if there is none.
 
-        So an ingest that fails at its start leaves nothing behind. `kind` is "vectors" (the default for a
+        A new index is created by its first commit, so an ingest that fails at its start leaves nothing behind.
+        `kind` is "vectors" (the default for a
         new index), "sets" or "mac". If the file `like` is a Parquet export, its kind is that default.
         `settings` are the keywords of that kind's `create_` method, and an existing index must have them.
         """
@@ -199,9 +200,10 @@ class Database:
         return []
 
     def info(self, name: str | None = None, plot: str | os.PathLike[str] | None = None) -> list[Json]:
-        """Give for each index, or the named one, its name, kind, rows, segments, connectivity (C, D, F, N) and more.
+        """Give a dict for each index, or for the named one, with its name, kind, rows and other figures.
 
-        `plot` is a .png, .svg or .pdf file in which to draw one index's density.
+        Among those are the paper's C, D, F and N. `plot` is a .png, .svg or .pdf file in which to draw one
+        index's density.
         """
         if plot is not None:
             _draw_density(self._handle(name), plot)

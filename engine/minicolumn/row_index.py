@@ -62,7 +62,7 @@ class RowIndex:
         return True
 
     def info(self) -> Json:
-        """Give the index's name, kind, size and more."""
+        """Give the index's name and kind, its number of rows, and other figures about it."""
         return describe(self._index.handle.record())
 
     @property
@@ -111,7 +111,7 @@ class RowIndex:
         file_format: str | None = None,
         progress: Report | None = None,
     ) -> int:
-        """Write the live rows in their order, and give their number.
+        """Write the stored rows to a file in their order, and give their number.
 
         The format goes by the file's ending: .csv, .jsonl, or else Parquet. Parquet loses nothing: it also
         holds the columns' roles and kinds, tuned defaults and links, and a new index takes them from it.
@@ -129,8 +129,8 @@ class RowIndex:
     def link(self, links: Any, *, read: ReadOptions | None = None) -> int:
         """Give labels their parents, in place of any they had, and return the number of levels.
 
-        `links` maps labels to a parent or a list of them; or is (label, parent) pairs; or is a file in which
-        each column holds the parents of the one before.
+        `links` is a dict from labels to a parent or a list of parents. It may also be a list of (label, parent)
+        pairs, or a file in which each column holds the parents of the one before.
         """
         return linking.relink(self._index, linking.read_links(links, read), [])
 
@@ -139,7 +139,7 @@ class RowIndex:
         return linking.relink(self._index, {}, list(map(cells.text_of, stored_rows.id_list(labels))))
 
     def check(self, repair: bool = False, progress: Report | None = None) -> Checked:
-        """Verify checksums, postings against values, ids and counts.
+        """Look for damage: verify the checksums, ids and counts, and compare the postings with the values.
 
         With `repair`, rebuild from the stored values whatever is wrong and can be derived from them.
         """

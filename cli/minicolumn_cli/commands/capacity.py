@@ -9,14 +9,17 @@ from minicolumn_cli.running import Subcommand
 
 
 @click.command(cls=Subcommand)
-@click.option("-C", "--columns", "C", type=float, metavar="X", help="Feature columns.")
-@click.option("-D", "--density", "D", type=float, metavar="X", help="Mean connections of a column.")
-@click.option("-F", "--size", "F", type=float, metavar="X", help="Mean columns in a pattern.")
-@click.option("-N", "--patterns", "N", type=float, metavar="X", help="Patterns held.")
+@click.option("-C", "--columns", "C", type=float, metavar="X", help="The number of feature columns.")
+@click.option(
+    "-D", "--density", "D", type=float, metavar="X", help="The mean number of connections of a column."
+)
+@click.option("-F", "--size", "F", type=float, metavar="X", help="The mean number of columns in a pattern.")
+@click.option("-N", "--patterns", "N", type=float, metavar="X", help="The number of patterns.")
 @options.output_format
 def capacity(style: str | None, **given: float | None) -> None:
-    """Solve C*D = F*N for the one of the four that is left out.
+    """Solve the paper's equation of connectivity.
 
+    Give three of the four figures in `C*D = F*N`, and it works out the fourth.
     `minicolumn info --connectivity` shows them for a stored index.
 
     \b

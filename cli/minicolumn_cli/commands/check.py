@@ -17,9 +17,10 @@ from minicolumn_cli.terminal import printable
 @options.database
 @click.option("--repair", is_flag=True, help="Rebuild postings, ids and spreads from the stored values.")
 def check(db: "minicolumn.Database", name: str | None, repair: bool) -> None:
-    """Verify checksums, postings and counts.
+    """Look for damage in the stored data.
 
-    It checks every index, or the one named, and exits 1 on damage.
+    It verifies checksums, postings, ids and counts in every index, or in the one named. It exits with 1 if it
+    finds damage.
 
     \b
     Example:

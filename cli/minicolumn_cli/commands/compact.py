@@ -12,7 +12,7 @@ from minicolumn_cli.running import Subcommand
 @click.command(cls=Subcommand)
 @options.database
 def compact(db: "minicolumn.Database", name: str | None) -> None:
-    """Merge segments, erase deleted rows and give disk space back.
+    """Sort the rows, erase deleted ones and give disk space back.
 
     It works on every index, or on the one named.
 

@@ -19,7 +19,7 @@ from minicolumn_cli.running import Subcommand
 def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style: Style) -> None:
     """Show stored rows by their ids.
 
-    These are row numbers if the index has no id column.
+    If the index has no id column, the ids are the rows' numbers.
 
     \b
     Example:
@@ -36,14 +36,14 @@ def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style
     "--format",
     "file_format",
     type=click.Choice(["parquet", "csv", "jsonl"]),
-    help="Default: by FILE's ending, or else Parquet.",
+    help="Write this format. Default: the one that FILE's ending names, or else Parquet.",
 )
 def export(
     db: "minicolumn.Database", name: str | None, path: str, where: tuple[str, ...], file_format: str | None
 ) -> None:
     """Write the stored rows, or a mac's edges, to FILE. Parquet loses nothing.
 
-    FILE may be -. It may not be a database, or a file that the index was read from.
+    FILE may be - for standard output. It may not be a database, or a file that the index was read from.
 
     \b
     Example:

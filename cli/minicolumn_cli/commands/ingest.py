@@ -29,13 +29,17 @@ _RELOADING = "--replace would restore deleted rows, or apply other flags for rea
 @click.command(cls=Subcommand)
 @options.database
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.File)
-@click.option("--id", metavar="COL", help="The column of ids. A known id replaces its row.")
+@click.option(
+    "--id", metavar="COL", help="Take ids from this column. A row with a known id replaces the old one."
+)
 @options.roles
 @click.option("--append", is_flag=True, help="If a known file has changed, add its rows beside the old ones.")
 @click.option("--replace", is_flag=True, help="Reload a known file that has changed or lost rows.")
 @click.option("--mirror", is_flag=True, help="Leave the index with these rows and no others.")
 @options.force
-@click.option("--rejects", metavar="FILE", type=options.File, help="Write bad rows here and carry on.")
+@click.option(
+    "--rejects", metavar="FILE", type=options.File, help="Write bad rows to this file, and store the others."
+)
 @click.option(
     "--dry-run", is_flag=True, help="Show the roles and kinds in the first file, and store nothing."
 )

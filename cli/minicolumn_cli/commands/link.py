@@ -17,7 +17,7 @@ from minicolumn_cli.running import Subcommand
     "--file",
     metavar="FILE",
     type=options.File,
-    help="A table: each column has the parents of the one before.",
+    help="Read links from a table in which each column has the parents of the one before.",
 )
 @options.output_format
 @reading

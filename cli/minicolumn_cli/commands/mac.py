@@ -23,8 +23,12 @@ if TYPE_CHECKING:
 
 _LINE = 60  # of a recalled sequence on a terminal
 
-items = click.option("--items", metavar="COL", help="In a table, the column of sequences or of events.")
-ids = click.option("--id", metavar="COL", help="The column of ids. Events with one id are one sequence.")
+items = click.option(
+    "--items", metavar="COL", help="In a table, take the sequences or single events from this column."
+)
+ids = click.option(
+    "--id", metavar="COL", help="Take ids from this column. Events with one id are one sequence."
+)
 
 
 @click.group()
@@ -44,15 +48,29 @@ def mac() -> None:
 @click.option(
     "--wiring",
     type=click.Choice(["paired", "full", "context"]),
-    help="Default: context for tokens, paired for frames. Full tolerates noise anywhere.",
+    help="Choose the kind of mac. Full tolerates noise anywhere. Default: context for tokens, paired for frames.",
 )
-@click.option("--rule", type=click.Choice(["reuse", "random"]), help="Default: reuse. Random is the paper's.")
-@click.option("--modules", type=int, metavar="Q", help="Default: 100 paired, 20 full, 16 context.")
 @click.option(
-    "--units", type=int, metavar="K", help="In each module. Default: 40 paired, 200 full, 1024 context."
+    "--rule",
+    type=click.Choice(["reuse", "random"]),
+    help="Choose how frames get their codes. Random is the paper's rule. Default: reuse.",
 )
-@click.option("--inputs", type=int, metavar="N", help="Of full wiring. Default: 2048.")
-@click.option("--seed", type=int, metavar="N", help="Of the codes. Default: 0.")
+@click.option(
+    "--modules",
+    type=int,
+    metavar="Q",
+    help="Use Q modules. Default: 100 for paired wiring, 20 for full, 16 for context.",
+)
+@click.option(
+    "--units",
+    type=int,
+    metavar="K",
+    help="Give each module K units. Default: 40 for paired wiring, 200 for full, 1024 for context.",
+)
+@click.option(
+    "--inputs", type=int, metavar="N", help="For full wiring: allow the input numbers below N. Default: 2048."
+)
+@click.option("--seed", type=int, metavar="N", help="Seed the random choice of codes. Default: 0.")
 @click.option(
     "--append", is_flag=True, help="If a known file has changed, learn it beside the old sequences."
 )
@@ -100,7 +118,9 @@ def learn(
 @mac.command(cls=Subcommand)
 @options.database
 @click.argument("file", type=options.File)
-@click.option("--steps", type=click.IntRange(0), metavar="N", help="At most N steps. Default: to the end.")
+@click.option(
+    "--steps", type=click.IntRange(0), metavar="N", help="Recall at most N steps. Default: up to the end."
+)
 @items
 @ids
 @options.answers

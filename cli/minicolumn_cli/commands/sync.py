@@ -14,14 +14,22 @@ from minicolumn_cli.running import Subcommand
 @click.command(cls=Subcommand)
 @options.database
 @click.argument("table", metavar="[TABLE]", required=False)
-@click.option("--source", metavar="URL", type=options.File, help="The table's database, if that is not DB.")
-@click.option("--id", metavar="COL", help="The column that tells rows apart. Default: the primary key.")
+@click.option(
+    "--source", metavar="URL", type=options.File, help="Read the table from this database. Default: DB."
+)
+@click.option("--id", metavar="COL", help="Tell rows apart by this column. Default: the primary key.")
 @options.roles
 @options.force
 @click.option("--dry-run", is_flag=True, help="Count the changes, and make none.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark of numbers kept as text.")
-@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read the text 03/04/2026.")
-@click.option("--missing", multiple=True, metavar="TEXT", help="A value that stands for a missing cell.")
+@click.option(
+    "--decimal", type=click.Choice([".", ","]), help="Take this as the decimal mark of numbers kept as text."
+)
+@click.option(
+    "--dates",
+    type=click.Choice(["dmy", "mdy"]),
+    help="Read the text 03/04/2026 with the day or the month first.",
+)
+@click.option("--missing", multiple=True, metavar="TEXT", help="Take this value for a missing cell.")
 def sync(
     db: "minicolumn.Database",
     name: str | None,

@@ -183,7 +183,11 @@ class Sets(RowIndex):
         progress: Report | None = None,
         client: Client = None,
     ) -> Generator[SetHits, None, None]:
-        """Do what `query` does a batch at a time, for input of any length. All batches see one committed state."""
+        """Do what `query` does a batch at a time, for input of any length.
+
+        All batches see one committed state. The exception is "-" for standard input, whose lines are answered
+        as they arrive, each from the latest state.
+        """
         questions = self._questions(items, rows, None, read, progress)
         return self._stream(
             partial(Jaccard, within, inhibition, min_score),

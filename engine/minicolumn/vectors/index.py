@@ -211,7 +211,11 @@ class Vectors(RowIndex):
         progress: Report | None = None,
         client: Client = None,
     ) -> Generator[VectorHits, None, None]:
-        """Do what `query` does a batch at a time, for input of any length. All batches see one committed state."""
+        """Do what `query` does a batch at a time, for input of any length.
+
+        All batches see one committed state. The exception is "-" for standard input, whose lines are answered
+        as they arrive, each from the latest state.
+        """
         questions = Questions(self._opener, rows, None, read, progress)
         matching = Matching.of(radius, within, weights, measure, scale, max_distance, min_votes)
         return self._stream(
