@@ -164,3 +164,11 @@ def test_a_csv_of_one_column_keeps_its_empty_rows(index, tmp_path, column):
     read = pd.read_csv(tmp_path / "rows.csv")["x"]
     assert read.isna().tolist() == [False, True, False]
     assert read.dropna().tolist() == column[::2]
+
+
+@pytest.mark.parametrize("name", ["labels", "masks", "page", "texts", "search", "numbering", "distinct"])
+def test_no_name_of_a_column_is_taken_for_a_part_of_a_segment(lite, name):
+    index = lite.create_vectors(label=name)
+    index.add({"x": [1, 1, 5], name: ["a", "b", "b"]})
+    assert index.classify([[1]]).labels.tolist() == ["b"]
+    assert index.query([[1]], k=2).labels.tolist() == [["a", "b"]]

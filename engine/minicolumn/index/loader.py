@@ -110,4 +110,4 @@ class Loader:
                 pa.nulls(segment.row_count, pa.dictionary(pa.int32(), cells.TEXT)) if found is None else found
             )
 
-        return self.cached(segment, (column, number), load)
+        return self.cached(segment, ("page", column, number), load)
