@@ -28,7 +28,7 @@ from minicolumn.ingest.snapshots import mirror_files
 from minicolumn.progress import Report
 from minicolumn.search import filters
 from minicolumn.search.dask import DaskExecutor
-from minicolumn.search.filters import Where
+from minicolumn.search.filters import Reusable, Where, reusable
 from minicolumn.search.local import LocalExecutor
 from minicolumn.search.measure import AnyMeasure
 from minicolumn.search.query import Executor
@@ -101,7 +101,7 @@ class RowIndex:
         A `dry_run` only counts them. A condition that every row meets is refused unless `all` is true, and
         `all` alone deletes every row.
         """
-        return stored_rows.delete(self._index, ids, where, dry_run, all)
+        return stored_rows.delete(self._index, ids, reusable(where), dry_run, all)
 
     def export(
         self,
@@ -118,7 +118,9 @@ class RowIndex:
         """
         protected = self._index.handle.protected()
         with self._index.reader(fresh=True) as reader:  # which leaves the cache to searches
-            tables = stored_rows.stored_tables(reader, where, self._index.cache.budget // 2, progress)
+            tables = stored_rows.stored_tables(
+                reader, reusable(where), self._index.cache.budget // 2, progress
+            )
             return stored_rows.export(reader, tables, path, file_format, protected)
 
     @property
@@ -190,10 +192,10 @@ class RowIndex:
         *arguments: *Arguments,
     ) -> Result:
         """Do a task on the committed state."""
-        executor = self._executor(client, _LOCAL)
+        executor, condition = self._executor(client, _LOCAL), reusable(where)
 
         def work(reader: Reader) -> Result:
-            return task(_searcher(reader, measuring, where, executor), questions, *arguments)
+            return task(_searcher(reader, measuring, condition, executor), questions, *arguments)
 
         if questions.is_repeatable:
             return self._index.read(work)
@@ -213,11 +215,11 @@ class RowIndex:
 
         Standard input may stay open for days, so whatever arrives there is answered from the latest state.
         """
-        executor = self._executor(client, _LOCAL_ONCE)
+        executor, condition = self._executor(client, _LOCAL_ONCE), reusable(where)
         if questions.is_standard_input:
 
             def answers(asked: Questions, reader: Reader) -> list[Result]:
-                return list(task(_searcher(reader, measuring, where, executor), asked, *arguments))
+                return list(task(_searcher(reader, measuring, condition, executor), asked, *arguments))
 
             self._index.read(partial(answers, Questions(self._opener, [])))  # a bad option fails at once
             for arrival in questions.arrivals(self._index.settings().schema, self._index.cache.budget):
@@ -225,12 +227,11 @@ class RowIndex:
                 executor = self._executor(client, _LOCAL)
             return
         with self._index.reader() as reader:
-            yield from task(_searcher(reader, measuring, where, executor), questions, *arguments)
+            yield from task(_searcher(reader, measuring, condition, executor), questions, *arguments)
 
     def _executor(self, client: Client, local: LocalExecutor) -> Executor:
         return local if client is None else DaskExecutor(Cluster(self._index.handle.resources, client))
 
 
-def _searcher(reader: Reader, measuring: Measuring, where: Where, executor: Executor) -> Searcher:
-    conditions = () if where is None else filters.resolve(where, reader)
-    return Searcher(reader, measuring(reader), conditions, executor)
+def _searcher(reader: Reader, measuring: Measuring, where: Reusable, executor: Executor) -> Searcher:
+    return Searcher(reader, measuring(reader), filters.resolve(where, reader), executor)

@@ -55,3 +55,9 @@ def test_each_dict_mentions_its_own_cells(index):
         ]
     )
     assert cells_of(index, "a", "b", "c") == [(3, "oat", None), (5, "barley", "wet"), (7, None, "new")]
+
+
+def test_values_from_an_iterator_are_read_once(index):
+    assert index.query([1.0], within=9, where={"kind": iter(["oat"])}).found.tolist() == [1]
+    assert index.delete(where=[("kind", "not in", iter(["oat"]))]) == 1
+    assert states.ids_of(index) == ["a"]

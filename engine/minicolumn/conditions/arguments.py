@@ -11,16 +11,17 @@ from minicolumn.formats.value_text import is_missing
 from minicolumn.index.cells import text_of
 
 Where = str | Mapping[str, Any] | Sequence[str | tuple[str, str, Any]] | tuple[str, str, Any] | None
+Reusable = str | Clause | None  # a `where` that means the same each time that it is read
 
 _TAKE_LISTS = {"=", "==", "!=", "<>", "in", "not in", "between", "not between"}
 _FORMS = "Give text such as 'x > 3', a dict, or a list of (column, operator, value)."
 
 
-def is_given(where: Where) -> bool:
-    """Tell whether there is any condition."""
+def reusable(where: Where) -> Reusable:
+    """Read a condition's values, which may come from iterators. If there is no condition, give None."""
     if where is not None and not isinstance(where, str | Mapping | list | tuple):
         raise ArgumentError(f"Cannot read a condition of the type {type(where).__name__}. {_FORMS}")
-    return bool(where)
+    return (where if isinstance(where, str) else read_where(where)) if where else None
 
 
 def read_where(where: Where) -> Clause:

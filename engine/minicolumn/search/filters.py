@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from minicolumn.arrays import Flags
-from minicolumn.conditions.arguments import Where, is_given, read_where
+from minicolumn.conditions.arguments import Reusable, Where, read_where, reusable
 from minicolumn.conditions.content import Content, content_of
 from minicolumn.conditions.logic import Condition, outside, present
 from minicolumn.conditions.resolving import resolve_clause
@@ -16,7 +16,7 @@ from minicolumn.index.reader import Reader
 from minicolumn.search.segment_filter import SegmentFilter
 from minicolumn.store.segments import Segment
 
-__all__ = ["Condition", "Where", "is_given", "outside", "passing", "present", "resolve"]
+__all__ = ["Condition", "Reusable", "Where", "outside", "passing", "present", "resolve", "reusable"]
 
 _REMEMBERED_LENGTH = 1_000  # of a condition's text; parsing costs as much as a small search
 _SAMPLE = 200  # distinct cells that show what a column holds
@@ -24,13 +24,13 @@ _SAMPLED_CELLS = 200_000  # after which a column with few distinct ones is not r
 _SAMPLED_SEGMENTS = 4  # at least, if there are so many
 
 
-def resolve(where: Where, reader: Reader) -> tuple[Condition, ...]:
+def resolve(where: Reusable, reader: Reader) -> tuple[Condition, ...]:
     """Give the conditions that `where` stands for in this index."""
-    if not is_given(where):
+    if where is None:
         return ()
 
     def make() -> tuple[Condition, ...]:
-        clause = read_where(where)
+        clause = read_where(where) if isinstance(where, str) else where
         return (resolve_clause(clause, _Stored(reader)),) if reader.schema.features else ()
 
     is_short_text = isinstance(where, str) and len(where) <= _REMEMBERED_LENGTH

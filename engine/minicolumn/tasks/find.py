@@ -1,6 +1,6 @@
 """Finding the stored rows that resemble some others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from minicolumn.arguments import require_count
 from minicolumn.errors import ArgumentError, Option
@@ -51,7 +51,7 @@ def _features(columns: Columns, schema: Schema) -> Sequence[str]:
         if columns == "all":
             return schema.features
         columns = [columns]
-    if not hasattr(columns, "__iter__"):
+    if not isinstance(columns, Collection):  # an iterator would be used up if the search had to start again
         raise ArgumentError(Option("columns"), f' takes "all" or a list of names, not {columns!r:.60}.')
     stored = [
         name for name in dict.fromkeys([*schema.known, *schema.features]) if name not in schema.roles.ignore

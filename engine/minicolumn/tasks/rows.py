@@ -23,7 +23,7 @@ from minicolumn.index.schema import Schema, listed
 from minicolumn.ingest.heritage import Heritage
 from minicolumn.progress import Progress, Report
 from minicolumn.search import filters
-from minicolumn.search.filters import Where
+from minicolumn.search.filters import Reusable
 
 _FEWEST_BYTES = 2**26  # of rows that an export holds at once
 
@@ -37,9 +37,9 @@ def get(reader: Reader, ids: Any) -> pa.Table:
     return table.add_column(0, "id" if "id" not in table.column_names else "row_number", names)
 
 
-def delete(index: Index, ids: Any, where: Where, dry_run: bool, everything: bool) -> int:
+def delete(index: Index, ids: Any, where: Reusable, dry_run: bool, everything: bool) -> int:
     """Delete the rows with these ids or those that meet a condition, and give their number."""
-    if (ids is None) != (filters.is_given(where) or everything):
+    if (ids is None) != (where is not None or everything):
         raise ArgumentError(
             "Give either the ids of the rows to delete, or a condition with ", Option("where"), ". ",
             Option("all", True), " deletes every row, and takes no ids.",
@@ -79,7 +79,7 @@ def export(
 
 
 def stored_tables(
-    reader: Reader, where: Where, most_bytes: int, progress: Report | None = None
+    reader: Reader, where: Reusable, most_bytes: int, progress: Report | None = None
 ) -> Iterator[pa.Table]:
     """Yield the live rows that meet a condition in their order. If there are none, it yields one empty table."""
     conditions, done = filters.resolve(where, reader), 0
@@ -137,7 +137,7 @@ def as_given(table: pa.Table, schema: Schema) -> pa.Table:
     return pa.table({name: columns[name] for name in chain(schema.known, columns) if name in columns})
 
 
-def _chosen(reader: Reader, ids: Any, where: Where) -> Iterator[Places]:
+def _chosen(reader: Reader, ids: Any, where: Reusable) -> Iterator[Places]:
     """Yield the rows to delete. Segments come last to first, since one that loses all its rows is removed."""
     if ids is not None:
         keys = list(map(cells.id_key, _ids(ids, reader.schema)))
