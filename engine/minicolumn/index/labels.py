@@ -1,15 +1,17 @@
 """Labels as an index stores them, so that two spellings of one class do not become two classes."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from minicolumn.errors import InputError
 from minicolumn.index import cells, spellings
 from minicolumn.index.schema import Schema
 from minicolumn.index.spellings import Spellings
+from minicolumn.roles import Roles
 
 
 def label_texts(column: cells.Cells, schema: Schema) -> pa.Array:
@@ -44,13 +46,22 @@ def unified(texts: pa.Array, schema: Schema) -> tuple[pa.Array, Spellings]:
 
 
 def with_stored_spellings(schema: Schema, columns: Iterable[cells.Cells]) -> Schema:
-    """Give a schema that did not record its labels' spellings those of its stored label columns."""
-    known: dict[str, str] = {}
-    for column in columns:
-        texts = cells.to_codes(column)[1]
-        found = spellings.first_spellings(pc.split_pattern(texts, cells.SEPARATOR).flatten())
-        known = dict(islice((known | found | known).items(), spellings.MOST_SPELLINGS))
-    return replace(schema, spellings=known)
+    """Give a schema that did not record its labels' spellings those of its stored label columns.
+
+    If they spell one number in two ways, each spelling is a class already, so the labels count as text.
+    """
+    name, roles = schema.roles.label or "labels", schema.roles
+    known: Spellings = {}
+    with suppress(InputError):
+        for column in columns:
+            labels = pc.split_pattern(cells.to_codes(column)[1], cells.SEPARATOR).flatten()
+            found = spellings.first_spellings(labels)
+            if found and spellings.respelled(labels, found, name) is not labels:
+                break
+            known = spellings.joined(known, found, name)
+        else:
+            return replace(schema, spellings=known)
+    return replace(schema, roles=roles.extended(Roles(text=(name,)), fresh=False), spellings={})
 
 
 def _lists(texts: pa.Array) -> pa.Array | None:

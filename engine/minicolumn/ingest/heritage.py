@@ -4,6 +4,9 @@ import json
 from dataclasses import dataclass, replace
 
 from minicolumn.formats import Source, find_column, is_parquet, open_source
+from minicolumn.index.cells import labels_to_text
+from minicolumn.index.codec import SEGMENT_ROWS
+from minicolumn.index.labels import with_stored_spellings
 from minicolumn.index.schema import Schema
 from minicolumn.index.settings import Settings
 from minicolumn.roles import Roles
@@ -42,7 +45,9 @@ class Heritage:
         roles = _overruled(schema.roles, asked, source)
         # Other tools keep the metadata when they add or remove columns.
         if roles == schema.roles and {*schema.features, *schema.carried} == set(source.columns):
-            return cls(kind, schema, {name: saved[name] for name in _HANDED_DOWN if name in saved})
+            return cls(
+                kind, _spelled(schema, source), {name: saved[name] for name in _HANDED_DOWN if name in saved}
+            )
         present = set(source.columns)
         label, id, target = (
             name if name in present else None for name in (roles.label, roles.id, roles.target)
@@ -56,6 +61,14 @@ class Heritage:
 def _saved(source: Source) -> Json:
     text = source.metadata.get(_KEY, b"")
     return json.loads(text) if source.metadata.get(_CHECKSUM) == b"%d" % checksum(text) else {}
+
+
+def _spelled(schema: Schema, source: Source) -> Schema:
+    """Give the schema of an export of format 1 the spellings of its labels."""
+    if schema.spellings is not None or (label := schema.roles.label) is None:
+        return schema
+    columns = (chunk.read({label: "verbatim"}, {}).table[0] for chunk in source.chunks(SEGMENT_ROWS))
+    return with_stored_spellings(schema, (labels_to_text(column, label)[0] for column in columns))
 
 
 def exported_kind(path: str) -> str | None:

@@ -93,7 +93,10 @@ class History:
             return True
         states = [FileState(**record.progress) for record in finished]
         latest = max(states, key=lambda state: state.rows[-1:])
-        if same_path or not all(self._sink.holds(range(*rows)) for rows in latest.rows):
+        if same_path or not (
+            all(self._sink.holds(range(*rows)) for rows in latest.rows)
+            or any(_came_later(record, blank) for record in reversed(self._known.undated))
+        ):
             return False
         # Without a record of its own, it would be applied again by a later run over its folder.
         self._record(blank, replace(latest, rows=[], former=[], tail=None))
@@ -175,6 +178,7 @@ class _Records:
     def __init__(self, records: Sequence[SourceRecord]) -> None:
         self._by_key: defaultdict[str, list[SourceRecord]] = defaultdict(list)
         self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)
+        self.undated = [record for record in records if record.progress.get("modified") is None]
         for record in records:
             self._by_key[record.path].append(record)
             self._by_key[record.fingerprint].append(record)
@@ -229,6 +233,17 @@ def _was_moved(record: SourceRecord, found: Start) -> bool:
     """Tell a file that was moved from one that was written anew. A move keeps its time, or else its name."""
     same_name = PurePath(record.path).parts[-2:] == PurePath(found.path or "").parts[-2:]
     return same_name or record.progress.get("modified") in (None, found.state.modified)
+
+
+def _came_later(record: SourceRecord, repeat: Start) -> bool:
+    """Tell whether a file is newer than a repeat of some other file, in its old folder or in the repeat's.
+
+    Release 0.1.0 passed over repeats and kept no record of them. Applied now, one would undo such later files.
+    """
+    path = repeat.path or ""
+    beside = replace(record, path=os.path.join(os.path.dirname(path), os.path.basename(record.path)))
+    found = next(filter(_has_head, (record, beside)), None) if record.progress["rows"] else None
+    return found is not None and (os.stat(found.path).st_mtime_ns, found.path) > (repeat.state.modified, path)
 
 
 def _stored_path(path: str) -> str:

@@ -188,7 +188,9 @@ class Mirror:
         if (plan := self.rows.plan) is not None:
             self._sink.finish(appender, plan)
             if (settings := appender.settings).schema.features:
-                schema = plan.schema_after(settings.schema, NewRows(None, None, plan.binding.schema))
+                schema = plan.schema_after(
+                    appender.reader.spelled_schema(), NewRows(None, None, plan.binding.schema)
+                )
                 appender.update(replace(settings, schema=schema))
 
 
