@@ -21,6 +21,8 @@ def old(tmp_path):
 
 def test_it_is_sound_and_gives_the_recorded_answers(old):
     expected = json.loads((make.HERE / "answers.json").read_text())
+    for hit in expected["baskets"]:
+        assert hit.pop("label") is None  # an index with no label had this field too
     for _ in range(2):
         assert [problem for name in old for problem in old[name].check().problems] == []
         assert make.answers(old) == expected
