@@ -19,7 +19,7 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import minicolumn
-from minicolumn.sklearn import MinicolumnClassifier, SecretAddress
+from minicolumn.sklearn import MinicolumnClassifier, MinicolumnRegressor, SecretAddress
 
 
 @pytest.fixture
@@ -33,6 +33,24 @@ def test_scikit_learns_own_checks():
     results = check_estimator(MinicolumnClassifier())
     assert sum(result["status"] == "passed" for result in results) > 40
     check_dataframe_column_names_consistency("MinicolumnClassifier", MinicolumnClassifier())
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_scikit_learns_own_checks_of_the_regressor():
+    assert sum(result["status"] == "passed" for result in check_estimator(MinicolumnRegressor())) > 40
+    check_dataframe_column_names_consistency("MinicolumnRegressor", MinicolumnRegressor())
+
+
+def test_a_tuned_regressor_survives_a_pickle_and_answers_every_row():
+    rows = np.random.default_rng(0).normal(size=(400, 4))
+    amounts = np.sin(3 * rows[:, 0]) + rows[:, 1]
+    plain, tuned = (MinicolumnRegressor(tune=tune).fit(rows[:300], amounts[:300]) for tune in (False, True))
+    assert tuned.score(rows[300:], amounts[300:]) > plain.score(rows[300:], amounts[300:]) + 0.1
+    np.testing.assert_allclose(
+        pickle.loads(pickle.dumps(tuned)).predict_interval(rows), tuned.predict_interval(rows)
+    )
+    far, empty = plain.partial_fit(rows[300:], amounts[300:]).predict([[99] * 4, [np.nan] * 4])
+    assert np.isfinite(far) and empty == pytest.approx(amounts.mean())
 
 
 def test_a_grid_search_over_a_pipeline_in_two_processes():

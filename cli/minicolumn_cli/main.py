@@ -19,6 +19,7 @@ from minicolumn_cli.commands.ingest import ingest
 from minicolumn_cli.commands.link import link, unlink
 from minicolumn_cli.commands.mac import mac
 from minicolumn_cli.commands.outliers import outliers
+from minicolumn_cli.commands.predict import predict
 from minicolumn_cli.commands.query import query
 from minicolumn_cli.commands.sync import sync
 from minicolumn_cli.commands.tune import tune
@@ -26,7 +27,7 @@ from minicolumn_cli.running import Program
 
 _TASKS = {
     "Store rows": [ingest, sync, delete],
-    "Ask": [query, classify, explain, get],
+    "Ask": [query, classify, predict, explain, get],
     "Check and improve the answers": [evaluate, tune, defaults, link, unlink],
     "Clean a table": [fill, outliers, duplicates],
     "Learn sequences": [mac],

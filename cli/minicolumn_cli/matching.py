@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import wraps
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 import click
 
@@ -10,14 +10,26 @@ from minicolumn_cli.options import Command, refuse, stacked
 
 # Only the keywords that were given, since each kind of index refuses those of the other.
 Matching = dict[str, Any]
+Estimating = dict[str, Any]
+VoteBy = Literal["rank", "sqrt_rank", "distance"]
 
 
 class Voting(TypedDict):
     """The keywords of `classify` that `explain` and `evaluate` share."""
 
     voters: int | Literal["top"] | None
-    vote_by: Literal["rank", "distance"] | None
+    vote_by: VoteBy | None
     min_votes: float | None
+    positive: str | None
+    threshold: float | None
+
+
+vote_by = click.option(
+    "--vote-by",
+    type=click.Choice(get_args(VoteBy)),
+    help="Weigh each voter by 1/rank, 1/√rank or 1/distance². Default: rank for a class and sqrt_rank for a number, "
+    "or the index's own.",
+)
 
 
 def matching(command: Command) -> Command:
@@ -119,22 +131,53 @@ def voting(command: Command) -> Command:
                 type=_voters,
                 metavar="N|top",
                 help="Choose among the N best rows, the voters. With top, they are the rows that got the most votes. "
-                "Default: 15, or the index's own.",
+                "Default: 15 for a class and 64 for a number, or the index's own.",
             ),
-            click.option(
-                "--vote-by",
-                type=click.Choice(["rank", "distance"]),
-                help="Weigh each voter by 1/rank or by 1/distance². Default: rank, or the index's own.",
-            ),
+            vote_by,
             click.option(
                 "--min-votes",
                 type=float,
                 metavar="N",
                 help="Answer unknown if the best row got fewer than N votes (for sets, a lower score).",
             ),
+            click.option("--positive", metavar="LABEL", help="Also find the probability of this class."),
+            click.option(
+                "--threshold",
+                type=float,
+                metavar="P",
+                help="Answer the --positive class exactly where its probability is at least P.",
+            ),
         ],
         run,
         "Flags for choosing a class",
+    )
+
+
+def estimating(command: Command) -> Command:
+    """Add the flags that say which number is estimated, and how. The command gets `estimating`."""
+
+    @wraps(command)
+    def run(**others: Any) -> None:
+        values = {name: others.pop(name) for name in ("target", "adjust")}
+        command(estimating={name: value for name, value in values.items() if value is not None}, **others)
+
+    return stacked(
+        [
+            click.option(
+                "--target",
+                metavar="COL",
+                help="Estimate this stored column of numbers. Default: the index's target.",
+            ),
+            click.option(
+                "--no-adjust",
+                "adjust",
+                flag_value=False,
+                default=None,
+                help="Take the voters' values as they are, without adjusting them to the query.",
+            ),
+        ],
+        run,
+        "Flags for estimating a number",
     )
 
 

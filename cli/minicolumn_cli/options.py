@@ -150,6 +150,9 @@ level = click.option(
 )
 force = click.option("--force", is_flag=True, help="Go on even if most of the index's rows would be removed.")
 group = click.option("--group", metavar="COL", help="Hold out all rows with the same COL, such as a subject.")
+split_by = click.option(
+    "--split-by", metavar="COL", help="Test the latest quarter of the rows by COL against the earlier ones."
+)
 output_format = click.option(
     "--format",
     "style",

@@ -34,5 +34,12 @@ def show_excerpt(
         click.echo(f"… and {len(records) - most:,} more; {flag} lists all.")
 
 
+def rounded(number: float | None) -> str:
+    """Give an amount with at least four digits, and with no exponent unless it is extreme."""
+    if number is None or number != number:
+        return UNKNOWN
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 def listed(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -47,10 +47,12 @@ if TYPE_CHECKING:
     from minicolumn.tasks.evaluation import Evaluation
     from minicolumn.tasks.explanation import Explanation
     from minicolumn.tasks.outliers import Outliers
+    from minicolumn.tasks.predict import Estimates
+    from minicolumn.tasks.testing_numbers import NumberEvaluation
+    from minicolumn.tasks.tuning.report import Tuning
     from minicolumn.vectors.defaults import Feature
     from minicolumn.vectors.index import Vectors
     from minicolumn.vectors.measure import VectorHits
-    from minicolumn.vectors.tuning import Tuning
 
 # Imported on first use, so that a program pays for SQLAlchemy, pyarrow and numba only when it needs them.
 _HOMES = {
@@ -62,6 +64,7 @@ _HOMES = {
     "Database": "database",
     "Duplicates": "tasks.duplicates",
     "Familiarity": "mac",
+    "Estimates": "tasks.predict",
     "Evaluation": "tasks.evaluation",
     "Explanation": "tasks.explanation",
     "Feature": "vectors.defaults",
@@ -69,6 +72,7 @@ _HOMES = {
     "Ingested": "ingest.commits",
     "Mac": "mac",
     "Outliers": "tasks.outliers",
+    "NumberEvaluation": "tasks.testing_numbers",
     "Recalled": "mac",
     "Result": "results",
     "SetHits": "sets.measure",
@@ -76,7 +80,7 @@ _HOMES = {
     "Sizes": "store.sizes",
     "SkippedLine": "formats",
     "Synced": "ingest.mirror",
-    "Tuning": "vectors.tuning",
+    "Tuning": "tasks.tuning.report",
     "VectorHits": "vectors.measure",
     "Vectors": "vectors.index",
     "capacity": "index.connectivity",
@@ -98,6 +102,7 @@ __all__ = [
     "Database",
     "Duplicates",
     "Error",
+    "Estimates",
     "Evaluation",
     "ExistsError",
     "Explanation",
@@ -111,6 +116,7 @@ __all__ = [
     "MissingExtraError",
     "NewerFormatError",
     "NotFoundError",
+    "NumberEvaluation",
     "Option",
     "Outliers",
     "Progress",

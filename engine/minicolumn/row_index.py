@@ -37,6 +37,9 @@ from minicolumn.store.indexes import Json
 from minicolumn.store.sizes import Sizes, stored_bytes
 from minicolumn.tasks import links as linking
 from minicolumn.tasks import rows as stored_rows
+from minicolumn.tasks.classes import Classes
+from minicolumn.tasks.classify import classify, classify_batches
+from minicolumn.tasks.deciding import Voting
 from minicolumn.tasks.questions import Questions
 
 Result = TypeVar("Result")
@@ -228,6 +231,37 @@ class RowIndex:
             return
         with self._index.reader() as reader:
             yield from task(_searcher(reader, measuring, condition, executor), questions, *arguments)
+
+    def _classify(
+        self,
+        measuring: Measuring,
+        where: Where,
+        client: Client,
+        questions: Questions,
+        voting: Voting,
+        level: int,
+    ) -> Classes:
+        again = partial(self._search_again, measuring, condition := reusable(where), client)
+        return self._answer(measuring, condition, client, classify, questions, voting, level, again)
+
+    def _classify_batches(
+        self,
+        measuring: Measuring,
+        where: Where,
+        client: Client,
+        questions: Questions,
+        voting: Voting,
+        level: int,
+    ) -> Generator[Classes, None, None]:
+        again = partial(self._search_again, measuring, condition := reusable(where), client)
+        return self._stream(measuring, condition, client, classify_batches, questions, voting, level, again)
+
+    def _search_again(
+        self, measuring: Measuring, where: Reusable, client: Client, work: Callable[[Searcher], Result]
+    ) -> Result:
+        """Search as a call did, once that call has returned."""
+        executor = self._executor(client, _LOCAL)
+        return self._index.read(lambda reader: work(_searcher(reader, measuring, where, executor)))
 
     def _executor(self, client: Client, local: LocalExecutor) -> Executor:
         return local if client is None else DaskExecutor(Cluster(self._index.handle.resources, client))

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -115,3 +116,43 @@ def test_long_tables_are_cut_on_a_terminal(tmp_path):
 )
 def test_wrong_usage_exits_2(birds, arguments):
     run(arguments[0], birds, *arguments[1:], status=2)
+
+
+def test_numbers_and_risks_equal_the_python_answers(tmp_path):
+    path, plot = tmp_path / "mass.db", tmp_path / "errors.svg"
+    run("ingest", path, PENGUINS, "--target", "body_mass_g", "--keep", "year")
+    run("ingest", path, PENGUINS, "--index", "islands", "--label", "island")
+    with minicolumn.connect(path) as db:
+        mass, islands = db["default"], db["islands"]
+        asked = {
+            ("predict", PENGUINS, "--voters", 9, "--no-adjust"): mass.predict(
+                PENGUINS, voters=9, adjust=False
+            ),
+            ("predict", "sex=male", "--target", "bill_depth_mm"): mass.predict(
+                {"sex": "male"}, target="bill_depth_mm"
+            ),
+            ("evaluate", "--split-by", "year", "--plot", plot): mass.evaluate(split_by="year"),
+            ("explain", "--like", 3, "--show", "comparables"): mass.explain(like=3).comparables(),
+            (
+                "classify",
+                PENGUINS,
+                "--index",
+                "islands",
+                "--positive",
+                "Dream",
+                "--threshold",
+                0.3,
+            ): islands.classify(PENGUINS, positive="Dream", threshold=0.3),
+            ("evaluate", "--index", "islands", "--positive", "Dream", "--show", "risks"): islands.evaluate(
+                positive="Dream"
+            ).risk_table(),
+        }
+        for (command, *arguments), answer in asked.items():
+            assert records(command, path, *arguments) == pa.table(answer).to_pylist()
+    assert "True body_mass_g" in plot.read_text()
+    assert records("tune", path, "--metric", "mae", "--sample", 30, "--dry-run")[0]["metric"] == "mae"
+
+
+def test_a_label_that_is_a_quantity_gets_a_hint(tmp_path):
+    run("ingest", tmp_path / "mass.db", PENGUINS, "--label", "body_mass_g")
+    assert "use --target body_mass_g." in run("evaluate", tmp_path / "mass.db").stderr

@@ -40,16 +40,23 @@ def classify(
     client: str | None,
     read: minicolumn.ReadOptions,
 ) -> None:
-    """Give each row of FILE a class, by a vote of its best rows.
+    """Give each row of FILE a class, chosen among its best rows.
 
     An unknown class is an empty cell in CSV and null in JSON Lines. FILE may be - or a folder.
 
     \b
-    Example:
+    Examples:
       minicolumn classify forest.db test.csv > classes.csv
+      minicolumn classify loans.db new.csv --positive bad --threshold 0.3
     """
     if histograms:
-        options.refuse("level", "min_votes", reason="with --histograms, which lists all scores of all levels")
+        options.refuse(
+            "level",
+            "min_votes",
+            "positive",
+            "threshold",
+            reason="with --histograms, which lists all scores of all levels",
+        )
     with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar:
         batches = rows_index(db, name).classify_batches(
             rows, level=level, where=where, read=read, progress=bar, client=workers, **voting, **matching

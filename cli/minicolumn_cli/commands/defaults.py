@@ -14,6 +14,8 @@ from minicolumn_cli.reports import listed, show_fields
 from minicolumn_cli.running import Subcommand
 from minicolumn_cli.terminal import Record
 
+_MOST_WEIGHTS = 17  # as many as votes can have
+
 
 @click.command(cls=Subcommand)
 @options.database
@@ -64,6 +66,12 @@ def show_defaults(settings: Record) -> None:
     measure = settings.get("measure", "votes")
     fields = {"Measure": measure} | ({"Radius": f"{settings['radius']:g}"} if measure == "votes" else {})
     fields["Voters"] = f"{settings['voters']}, by {settings['vote_by']}"
-    for weight, names in sorted(by_weight.items(), reverse=True):
+    if settings["adjustments"]:
+        fields["Adjusted"] = f"by {' and '.join(settings['adjustments'])}"
+    ranked, lighter = sorted(by_weight.items(), reverse=True), {}
+    if len(ranked) > _MOST_WEIGHTS:
+        ranked, rest = ranked[:_MOST_WEIGHTS], [name for _, names in ranked[_MOST_WEIGHTS:] for name in names]
+        lighter = {"Lighter": listed(rest, 4)}
+    for weight, names in ranked:
         fields[f"Weight {weight:g}"] = listed(names, 4) if len(by_weight) > 1 else "all features"
-    show_fields(fields)
+    show_fields(fields | lighter)

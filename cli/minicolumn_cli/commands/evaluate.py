@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 import minicolumn
-from minicolumn_cli import options
+from minicolumn_cli import hints, options
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Matching, Voting, matching, voting
-from minicolumn_cli.output import Style, chosen_style, counted, show_records, show_tables
+from minicolumn_cli.matching import Estimating, Matching, Voting, estimating, matching, voting
+from minicolumn_cli.output import Style, chosen_style, counted, say, show_records, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
-from minicolumn_cli.reports import MOST_LINES, UNKNOWN, show_excerpt, show_fields, show_heading
+from minicolumn_cli.reports import MOST_LINES, UNKNOWN, rounded, show_excerpt, show_fields, show_heading
 from minicolumn_cli.running import Subcommand
 from minicolumn_cli.terminal import Record, format_table
 
@@ -24,17 +24,17 @@ _MOST_COLUMNS = 12  # of a confusion matrix
 @options.database
 @click.argument("rows", metavar="[FILE]", required=False, type=options.File)
 @options.group
+@options.split_by
 @click.option("--sample", type=click.IntRange(1), metavar="N", help="Test only N of the stored rows.")
-@click.option(
-    "--plot", metavar="FILE", type=options.File, help="Draw the confusion matrix: .png, .svg, .pdf."
-)
+@click.option("--plot", metavar="FILE", type=options.File, help="Draw the results: .png, .svg, .pdf.")
 @click.option(
     "--show",
-    type=click.Choice(["summary", "classes", "confusion"]),
+    type=click.Choice(["summary", "classes", "confusion", "risks"]),
     help="One part, in full. Default: all on a terminal, else the summary.",
 )
 @voting
 @options.level
+@estimating
 @matching
 @options.where
 @options.answers
@@ -44,45 +44,80 @@ def evaluate(
     name: str | None,
     rows: str | None,
     group: str | None,
+    split_by: str | None,
     sample: int | None,
     plot: str | None,
     show: str | None,
     voting: Voting,
     level: int,
+    estimating: Estimating,
     matching: Matching,
     where: tuple[str, ...],
     style: Style,
     read: minicolumn.ReadOptions,
 ) -> None:
-    """Measure accuracy on a labelled FILE, or on the stored rows.
+    """Measure how good the classes or the estimates are.
 
-    Without FILE, each stored row is classified without itself.
+    FILE has rows with their true label or target. Without it, each stored row is answered without itself.
+    For two classes, the report also tells how well the probability of the rarer one ranks the rows.
 
-    Related rows, such as those of one subject, make that look too good. --group holds them out together.
+    Related rows, such as those of one subject, make that look too good. --group holds them out together,
+    and --split-by tests the latest rows as if they were still to come.
 
     \b
     Examples:
       minicolumn evaluate forest.db test.csv --plot confusion.png
       minicolumn evaluate walks.db --group subject --sample 20000
+      minicolumn evaluate flights.db --split-by date --positive yes --threshold 0.2
     """
     options.refuse_reading_without(rows)
     with Bar() as bar:
         result = rows_index(db, name).evaluate(
             rows,
             group=group,
+            split_by=split_by,
             sample=sample,
             level=level,
             where=where,
             read=None if rows is None else read,
             progress=bar,
             **voting,
+            **estimating,
             **matching,
         )
     try:
         if plot is not None:
             result.plot(plot)
     finally:  # a plot that fails must not cost the figures
-        _show_part(result, show, style)
+        if isinstance(result, minicolumn.Evaluation):
+            _show_part(result, show, style)
+        else:
+            _show_errors(result, show, style)
+
+
+def _show_errors(result: "minicolumn.NumberEvaluation", show: str | None, style: Style) -> None:
+    if show not in (None, "summary"):
+        raise click.UsageError(f"--show {show} is for classes, and {result.target!r} is a number.")
+    summary = result.summary()
+    if show or chosen_style(style) != "table":
+        show_records([summary], style)
+        return
+    covered = UNKNOWN if summary["coverage"] is None else f"{result.coverage:.1%}"
+    show_fields(
+        {
+            "Protocol": result.protocol,
+            "Rows": f"{result.rows:,}"
+            + f", and {result.unlabelled:,} with no target" * bool(result.unlabelled),
+            "Mean error": f"{rounded(result.mae)} (always the median: {rounded(summary['baseline'])})",
+            "RMSE": rounded(result.rmse),
+            "R²": rounded(result.r2),
+            "Coverage": f"{covered} of the true values lie in their 80% range",
+            "Unknown": f"{counted(result.unknown)}, which are in none of these figures"
+            if result.unknown
+            else "0",
+            "Duplicates": f"{result.duplicates:.2%} of the rows have an exact duplicate in the index",
+        }
+    )
 
 
 def _show_part(result: "minicolumn.Evaluation", show: str | None, style: Style) -> None:
@@ -90,24 +125,35 @@ def _show_part(result: "minicolumn.Evaluation", show: str | None, style: Style) 
         show_tables([result.class_table()], style)
     elif show == "confusion":
         show_tables([result.confusion_table()], style, {"predicted": UNKNOWN})
+    elif show == "risks":
+        show_tables([result.risk_table()], style)
     elif show is None and chosen_style(style) == "table":
         _show_evaluation(result)
     else:
         show_records([result.summary()], style)
+    if result.advice:
+        say(hints.worded(*result.advice))
 
 
 def _show_evaluation(result: "minicolumn.Evaluation") -> None:
-    summary = result.summary()
+    summary, ranking = result.summary(), {}
+    if result.auc is not None:
+        share = result.risk_table()["precision"][-1].as_py()
+        ranking["AUC"] = f"{result.auc:.4f} for the probability of {result.positive!r} (by chance: 0.5)"
+        ranking["Precision"] = f"{result.average_precision:.4f} on average (by chance: {share:.4f})"
     show_fields(
         {
             "Protocol": result.protocol,
             "Rows": f"{result.rows:,}"
             + f", and {result.unlabelled:,} with no label" * bool(result.unlabelled),
             "Accuracy": f"{result.accuracy:.2%} (always the commonest class: {summary['baseline']:.2%})",
+            **ranking,
             "Unknown": f"{counted(result.unknown)}, which count as wrong" if result.unknown else "0",
             "Duplicates": f"{result.duplicates:.2%} of the rows have an exact duplicate in the index",
         }
     )
+    if result.advice:  # tables of so many classes would say nothing
+        return
     classes = [_with_text(record, "label") for record in result.class_table().to_pylist()]
     for record, name in product(classes, ("precision", "recall")):
         record[name] = f"{'-' if record[name] is None else format(record[name], '.1%'):>{len(name)}}"
@@ -121,6 +167,9 @@ def _show_evaluation(result: "minicolumn.Evaluation") -> None:
     elif mistakes := [pair for pair in pairs if pair["label"] != pair["predicted"]]:
         show_heading("The commonest mistakes")
         show_excerpt(sorted(mistakes, key=lambda pair: -pair["rows"]), "--show confusion", most=10)
+    if result.auc is not None:
+        show_heading(f"The rows by their probability of {result.positive!r}")
+        show_tables([result.risk_table()], "table")
 
 
 def _matrix(labels: list[str], pairs: Sequence[Record], unknown: bool) -> None:

@@ -1,5 +1,6 @@
 """The command that shows why an answer came."""
 
+from itertools import islice
 from typing import Any
 
 import click
@@ -9,13 +10,15 @@ from minicolumn import ArgumentError, Option
 from minicolumn_cli import options
 from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Matching, Voting, matching, voting
-from minicolumn_cli.output import Style, chosen_style, show_tables
+from minicolumn_cli.matching import Estimating, Matching, Voting, estimating, matching, voting
+from minicolumn_cli.output import Style, chosen_style, say, show_tables
 from minicolumn_cli.reading import reading
-from minicolumn_cli.reports import MOST_LINES, UNKNOWN, show_excerpt, show_heading
+from minicolumn_cli.reports import MOST_LINES, UNKNOWN, rounded, show_excerpt, show_heading
 from minicolumn_cli.running import Subcommand
 
 _BAR = 20
+_MOST_EVIDENCE = 8
+_REST = "(the voters and the class sizes)"
 
 
 @click.command(cls=Subcommand)
@@ -25,10 +28,11 @@ _BAR = 20
 @click.option("--like", multiple=True, metavar="ID", help="Explain this stored row as if it were new.")
 @click.option(
     "--show",
-    type=click.Choice(["details", "classes"]),
-    help="One part, in full. Default: both on a terminal, else details.",
+    type=click.Choice(["details", "classes", "evidence", "comparables"]),
+    help="One part, in full. Default: all on a terminal, else details.",
 )
 @voting
+@estimating
 @matching
 @options.where
 @options.answers
@@ -41,14 +45,16 @@ def explain(
     like: tuple[str, ...],
     show: str | None,
     voting: Voting,
+    estimating: Estimating,
     matching: Matching,
     where: tuple[str, ...],
     style: Style,
     read: minicolumn.ReadOptions,
 ) -> None:
-    """Show why each row of FILE gets its best rows and its class.
+    """Show why each row of FILE gets its best rows and its answer.
 
     For each best row: which features voted, and by how much the others missed. For sets: which elements paired.
+    For a number: how each best row's value was adjusted, feature by feature.
 
     \b
     Examples:
@@ -56,11 +62,18 @@ def explain(
       minicolumn explain forest.db --like 17 -k 1
     """
     options.require_file_or_like(rows, like)
-    if show == "details":
-        options.refuse(*voting, reason="with --show details, which leaves the classes out")
     index = rows_index(db, name)
+    if show == "details" and not (estimating or index.info().get("target")):
+        options.refuse(*voting, reason="with --show details, which leaves the classes out")
     explanation = index.explain(
-        rows, k, like=like or None, where=where, read=None if like else read, **voting, **matching
+        rows,
+        k,
+        like=like or None,
+        where=where,
+        read=None if like else read,
+        **voting,
+        **estimating,
+        **matching,
     )
     if show == "classes":
         if explanation.classes is None:
@@ -68,6 +81,12 @@ def explain(
                 f"The index {index.name!r} has no labels. Ingest with ", Option("label", "COL"), "."
             )
         show_tables([explanation.classes.histograms()], style)
+    elif show == "comparables":
+        show_tables([explanation.comparables()], style)
+    elif show == "evidence":
+        if not len(evidence := explanation.evidence()):
+            say("There is no evidence to list. It comes from a blend of classes, which only tune saves.")
+        show_tables([evidence], style, {"feature": _REST})
     elif show is None and chosen_style(style) == "table":
         _show_explanation(explanation)
     else:
@@ -76,14 +95,23 @@ def explain(
 
 def _show_explanation(explanation: "minicolumn.Explanation[minicolumn.Hits]") -> None:
     hits, classes = iter(explanation.hits.to_arrow().to_pylist()), explanation.classes
+    comparables = iter(
+        explanation.comparables().drop_columns("query").to_pylist() if explanation.estimates else ()
+    )
     for query, (name, found) in enumerate(zip(explanation.queries, explanation.hits.found, strict=True)):
         verdict = "" if found else ": no stored row matches"
         if classes is not None and found:
             label = classes.labels[query]
             verdict = f": {UNKNOWN if label is None else label}"
+        if (guess := explanation.estimates) is not None and found:
+            value, low, high = (rounded(numbers[query]) for numbers in (guess.values, guess.low, guess.high))
+            verdict = f": {guess.target} {value}, likely between {low} and {high}"
         show_heading(f"Query {name}{verdict}", first=not query)
         if classes is not None and found:
             _histograms(classes, query)
+            _evidence(explanation.evidence(query).to_pylist())
+        if guess is not None:
+            show_excerpt(list(islice(comparables, found)), "--show comparables")
         for rank in range(1, found + 1):
             fields = {field: value for field, value in next(hits).items() if field not in ("query", "rank")}
             described = (f"{field} {_plain(value)}" for field, value in fields.items() if value is not None)
@@ -105,8 +133,17 @@ def _histograms(classes: "minicolumn.Classes", query: int) -> None:
     show_excerpt(records, "--show classes", ["level", "label", "score", "share"][len(classes.levels) == 1 :])
 
 
+def _evidence(records: list[dict[str, Any]]) -> None:
+    if len(records) > 1:
+        show_heading(f"What speaks for {records[0]['label']} against {records[0]['against']}")
+        records.sort(key=lambda record: -abs(record["log_odds"]))
+        show_excerpt(records, "--show evidence", ["feature", "log_odds"], {"feature": _REST}, _MOST_EVIDENCE)
+
+
 def _details(records: list[dict[str, Any]]) -> None:
-    if len(records) > MOST_LINES:
+    if len(records) > MOST_LINES and "adjustment" in records[0]:
+        records.sort(key=lambda record: -abs(record["adjustment"]))
+    elif len(records) > MOST_LINES:
         records.sort(key=lambda each: (each.get("voted"), -each.get("adds", each.get("weight", 1))))
     blanks = dict.fromkeys(["query_value", "stored_value"], "(missing)" if "feature" in records[0] else "")
     dull = {"weight"} if all(record.get("weight") == 1 for record in records) else set()

@@ -1,6 +1,7 @@
 """The command that chooses an index's default settings."""
 
 from dataclasses import asdict
+from typing import Literal
 
 import click
 
@@ -11,15 +12,23 @@ from minicolumn_cli.commands.defaults import show_defaults
 from minicolumn_cli.indexes import vectors_index
 from minicolumn_cli.output import chosen_style, say, show_records
 from minicolumn_cli.progress import Bar
-from minicolumn_cli.reports import show_fields
+from minicolumn_cli.reports import rounded, show_fields
 from minicolumn_cli.running import Subcommand
 
 
 @click.command(cls=Subcommand)
 @options.database
-@options.group
 @click.option(
-    "--sample", type=click.IntRange(1), metavar="N", help="Rows to try settings on. Default: up to 16,000."
+    "--metric",
+    type=click.Choice(["accuracy", "balanced", "auc", "rmse", "mae"]),
+    help="What to improve. Default: accuracy, auc if one of two classes is rare, and rmse for a target.",
+)
+@click.option("--measure", type=click.Choice(["votes", "l1", "l2"]), help="Try only this way of ranking.")
+@click.option("--no-adjust", "adjust", flag_value=False, default=True, help="Fit no curves and no blend.")
+@options.group
+@options.split_by
+@click.option(
+    "--sample", type=click.IntRange(1), metavar="N", help="Rows to try settings on. Default: up to 8,000."
 )
 @click.option("--dry-run", is_flag=True, help="Report, but save nothing.")
 @options.where
@@ -27,23 +36,37 @@ from minicolumn_cli.running import Subcommand
 def tune(
     db: "minicolumn.Database",
     name: str | None,
+    metric: Literal["accuracy", "balanced", "auc", "rmse", "mae"] | None,
+    measure: Literal["votes", "l1", "l2"] | None,
+    adjust: bool,
     group: str | None,
+    split_by: str | None,
     sample: int | None,
     dry_run: bool,
     where: tuple[str, ...],
     style: str | None,
 ) -> None:
-    """Pick radius, voters and weights, and save them as defaults.
+    """Fit weights and adjustments, and save them as defaults.
 
-    The plain defaults stay unless the gain on held-out rows is beyond noise. Nothing is rebuilt.
+    The plain defaults stay unless others do better on held-out rows. Nothing is rebuilt, and new rows still
+    count at once.
 
     \b
-    Example:
+    Examples:
       minicolumn tune forest.db
+      minicolumn tune flights.db --metric auc --split-by date
     """
     with Bar("steps") as bar:
         result = vectors_index(db, name).tune(
-            group=group, sample=sample, where=where, save=not dry_run, progress=bar
+            metric=metric,
+            measure=measure,
+            adjust=adjust,
+            group=group,
+            split_by=split_by,
+            sample=sample,
+            where=where,
+            save=not dry_run,
+            progress=bar,
         )
     if chosen_style(style) == "table":
         _show_tuning(result)
@@ -55,19 +78,30 @@ def tune(
         undoing = Call("defaults", options=(Option("reset", True),))
         say(hints.worded("Saved as the index's defaults. ", undoing, " undoes that."))
     else:
-        say("There is no gain beyond noise, so the index has the plain defaults.")
+        say("No setting did better, so the index has the plain defaults.")
 
 
 def _show_tuning(result: "minicolumn.Tuning") -> None:
-    gain = 100 * (result.tuned_accuracy - result.plain_accuracy)
-    show_fields(
-        {
-            "Protocol": result.protocol,
-            "Rows": f"{result.rows:,}, tested with settings that were chosen without them",
-            "Accuracy": f"{result.plain_accuracy:.2%} plain, {result.tuned_accuracy:.2%} tuned",
-            "Gain": f"{gain:+.2f} points, with a standard error of {100 * result.standard_error:.2f}",
-            "Duplicates": f"{result.duplicates:.2%} of the rows have an exact duplicate in the index",
-        }
-    )
+    fields = {
+        "Protocol": result.protocol,
+        "Rows": f"{result.rows:,}, tested with settings that were chosen without them",
+    }
+    gain, error = result.tuned_score - result.plain_score, result.standard_error
+    if result.plain_accuracy is None:
+        fields[result.metric.upper()] = (
+            f"{rounded(result.plain_score)} plain, {rounded(result.tuned_score)} tuned"
+        )
+        fields["Gain"] = f"{rounded(0 - gain)}, with a standard error of {rounded(error)}"
+    else:
+        fields["Accuracy"] = f"{result.plain_accuracy:.2%} plain, {result.tuned_accuracy:.2%} tuned"
+        if result.metric == "auc":
+            fields["AUC"] = f"{result.plain_score:.4f} plain, {result.tuned_score:.4f} tuned"
+            fields["Gain"] = f"{gain:+.4f} in AUC, with a standard error of {error:.4f}"
+        else:
+            if result.metric == "balanced":
+                fields["Balanced"] = f"{result.plain_score:.2%} plain, {result.tuned_score:.2%} tuned"
+            fields["Gain"] = f"{100 * gain:+.2f} points, with a standard error of {100 * error:.2f}"
+    fields["Duplicates"] = f"{result.duplicates:.2%} of the rows have an exact duplicate in the index"
+    show_fields(fields)
     click.echo()
     show_defaults(asdict(result))

@@ -37,6 +37,11 @@ def drawing(
             figure.savefig(stream, format=ending[1:], bbox_inches="tight")
 
 
+def titled(title: str) -> str:
+    """Give a title of two lines, neither of which is too long."""
+    return "\n".join(short(line, 100) for line in title.split("\n", 1))
+
+
 def short(text: str, longest: int) -> str:
     text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[: longest + 1])
     return text if len(text) <= longest else f"{text[: longest - 1]}…"

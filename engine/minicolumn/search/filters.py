@@ -16,7 +16,17 @@ from minicolumn.index.reader import Reader
 from minicolumn.search.segment_filter import SegmentFilter
 from minicolumn.store.segments import Segment
 
-__all__ = ["Condition", "Reusable", "Where", "outside", "passing", "present", "resolve", "reusable"]
+__all__ = [
+    "Condition",
+    "Reusable",
+    "Where",
+    "content",
+    "outside",
+    "passing",
+    "present",
+    "resolve",
+    "reusable",
+]
 
 _REMEMBERED_LENGTH = 1_000  # of a condition's text; parsing costs as much as a small search
 _SAMPLE = 200  # distinct cells that show what a column holds
@@ -35,6 +45,11 @@ def resolve(where: Reusable, reader: Reader) -> tuple[Condition, ...]:
 
     is_short_text = isinstance(where, str) and len(where) <= _REMEMBERED_LENGTH
     return reader.memo(("where", where), make) if is_short_text else make()
+
+
+def content(reader: Reader, column: str) -> Content:
+    """Tell what a column that is stored as text holds."""
+    return _Stored(reader).content(column)
 
 
 def passing(reader: Reader, segment: Segment, conditions: Sequence[Condition]) -> Flags:

@@ -67,6 +67,10 @@ class Neighbours:
         """Give the rows query by query, with the empty entries."""
         return places_of(self.best)
 
+    def at_most(self, k: int) -> "Neighbours":
+        """Give what a search for at most k rows would have found."""
+        return self if k >= self.k else self.resized(k)
+
     def resized(self, k: int) -> "Neighbours":
         """Give what a search for a smaller k would have found, or add empty entries up to a larger k."""
         if k >= self.k:

@@ -11,7 +11,7 @@ from minicolumn.formats import ReadOptions
 from minicolumn.index.cluster import Client
 from minicolumn.index.handle import IndexHandle
 from minicolumn.index.index import Index
-from minicolumn.index.settings import VoteBy
+from minicolumn.index.settings import Label, VoteBy
 from minicolumn.ingest.columns import Column
 from minicolumn.ingest.commits import Ingested
 from minicolumn.ingest.mirror import Synced
@@ -27,15 +27,16 @@ from minicolumn.sets.measure import Jaccard, Radii, SetHits
 from minicolumn.sets.opening import SetOpener
 from minicolumn.store.sizes import Sizes
 from minicolumn.tasks.classes import Classes
-from minicolumn.tasks.classify import classify, classify_batches
 from minicolumn.tasks.deciding import Voters, Voting
 from minicolumn.tasks.duplicates import Duplicates, duplicates
-from minicolumn.tasks.evaluate import TestSet, evaluate
 from minicolumn.tasks.evaluation import Evaluation
 from minicolumn.tasks.explain import explain
 from minicolumn.tasks.explanation import Explanation
 from minicolumn.tasks.find import Columns, find, find_batches
+from minicolumn.tasks.holdout import Holding
 from minicolumn.tasks.questions import Questions
+from minicolumn.tasks.testing import TestSet
+from minicolumn.tasks.testing_classes import evaluate_classes
 
 
 class Sets(RowIndex):
@@ -208,6 +209,8 @@ class Sets(RowIndex):
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         level: int = 1,
         within: Radii | None = None,
         inhibition: bool = True,
@@ -218,13 +221,10 @@ class Sets(RowIndex):
         client: Client = None,
     ) -> Classes:
         """Give each set a class, as `Vectors.classify` does. `min_votes` is the least score of its best set."""
-        questions, voting = (
-            self._questions(items, rows, None, read, progress),
-            Voting(voters, vote_by, min_votes),
-        )
-        return self._answer(
-            partial(Jaccard, within, inhibition, None), where, client, classify, questions, voting, level
-        )
+        questions = self._questions(items, rows, None, read, progress)
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
+        measuring = partial(Jaccard, within, inhibition, None)
+        return self._classify(measuring, where, client, questions, voting, level)
 
     @own_options
     def classify_batches(
@@ -234,6 +234,8 @@ class Sets(RowIndex):
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         level: int = 1,
         within: Radii | None = None,
         inhibition: bool = True,
@@ -244,19 +246,10 @@ class Sets(RowIndex):
         client: Client = None,
     ) -> Generator[Classes, None, None]:
         """Do what `classify` does a batch at a time, for input of any length. All batches see one committed state."""
-        questions, voting = (
-            self._questions(items, rows, None, read, progress),
-            Voting(voters, vote_by, min_votes),
-        )
-        return self._stream(
-            partial(Jaccard, within, inhibition, None),
-            where,
-            client,
-            classify_batches,
-            questions,
-            voting,
-            level,
-        )
+        questions = self._questions(items, rows, None, read, progress)
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
+        measuring = partial(Jaccard, within, inhibition, None)
+        return self._classify_batches(measuring, where, client, questions, voting, level)
 
     @own_options
     def explain(
@@ -268,6 +261,8 @@ class Sets(RowIndex):
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         within: Radii | None = None,
         inhibition: bool = True,
         items: str | None = None,
@@ -278,10 +273,8 @@ class Sets(RowIndex):
 
         `like` takes ids of stored rows instead, and explains each as if it were not stored.
         """
-        questions, voting = (
-            self._questions(items, rows, like, read).required(),
-            Voting(voters, vote_by, min_votes),
-        )
+        questions = self._questions(items, rows, like, read).required()
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
         return self._answer(
             partial(Jaccard, within, inhibition, None), where, None, explain, questions, k, voting, SetHits
         )
@@ -310,10 +303,13 @@ class Sets(RowIndex):
         labels: Any = None,
         *,
         group: str | None = None,
+        split_by: str | None = None,
         sample: int | None = None,
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         level: int = 1,
         within: Radii | None = None,
         inhibition: bool = True,
@@ -323,13 +319,18 @@ class Sets(RowIndex):
         progress: Report | None = None,
     ) -> Evaluation:
         """Measure how well `classify` does, as `Vectors.evaluate` does."""
-        questions, voting = (
-            self._questions(items, rows, None, read, progress),
-            Voting(voters, vote_by, min_votes),
-        )
-        tests = TestSet(labels, group, sample)
+        questions = self._questions(items, rows, None, read, progress)
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
+        tests = TestSet(labels, Holding(group, split_by, sample))
         return self._answer(
-            partial(Jaccard, within, inhibition, None), where, None, evaluate, questions, tests, voting, level
+            partial(Jaccard, within, inhibition, None),
+            where,
+            None,
+            evaluate_classes,
+            questions,
+            tests,
+            voting,
+            level,
         )
 
     def _questions(

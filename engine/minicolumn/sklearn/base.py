@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
@@ -37,7 +38,6 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
     _name: str
     _label: str  # the name of the column that holds `y`
     _address: str | None
-    _tuned: dict[str, Any]
 
     def kneighbors(self, X: Any = None, n_neighbors: int = 15, return_distance: bool = True) -> Any:
         """The distances and numbers of the best rows, by most votes first; inf and -1 where too few match.
@@ -79,10 +79,11 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
             return state
         if self._address is None:
             state["_stored"] = index.get(np.arange(len(index))).remove_column(0)
+            state["_tuned"] = index.dump_defaults()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        stored = state.pop("_stored", None)
+        stored, tuned = state.pop("_stored", None), state.pop("_tuned", None)
         super().__setstate__(state)
         self.database = self.database  # an older pickle may hold a password as plain text
         if stored is not None:
@@ -92,6 +93,8 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
                 self._name, text=set(text) - {self._label}, **self._roles(self._label)
             )
             self.index_.add(stored)
+            if tuned:
+                self.index_.load_defaults(tuned)
         elif "_name" in state:
             self.index_ = connect(self._address or "", threads=self.threads)[self._name]
 
@@ -119,7 +122,7 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
         except BaseException:
             db.drop(name)
             raise
-        self.index_, self._name, self._label, self._tuned = index, name, label, {}
+        self.index_, self._name, self._label = index, name, label
         self._address = address
 
     def _rows(self, X: Any, first: bool) -> Any:
@@ -136,14 +139,18 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
         return rows
 
     def _matching(self) -> dict[str, Any]:
-        radius = self._tuned.get("radius") if self.radius is None else self.radius
         within = self._by_name(self.within) if np.iterable(self.within) else self.within
-        if not isinstance(within, Mapping | None):
-            radius = self.radius  # a tuned one would have no effect
-        weights = self._tuned.get("weights", {}) | (
-            {} if self.weights is None else self._by_name(self.weights)
-        )
-        return {"radius": radius, "within": within, "weights": weights}
+        weights = None if self.weights is None else self._by_name(self.weights)
+        return {"radius": self.radius, "within": within, "weights": weights}
+
+    def _matching_anything(self) -> dict[str, Any]:
+        """Give the options under which every number is near enough for a vote."""
+        return self._matching() | {"radius": None, "within": sys.float_info.max / 2}
+
+    def _tune(self, **options: Any) -> None:
+        """Tune the index. A radius or a tolerance is for votes, so either keeps the measure to those."""
+        is_by_votes = self.radius is not None or self.within is not None
+        self.index_.tune(measure="votes" if is_by_votes else None, **options)
 
     def _by_name(self, given: Any) -> dict[str, Any]:
         names = [feature.name for feature in self.index_.features]

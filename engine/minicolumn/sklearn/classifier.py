@@ -1,7 +1,6 @@
 """The scikit-learn classifier."""
 
 import os
-import sys
 from typing import Any, Self
 
 import numpy as np
@@ -51,8 +50,7 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
         """Store these rows in place of any that this object stored before."""
         self._learn(X, y, None, first=True)
         if self.tune:
-            self.index_.tune()
-            self._tuned = self.index_.defaults()
+            self._tune(adjust=self.voters is None and self.vote_by is None)  # either would set a blend aside
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -70,8 +68,7 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
         rows = self._rows(X, first=False)
         shares = self._shares(rows, self._matching())
         if len(unknown := np.flatnonzero(~shares.any(axis=1))):
-            anywhere = self._matching() | {"radius": None, "within": sys.float_info.max / 2}
-            shares[unknown] = self._shares(_safe_indexing(rows, unknown), anywhere)
+            shares[unknown] = self._shares(_safe_indexing(rows, unknown), self._matching_anything())
             shares[~shares.any(axis=1)] = self.class_count_ / self.class_count_.sum()
         return shares
 
@@ -91,9 +88,7 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
         self.classes_, self.class_count_ = classes, counts
 
     def _shares(self, rows: Any, matching: dict[str, Any]) -> NDArray[np.float64]:
-        voters = self._tuned.get("voters") if self.voters is None else self.voters
-        vote_by = self.vote_by or (None if voters == "top" else self._tuned.get("vote_by"))
-        answer = self.index_.classify(rows, voters=voters, vote_by=vote_by, **matching)
+        answer = self.index_.classify(rows, voters=self.voters, vote_by=self.vote_by, **matching)
         columns = {text_of(label): number for number, label in enumerate(self.classes_.tolist())}
         if new := [label for label in answer.classes.tolist() if text_of(label) not in columns]:
             raise InputError(f"The index has gained the class {new[0]!r} from elsewhere. Use partial_fit.")

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from minicolumn.arrays import Integers
 from minicolumn.index import cells
 from minicolumn.index.reader import Reader
+from minicolumn.search import filters
+from minicolumn.search.filters import Condition
 from minicolumn.store.segments import Segment
 from minicolumn.tasks.levels import Levels
 
@@ -52,11 +54,14 @@ class LabelCounts:
 class ClassSizes:
     """Holds each segment's counts, so a commit costs only the counting of the segments that it changed."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, conditions: tuple[Condition, ...]) -> None:
         self._levels, label = Levels.of(reader), reader.schema.roles.label
+        digests = tuple(condition.digest for condition in conditions)
         self._parts = [
             reader.loader.cached(
-                segment, ("labels", segment.live_digest), partial(_counted, reader, segment, label)
+                segment,
+                ("labels", segment.live_digest, digests),
+                partial(_counted, reader, segment, label, conditions),
             )
             for segment in reader.segments
             if label is not None
@@ -64,8 +69,12 @@ class ClassSizes:
         self._by_level: dict[int, LabelCounts] = {}
 
     @classmethod
-    def of(cls, reader: Reader) -> "ClassSizes":
-        return reader.memo("class sizes", partial(cls, reader))
+    def of(cls, reader: Reader, conditions: tuple[Condition, ...] = ()) -> "ClassSizes":
+        """Count the rows that meet some conditions."""
+        labelled = filters.present(reader.schema.roles.label or "")
+        conditions = tuple(condition for condition in conditions if condition != labelled)
+        key = "class sizes", *(condition.digest for condition in conditions)
+        return reader.memo(key, partial(cls, reader, conditions))
 
     def at(self, steps: int) -> LabelCounts:
         """Give the counts of the classes so many levels above the labels."""
@@ -74,10 +83,10 @@ class ClassSizes:
         return self._by_level[steps]
 
 
-def _counted(reader: Reader, segment: Segment, label: str) -> LabelCounts:
+def _counted(reader: Reader, segment: Segment, label: str, conditions: tuple[Condition, ...]) -> LabelCounts:
     parts, first = [], 0
-    live = None if len(segment.live) == segment.row_count else segment.live_flags()
+    live = filters.passing(reader, segment, conditions)
     for page in reader.pages(segment, label):
-        parts.append(LabelCounts.of(page if live is None else page.filter(live[first : first + len(page)])))
+        parts.append(LabelCounts.of(page if live.all() else page.filter(live[first : first + len(page)])))
         first += len(page)
     return LabelCounts.joined(parts)

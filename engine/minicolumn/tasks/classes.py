@@ -1,7 +1,8 @@
 """The answer of `classify`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
-from minicolumn.errors import ArgumentError
+from minicolumn.errors import ArgumentError, Option
 from minicolumn.index.carried import arrow_values, python_values
 from minicolumn.index.reader import Reader
 from minicolumn.index.schema import Schema
@@ -19,6 +20,7 @@ from minicolumn.results import Result, counted
 from minicolumn.tasks.class_sizes import ClassSizes
 from minicolumn.tasks.deciding import Decision
 from minicolumn.tasks.levels import Levels
+from minicolumn.tasks.risks import Chances, find_class
 
 
 class Decided(NamedTuple):
@@ -26,6 +28,7 @@ class Decided(NamedTuple):
 
     names: pa.Array
     levels: list[Decision]  # from the labels up
+    chances: list[Chances] | None  # likewise, unless finding them takes another search
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,16 @@ class Classes(Result):
 
     _blanks: ClassVar = {"label": "(unknown)"}
 
-    def __init__(self, taxonomy: Taxonomy, level: int, parts: list[Decided]) -> None:
+    def __init__(
+        self,
+        taxonomy: Taxonomy,
+        level: int,
+        parts: list[Decided],
+        positive: str | None,
+        later: Callable[[], list[list[Chances]]] | None,
+    ) -> None:
+        """`later` finds the chances that the parts lack."""
+        self._positive, self._later = positive, later and cache(later)
         self.level, self._taxonomy, self._parts = int(level), taxonomy, parts
         self._schema = taxonomy.levels.schema(taxonomy.schema, level)
         self._batches = [part.levels[level - 1] for part in parts]
@@ -67,7 +79,7 @@ class Classes(Result):
     @cached_property
     def confidence(self) -> Reals:
         """The winning class's share of the voters' weight, or 0 where it is unknown."""
-        return np.concatenate([np.append(batch.tally.scores, 0.0)[batch.winners] for batch in self._batches])
+        return np.concatenate([batch.confidence for batch in self._batches])
 
     @cached_property
     def classes(self) -> NDArray[Any]:
@@ -88,8 +100,31 @@ class Classes(Result):
     def levels(self) -> list["Classes"]:
         """The answer at every level: the labels, then their parents, and so on."""
         return [
-            Classes(self._taxonomy, level + 1, self._parts) for level in range(self._taxonomy.levels.count)
+            Classes(
+                self._taxonomy,
+                level,
+                self._parts,
+                self._positive if level == self.level else None,
+                self._later,
+            )
+            for level in range(1, self._taxonomy.levels.count + 1)
         ]
+
+    def probability(self, label: Label) -> Reals:
+        """Give each query's probability of having this label. It has enough voters to rank by and to set thresholds.
+
+        Unless `classify` was given `positive`, or `tune` has saved a blend, the first call searches once more.
+        Rows that were added since play no part in that.
+        """
+        text = find_class(self._taxonomy.sizes.at(self.level - 1).texts, label)
+        found = [part.chances for part in self._parts if part.chances is not None]
+        if len(found) < len(self._parts):
+            if self._later is None:
+                raise ArgumentError(
+                    "These classes have no probabilities. Name a class with ", Option("positive"), "."
+                )
+            found = self._later()
+        return np.concatenate([chances[self.level - 1].of_class(text) for chances in found])
 
     def histogram(self, query: int) -> dict[Label, float]:
         """Give one query's score for each class that it voted for, highest first."""
@@ -106,12 +141,15 @@ class Classes(Result):
         """Give one record for each query, with the fields that the command prints."""
         names = pa.concat_arrays([part.names for part in self._parts])
         labels = arrow_values(self._texts, self._schema, self._schema.roles.label, single=True)
-        return pa.table({"query": names, "label": labels, "confidence": self.confidence})
+        fields = {"query": names, "label": labels, "confidence": self.confidence}
+        if self._positive is not None:
+            fields["probability"] = self.probability(self._positive)
+        return pa.table(fields)
 
     def histograms(self) -> pa.Table:
         """Give a record for each query, level and class that got a vote. With links, labels are text."""
         schema, levels, tables = self._taxonomy.schema, self._taxonomy.levels, []
-        for names, decisions in self._parts:
+        for names, decisions, _ in self._parts:
             parts, queries = [], []
             for level, decision in enumerate(decisions, 1):
                 tally, order = decision.tally, _ranked(decision, np.arange(len(decision.tally.codes)))

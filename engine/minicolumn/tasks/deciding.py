@@ -1,25 +1,25 @@
 """From a search's best rows to the winning class of each level."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from minicolumn.arguments import require_count, require_size
-from minicolumn.arrays import Integers
-from minicolumn.errors import ArgumentError, Option
+from minicolumn.arrays import Integers, Reals
+from minicolumn.errors import ArgumentError, Call, Option
 from minicolumn.index.places import NOWHERE
-from minicolumn.index.settings import VoteBy
+from minicolumn.index.settings import Label, VoteBy
 from minicolumn.search import filters
 from minicolumn.search.measure import Sliceable
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
+from minicolumn.tasks.blending import Blender
 from minicolumn.tasks.class_sizes import ClassSizes, LabelCounts
 from minicolumn.tasks.levels import Levels
-from minicolumn.tasks.tally import Ballots, Tally, cast_ballots, count_ballots
+from minicolumn.tasks.tally import Ballots, Electorate, Tally, count_ballots
 
 Voters = int | Literal["top"]
 
@@ -31,6 +31,8 @@ class Voting:
     voters: Voters | None = None
     vote_by: VoteBy | None = None
     min_votes: float | None = None
+    positive: Label | None = None  # the class whose probability is wanted
+    threshold: float | None = None  # of that probability, from which on it is the answer
 
 
 @dataclass
@@ -47,6 +49,11 @@ class Decision:
             pa.array(np.append(self.tally.codes, 0)[self.winners], mask=self.winners < 0)
         )
 
+    @property
+    def confidence(self) -> Reals:
+        """The score of each query's winner, or 0."""
+        return np.append(self.tally.scores, 0.0)[self.winners]
+
 
 @dataclass(frozen=True)
 class Absent:
@@ -59,7 +66,7 @@ class Absent:
         return self if self.own is None else replace(self, own=self.own[queries])
 
 
-_NOBODY = Absent()
+NOBODY = Absent()
 
 
 @dataclass(frozen=True)
@@ -68,14 +75,25 @@ class Election:
 
     searcher: Searcher  # finds labelled rows only
     voters: int
+    vote_by: VoteBy = "rank"
     only_top: bool = False  # the paper's rule: just the rows tied for the most votes take part
-    by_distance: bool = False
     min_votes: float = 0
+    blender: Blender | None = None  # which takes the place of `vote_by`
 
     @classmethod
     def of(cls, searcher: Searcher, voting: Voting) -> "Election":
         reader = searcher.reader
-        label, defaults, vote_by = reader.schema.roles.label, reader.settings.defaults, voting.vote_by
+        label, defaults, vote_by = (
+            reader.schema.roles.label,
+            reader.settings.defaults,
+            require_vote_by(voting.vote_by),
+        )
+        if (target := reader.schema.roles.target) is not None:
+            raise ArgumentError(
+                f"The index {reader.name!r} has the target {target!r} and no labels. Use ",
+                Call("predict"),
+                ".",
+            )
         if label is None and reader.segments:
             raise ArgumentError(
                 f"The index {reader.name!r} has no labels to classify by. Ingest with ",
@@ -84,8 +102,6 @@ class Election:
             )
         voters = defaults.voters if voting.voters is None else voting.voters
         only_top = isinstance(voters, str) and voters == "top"
-        if vote_by not in (None, "rank", "distance"):
-            raise ArgumentError(f'vote_by must be "rank" or "distance", not {vote_by!r}.')
         if vote_by == "distance" and (only_top or not searcher.measure.has_distance):
             raise ArgumentError(
                 "Sets and ",
@@ -99,24 +115,22 @@ class Election:
         return cls(
             Searcher(reader, measure, labelled + searcher.filter, searcher.executor),
             1 if only_top else require_count(voters, "voters"),
+            "rank" if only_top else vote_by or defaults.vote_by,
             only_top,
-            (vote_by or defaults.vote_by) == "distance" and not only_top,
             0 if voting.min_votes is None else require_size(voting.min_votes, "min_votes"),
+            # A blend was fitted to its own vote, and to one label a row.
+            None if vote_by or voting.voters or reader.schema.several_labels else Blender.saved(searcher),
         )
 
-    def hold(
-        self, probes: Sliceable, exclude: Integers | None = None, absent: Absent = _NOBODY
-    ) -> Iterator[tuple[slice, list[Decision]]]:
-        """Search and decide, for one part of the probes after another."""
-        for part, neighbours in self.searcher.with_ties(probes, self.voters, exclude):
-            yield part, self.decide(neighbours, absent.part(part))
-
-    def decide(self, neighbours: Neighbours, absent: Absent = _NOBODY) -> list[Decision]:
+    def decide(self, neighbours: Neighbours, probes: Sliceable, absent: Absent = NOBODY) -> list[Decision]:
         """Give the decision of each level, from the labels up. The neighbours include their ties."""
-        reader, levels = self.searcher.reader, Levels.of(self.searcher.reader)
-        scores = self.searcher.measure.scores(neighbours) if self.by_distance or self.min_votes else {}
-        ballots = cast_ballots(neighbours, np.asarray(scores["distance"]) if self.by_distance else None)
-        labels = reader.texts(ballots.places, reader.schema.roles.label or "")
+        reader, measure, levels = self.searcher.reader, self.searcher.measure, Levels.of(self.searcher.reader)
+        electorate = Electorate(measure, neighbours.at_most(self.voters))
+        labels = reader.texts(electorate.places, reader.schema.roles.label or "")
+        if self.blender is None:
+            ballots = electorate.ballots(self.vote_by)
+        else:
+            ballots, labels = self.blender.ballots(self.searcher, cast(Reals, probes), electorate, labels)
         decisions: list[Decision] = []
         for steps in range(levels.count):
             if steps and self.only_top:
@@ -125,7 +139,7 @@ class Election:
             tally = count_ballots(ballots, labels, reader.schema.several_labels or steps > 0)
             winners = tally.winners(partial(self._class_sizes, tally, steps, absent))
             if self.min_votes:
-                winners[next(iter(scores.values()))[:, 0] < self.min_votes] = -1
+                winners[next(iter(measure.scores(neighbours).values()))[:, 0] < self.min_votes] = -1
             decisions.append(Decision(tally, winners))
         return decisions
 
@@ -140,6 +154,12 @@ class Election:
             own = absent.own.take(tally.queries[entries]).fill_null("").to_pylist()
             sizes -= [label in levels.above(text, steps) for label, text in zip(labels, own, strict=True)]
         return sizes
+
+
+def require_vote_by(vote_by: VoteBy | None) -> VoteBy | None:
+    if vote_by not in (None, *get_args(VoteBy)):
+        raise ArgumentError(f'vote_by must be "rank", "sqrt_rank" or "distance", not {vote_by!r:.60}.')
+    return vote_by
 
 
 def _winners_ballots(tally: Tally) -> tuple[Ballots, pa.Array]:

@@ -1,4 +1,4 @@
-"""Showing why rows got their best matches and their classes."""
+"""Showing why rows got their best matches, and their classes or their estimates."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,38 +9,86 @@ from minicolumn.formats import whole
 from minicolumn.index.tables import joined_tables
 from minicolumn.limits import MOST_DETAILS
 from minicolumn.search.hits import Found, joined_names, listed_names
+from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
+from minicolumn.tasks import error_ranges, reasons
 from minicolumn.tasks.classes import Classes, Decided, Taxonomy
-from minicolumn.tasks.deciding import Absent, Election, Voting
+from minicolumn.tasks.deciding import Absent, Voting
+from minicolumn.tasks.estimating import Estimating, Estimator
 from minicolumn.tasks.explanation import Explanation
+from minicolumn.tasks.predict import Estimates
 from minicolumn.tasks.questions import Batch, Questions
+from minicolumn.tasks.risks import Poll
 
 
 def explain(
     searcher: Searcher, questions: Questions, k: int, voting: Voting, hits_type: type[Found]
 ) -> Explanation[Found]:
-    """Explain each question. A stored row is explained as if it were not stored."""
-    reader, measure, k = searcher.reader, searcher.measure, require_count(k, "k")
-    most = MOST_DETAILS // (min(k, reader.row_count or 1) * max(len(reader.schema.features), 1))
-    table, names, own = _all_of(searcher, questions, most)
-    probes, listed, classes = measure.probes(table), listed_names(names, len(table)), None
+    """Explain each question and its class. A stored row is explained as if it were not stored."""
+    reader, k = searcher.reader, require_count(k, "k")
+    table, names, own = _all_of(searcher, questions, k)
+    probes, listed, classes, evidence = (
+        searcher.measure.probes(table),
+        listed_names(names, len(table)),
+        None,
+        None,
+    )
     if label := reader.schema.roles.label:
-        absent = Absent(own=None if own is None else whole(table[label]))
-        parts = Election.of(searcher, voting).hold(probes, own, absent)
-        classes = Classes(Taxonomy.of(reader, 1), 1, [Decided(listed[part], each) for part, each in parts])
+        poll, absent = Poll.of(searcher, voting, 1), Absent(own=None if own is None else whole(table[label]))
+        held = poll.hold(poll.election.searcher, probes, own, absent)
+        parts = [Decided(listed[part], *polled) for part, polled in held]
+        classes = Classes(Taxonomy.of(reader, 1), 1, parts, poll.positive, None)
+        if poll.election.blender is not None:
+            evidence = reasons.evidence(poll.election.blender, searcher, probes, parts)
     else:
         refuse_given("on an index with no labels", **vars(voting))
     neighbours = searcher.nearest(probes, k, own)
+    hits = hits_type(reader, searcher.measure, neighbours.resized(k), names)
+    return Explanation(
+        listed.to_pylist(), hits, classes, _compared(searcher, table, neighbours), _evidence=evidence
+    )
+
+
+def explain_estimates(
+    searcher: Searcher,
+    questions: Questions,
+    k: int,
+    voting: Voting,
+    options: Estimating,
+    hits_type: type[Found],
+) -> Explanation[Found]:
+    """Explain each question and its estimate, by the best rows that have an amount."""
+    estimator, reader, k = Estimator.of(searcher, voting, options), searcher.reader, require_count(k, "k")
+    searcher, name = estimator.searcher, estimator.column.name
+    table, names, rows = _all_of(searcher, estimator.asked(questions), k)
+    if name in reader.schema.features:
+        table = table.set_column(table.column_names.index(name), name, pa.nulls(len(table), pa.float64()))
+    probes, listed = searcher.measure.probes(table), listed_names(names, len(table))
+    appraisal = estimator.estimate(probes, None if rows is None else reader.locate(rows).aligned(rows))
+    estimates = Estimates.of(name, listed, appraisal, error_ranges.range_for(estimator))
+    ranked = Neighbours.joined(
+        [part for _, part in searcher.with_ties(probes, max(k, estimator.voters), rows)]
+    )
+    neighbours = ranked.at_most(k)
+    comparables, details = reasons.adjustments(
+        estimator, probes, ranked, k, appraisal, _compared(searcher, table, neighbours)
+    )
+    hits = hits_type(reader, searcher.measure, neighbours.resized(k), names)
+    return Explanation(listed.to_pylist(), hits, None, details, estimates, _comparables=comparables)
+
+
+def _compared(searcher: Searcher, table: pa.Table, neighbours: Neighbours) -> pa.Table:
     asked = table.take(np.nonzero(neighbours.found)[0])
-    stored = reader.take(neighbours.places().pick(neighbours.found.ravel())) if len(asked) else asked
-    hits = hits_type(reader, measure, neighbours.resized(k), names)
-    return Explanation(listed.to_pylist(), hits, classes, measure.compare(asked, stored))
+    stored = searcher.reader.take(neighbours.places().pick(neighbours.found.ravel())) if len(asked) else asked
+    return searcher.measure.compare(asked, stored)
 
 
-def _all_of(searcher: Searcher, questions: Questions, most: int) -> Batch:
+def _all_of(searcher: Searcher, questions: Questions, k: int) -> Batch:
+    reader = searcher.reader
+    most = MOST_DETAILS // (min(k, reader.row_count or 1) * max(len(reader.schema.features), 1))
     batches: list[Batch] = []
-    for batch in questions.batches(searcher.reader, most + 1):
-        batches.append(batch._replace(table=searcher.reader.codec.normalised(batch.table)))
+    for batch in questions.batches(reader, most + 1):
+        batches.append(batch._replace(table=reader.codec.normalised(batch.table)))
         if sum(len(each.table) for each in batches) > most:
             raise LimitError(
                 f"With this k, explain takes at most {most:,} queries, since it compares at most "

@@ -1,4 +1,4 @@
-"""The stored rows as their own test set: each is held out alone, or together with its group."""
+"""The stored rows as their own test set: each is held out alone, with its group, or with all of the latest rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,15 +8,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from minicolumn.arguments import refuse_given
 from minicolumn.arrays import Integers
 from minicolumn.errors import ArgumentError, Option
-from minicolumn.formats import find_column, is_list, whole
+from minicolumn.formats import is_list, whole
 from minicolumn.index import cells
 from minicolumn.index.places import Places
-from minicolumn.index.schema import require_column
 from minicolumn.search import filters
 from minicolumn.search.filters import Condition
 from minicolumn.search.searcher import Searcher
+from minicolumn.tasks import findable
+from minicolumn.tasks.amounts import Amounts, stored_column
+
+_LATEST = 0.25  # the share of the rows that a split in time tests
+
+
+@dataclass(frozen=True)
+class Holding:
+    """A call's options for holding stored rows out."""
+
+    group: str | None = None
+    split_by: str | None = None
+    sample: int | None = None
 
 
 @dataclass
@@ -28,27 +41,43 @@ class Held:
     others: tuple[Condition, ...]  # what the rows outside that fold meet
 
     @property
+    def own(self) -> Places | None:
+        """The rows, if each has to be left out of its own search."""
+        return self.places if self.fold is None else None
+
+    @property
     def exclude(self) -> Integers | None:
         """For each row, the stored one that its search must not find."""
         return self.places.rows if self.fold is None else None
 
 
 class Holdout:
-    """Takes the rows that a searcher can find. It goes a segment at a time, unless `places` is asked for."""
+    """Takes the rows that a searcher can find. It goes a segment at a time, unless `places` is asked for.
 
-    def __init__(self, searcher: Searcher, group: str | None, most_folds: int) -> None:
-        self.reader, self._filter = searcher.reader, searcher.filter
-        self._count = sum(places.size for places in self._by_segment())
+    Its length is the number of rows that can be tested.
+    """
+
+    def __init__(self, searcher: Searcher, holding: Holding, most_folds: int = 100) -> None:
+        """Each fold of groups is a search with its own filter, so their number is limited."""
+        self.reader, self._searcher = searcher.reader, searcher
+        self._count = findable.count(searcher)
         if self._count < 2:
             raise ArgumentError(
                 f"Holding rows out takes at least two that have an answer, and the index {self.reader.name!r} has "
                 f"{self._count} to use. Ingest more, or widen ", Option("where"), ".",
             )  # fmt: skip
         self.protocol = "leave-one-out"
-        self.group = None if group is None else self._group_column(str(group))
+        self.group = None if holding.group is None else stored_column(self.reader.schema, str(holding.group))
         self._folds: dict[int | None, tuple[Condition, ...]] = {None: ()}
         if self.group is not None:
+            refuse_given("beside groups", split_by=holding.split_by)
             self._split(self.group, most_folds)
+        self.earlier: tuple[Condition, ...] = ()  # what the rows before a split in time meet
+        self._time = (
+            None if holding.split_by is None else Amounts.of(self.reader, str(holding.split_by), dates=True)
+        )
+        if self._time is not None:
+            self._split_in_time(self._time)
 
     def __len__(self) -> int:
         return self._count
@@ -56,9 +85,7 @@ class Holdout:
     @cached_property
     def rows(self) -> Integers:
         """The numbers of all rows, in rising order."""
-        rows = np.concatenate([places.rows for places in self._by_segment()])
-        rows.sort()
-        return rows
+        return findable.row_numbers(self._searcher)
 
     @cached_property
     def places(self) -> Places:
@@ -66,13 +93,21 @@ class Holdout:
         return Places.joined(list(self._by_segment())).in_row_order()
 
     def sample(self, count: int) -> Integers:
-        """Give the places in `rows` of at most `count` rows in random order, the same ones each time."""
-        return np.random.default_rng(0).choice(len(self), min(count, len(self)), replace=False)
+        """Give the places in `rows` of at most `count` testable rows in random order, the same ones each time."""
+        chosen = np.random.default_rng(0).choice(len(self), min(count, len(self)), replace=False)
+        if not self.earlier:
+            return chosen
+        return np.searchsorted(self.rows, np.sort(Places.joined(list(self.members(0))).rows)[chosen])
 
-    def groups_and_folds(self, places: Places) -> tuple[Integers, Integers]:
-        """Give the number of each row's group, and that of the group's fold."""
-        groups = pc.index_in(self._group_texts(places), self._values).to_numpy().astype(np.int64)
-        return groups, self._fold_of_group[groups]
+    def groups(self, places: Places) -> Integers | None:
+        """Give each row a number that related rows share: those of one group, or of one time."""
+        if self._time is not None:
+            return np.unique(self._time.at(self.reader, places), return_inverse=True)[1]
+        return None if self.group is None else self._group_numbers(places)
+
+    def folds(self, places: Places) -> Integers:
+        """Give the fold of each row's group."""
+        return np.asarray(self._fold_of_group[self._group_numbers(places)])
 
     def members(self, fold: int | None) -> Iterator[Places]:
         """Yield the rows of a fold, a segment at a time."""
@@ -92,28 +127,43 @@ class Holdout:
                 yield Held(rest, fold, others)
 
     def _by_segment(self, unless: tuple[Condition, ...] = ()) -> Iterator[Places]:
-        for number, segment in enumerate(self.reader.segments):
-            flags = filters.passing(self.reader, segment, self._filter)
+        reader = self.reader
+        for places in findable.in_stored_order(self._searcher):
             if unless:
-                flags = flags & ~filters.passing(self.reader, segment, unless)
-            if flags.any():
-                yield self.reader.places(number, np.flatnonzero(flags))
+                flags = filters.passing(reader, reader.segments[places.segments[0]], unless)
+                places = places.pick(~flags[places.positions])
+            if places.size:
+                yield places
 
-    def _group_column(self, name: str) -> str:
-        schema = self.reader.schema
-        if find_column(schema.roles.ignore, name):
+    def _split_in_time(self, column: Amounts) -> None:
+        """Test the latest quarter of the rows, as nearly as rows of one time can stay together."""
+        times = np.concatenate([column.at(self.reader, places) for places in self._by_segment()])
+        if missing := int(np.isnan(times).sum()):
             raise ArgumentError(
-                f"The column {name!r} was not stored. Ingest with ",
-                Option("keep", name),
-                " in place of ",
-                Option("ignore"),
-                ".",
-            )
-        return require_column([*schema.carried, *schema.features], name, "the index")
+                f"{missing:,} rows have no {column.name!r}, so they cannot be put in order. Fill those cells, or "
+                "leave the rows out with ", Option("where"), ".",
+            )  # fmt: skip
+        distinct, counts = np.unique(times, return_counts=True)
+        if len(distinct) < 2:
+            raise ArgumentError(f"All rows have the same {column.name!r}, so none is later than another.")
+        first = distinct[1 + np.abs(counts.cumsum()[:-1] - (1 - _LATEST) * len(times)).argmin()]
+        self.earlier = (column.below(float(first)),)
+        self._folds = {0: self.earlier}
+        self._count = sum(places.size for places in self.members(0))
+        earlier = len(times) - self._count
+        self.protocol = (
+            f"the latest {self._count:,} rows by {column.name}, against the {earlier:,} earlier ones"
+        )
+
+    def _group_numbers(self, places: Places) -> Integers:
+        return np.asarray(pc.index_in(self._group_texts(places), self._values), np.int64)
 
     def _group_texts(self, places: Places) -> pa.Array:
         column = whole(self.reader.take(places, [self.group or ""])[0])
-        if is_list(column.type) or self.group == self.reader.schema.roles.label:
+        if is_list(column.type) or self.group in (
+            self.reader.schema.roles.label,
+            self.reader.schema.roles.target,
+        ):
             raise ArgumentError(
                 f"Rows cannot be grouped by {self.group!r}. Name a kept column, such as a subject."
             )

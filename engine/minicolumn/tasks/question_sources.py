@@ -33,7 +33,8 @@ class Naming:
 class QuestionSource:
     """One source of questions. Rows that name their own cells, as dicts do, may leave features out."""
 
-    def __init__(self, source: Source, data: Any, naming: Naming) -> None:
+    def __init__(self, source: Source, data: Any, naming: Naming, optional: str | None) -> None:
+        self._optional = optional
         self.source, self.naming, self.is_file = source, naming, isinstance(data, str | os.PathLike)
         self.choices: dict[str, str] = {}
         are_dicts = isinstance(data[0] if isinstance(data, list | tuple) and data else data, Mapping)
@@ -44,9 +45,18 @@ class QuestionSource:
         """Match the source's columns to the features that it has, the id and the `carried` columns."""
         if self._bound is None or self._bound[0] is not schema or self._bound[1] != carried:
             given = self._without_absent(schema) if self._may_be_partial and not self.source.items else schema
+            if self._optional and self._lacks(self._optional, schema):
+                given = replace(given, features=[name for name in given.features if name != self._optional])
             binding = bind_queries(given, self.source, [schema.roles.id, *carried], by_position=self.is_file)
             self._bound = schema, carried, binding
         return self._bound[2]
+
+    def _lacks(self, feature: str, schema: Schema) -> bool:
+        return (
+            self.source.named
+            and schema.named
+            and feature not in match_columns(self.source.columns, schema.known)
+        )
 
     def _without_absent(self, schema: Schema) -> Schema:
         """Leave out the features that the source lacks, unless one of its names may be a misspelt one."""

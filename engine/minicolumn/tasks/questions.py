@@ -46,6 +46,7 @@ class Questions:
     like: Any = None
     read: ReadOptions | None = None
     progress: Report | None = None
+    optional: str | None = None  # a feature that the rows may lack
 
     def required(self) -> "Questions":
         """Give these questions, if they are either rows or ids."""
@@ -141,7 +142,7 @@ class Questions:
         for source in open_all(self.rows, lambda data: self.opener(data, options, schema), options):
             if source.rows == 0 and not source.columns:  # an empty list has no columns to match
                 continue
-            asked, first = QuestionSource(source, self.rows, naming), done
+            asked, first = QuestionSource(source, self.rows, naming, self.optional), done
             asked.binding(schema, carried)  # which refuses wrong columns before any row has come
             for chunk in source.chunks(size, most_bytes=chunk_bytes(budget)):
                 yield (part := Part(asked, chunk, done))

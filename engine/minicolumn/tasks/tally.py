@@ -1,7 +1,7 @@
-"""The second level of voting: the best rows vote for their labels.
+"""The second level of voting: the best rows, which are the voters, give their support to their labels.
 
-Rank r has weight 1/r, or on request the inverse square of its distance. Rows that tie share their ranks' weights,
-and all that tie with the last voter take part, so no order of the stored rows changes a score.
+Rank r has weight 1/r, or on request 1/sqrt(r) or the inverse square of its distance. Rows that tie share their
+ranks' weights, and all that tie with the last voter take part, so no order of the stored rows changes a score.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index import cells
 from minicolumn.index.places import Places
+from minicolumn.index.settings import VoteBy
+from minicolumn.search.measure import AnyMeasure
 from minicolumn.search.neighbours import Neighbours, places_of
 
 _DIGITS = 12  # scores that agree this far are a tie, as 1/2 is with 1/3 + 1/6
@@ -68,24 +70,40 @@ class Tally:
         return winners
 
 
-def cast_ballots(neighbours: Neighbours, distances: Reals | None) -> Ballots:
-    """Give the ballots of the best rows, and of those that tie with the last of them."""
-    best, ties, real = neighbours.best, neighbours.ties, neighbours.found
-    assert ties is not None
-    count, k = real.shape
-    opens = np.ones((count, k), bool)
-    opens[:, 1:] = (best.major[:, 1:] != best.major[:, :-1]) | (best.minor[:, 1:] != best.minor[:, :-1])
-    groups = np.maximum.accumulate(np.where(opens, np.arange(k), 0), axis=1)
-    queries, ranks = np.nonzero(real)
-    queries = np.concatenate([queries, ties.queries])
-    groups = np.concatenate([groups[real], groups[ties.queries, -1]])
-    counts = np.concatenate([np.ones(len(ranks), np.int64), ties.counts])
-    keys = queries * k + groups
-    own = 1 / (ranks + 1) if distances is None else distances[real].clip(*_DISTANCES) ** -2
-    shared = np.bincount(keys[: len(ranks)], own, count * k)
-    weights = shared[keys] / np.bincount(keys, counts, count * k)[keys]
-    places = Places.joined([neighbours.places().pick(real.ravel()), places_of(ties.candidates)])
-    return Ballots(queries, groups, weights, counts, places, shared.reshape(count, k).sum(axis=1))
+class Electorate:
+    """The best rows of some queries, and then those that tie with the last of them."""
+
+    def __init__(self, measure: AnyMeasure, neighbours: Neighbours) -> None:
+        best, ties, real = neighbours.best, neighbours.ties, neighbours.found
+        assert ties is not None
+        self._measure, self._neighbours, self._real = measure, neighbours, real
+        self.query_count, k = real.shape
+        opens = np.ones(real.shape, bool)
+        opens[:, 1:] = (best.major[:, 1:] != best.major[:, :-1]) | (best.minor[:, 1:] != best.minor[:, :-1])
+        groups = np.maximum.accumulate(np.where(opens, np.arange(k), 0), axis=1)
+        queries, self._ranks = np.nonzero(real)
+        self._queries = np.concatenate([queries, ties.queries])
+        self._groups = np.concatenate([groups[real], groups[ties.queries, -1]])
+        self._counts = np.concatenate([np.ones(len(queries), np.int64), ties.counts])
+        self._keys = self._queries * k + self._groups
+        self._group_sizes = np.bincount(self._keys, self._counts, real.size)[self._keys]
+        self.places = Places.joined([neighbours.places().pick(real.ravel()), places_of(ties.candidates)])
+
+    def ballots(self, vote_by: VoteBy) -> Ballots:
+        if vote_by != "distance":
+            return self.by_rank(1 if vote_by == "rank" else 0.5)
+        distances = np.asarray(self._measure.scores(self._neighbours)["distance"], np.float64)
+        return self._shared(distances[self._real].clip(*_DISTANCES) ** -2)
+
+    def by_rank(self, power: float) -> Ballots:
+        """Give ballots whose weight falls with this power of the rank."""
+        return self._shared((1 / np.arange(1.0, self._neighbours.k + 1) ** power)[self._ranks])
+
+    def _shared(self, own: Reals) -> Ballots:
+        """Give the ballots for a weight of each of the best rows."""
+        shared = np.bincount(self._keys[: len(own)], own, self._real.size)
+        weights, totals = shared[self._keys] / self._group_sizes, shared.reshape(self._real.shape).sum(axis=1)
+        return Ballots(self._queries, self._groups, weights, self._counts, self.places, totals)
 
 
 def count_ballots(ballots: Ballots, labels: pa.Array, several: bool) -> Tally:

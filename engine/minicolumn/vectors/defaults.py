@@ -1,10 +1,12 @@
 """What an index of table rows applies where a call gives no options, and how it shows that."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 from minicolumn.errors import ArgumentError, Option
 from minicolumn.index.index import Index
+from minicolumn.index.schema import Schema
 from minicolumn.index.settings import Defaults, Settings
 from minicolumn.store.indexes import Json
 from minicolumn.vectors.codec import VectorCodec
@@ -36,10 +38,21 @@ def describe_features(settings: Settings) -> list[Feature]:
     ]
 
 
-def shown_defaults(settings: Settings) -> Json:
-    """Give the defaults by name, with the weight of every feature."""
-    weights = {**dict.fromkeys(settings.schema.features, 1), **settings.defaults.weights}
-    return asdict(settings.defaults) | {"weights": weights}
+def checked_defaults(dumped: Json, schema: Schema) -> Defaults:
+    """Give dumped defaults in their own types, if they suit an index with this schema."""
+    try:
+        defaults = Defaults.load(deepcopy(dumped))
+    except (TypeError, KeyError, AttributeError):
+        raise ArgumentError("These are no defaults. Give what dump_defaults returned.") from None
+    if unknown := {*defaults.weights, *(curve.feature for curve in defaults.curves)} - set(schema.features):
+        raise ArgumentError(f"These defaults are for other features, such as {min(unknown)!r}.")
+    if (defaults.blend and schema.roles.label is None) or (
+        defaults.estimation and schema.roles.target is None
+    ):
+        raise ArgumentError(
+            f"These defaults are for an index with {'labels' if defaults.blend else 'a target'}."
+        )
+    return defaults
 
 
 def save_defaults(index: Index, defaults: Defaults, made_for: Sequence[str] | None = None) -> None:
@@ -72,4 +85,7 @@ def change_defaults(index: Index, given: Matching, reset: bool) -> None:
         if codec.order and not any(weights.get(name, 1) for name in codec.order):
             raise ArgumentError("With every weight at 0, no feature would be compared. Leave one above 0.")
         radius = old.radius if given.radius is None else given.radius
-        writer.update(replace(settings, defaults=Defaults(radius, old.voters, old.vote_by, weights, measure)))
+        vote = old if old.blend is None else Defaults()  # the voters of a blend are too many without it
+        writer.update(
+            replace(settings, defaults=Defaults(radius, vote.voters, vote.vote_by, weights, measure))
+        )

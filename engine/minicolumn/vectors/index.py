@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Generator
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from minicolumn.arguments import own_options
+from minicolumn.arguments import own_options, refuse_given
 from minicolumn.formats import ReadOptions, Source, open_source
 from minicolumn.index.cluster import Client
 from minicolumn.index.handle import IndexHandle
 from minicolumn.index.index import Index
 from minicolumn.index.schema import Schema
-from minicolumn.index.settings import MeasureName, VoteBy
+from minicolumn.index.settings import Label, MeasureName, VoteBy
 from minicolumn.ingest.columns import Column
 from minicolumn.ingest.commits import Ingested
 from minicolumn.ingest.mirror import Synced
@@ -28,29 +29,35 @@ from minicolumn.search.filters import Where
 from minicolumn.store.indexes import Json
 from minicolumn.store.sizes import Sizes
 from minicolumn.tasks.classes import Classes
-from minicolumn.tasks.classify import classify, classify_batches
 from minicolumn.tasks.deciding import Voters, Voting
 from minicolumn.tasks.duplicates import Duplicates
-from minicolumn.tasks.evaluate import TestSet, evaluate
+from minicolumn.tasks.estimating import Estimating
 from minicolumn.tasks.evaluation import Evaluation
-from minicolumn.tasks.explain import explain
+from minicolumn.tasks.explain import explain, explain_estimates
 from minicolumn.tasks.explanation import Explanation
 from minicolumn.tasks.fill import fill, fill_batches
 from minicolumn.tasks.find import Columns, find, find_batches
+from minicolumn.tasks.holdout import Holding
+from minicolumn.tasks.metrics import Metric
 from minicolumn.tasks.outliers import Outliers, Top, outliers, outliers_batches
+from minicolumn.tasks.predict import Estimates, predict, predict_batches
 from minicolumn.tasks.questions import Questions
+from minicolumn.tasks.testing import TestSet
+from minicolumn.tasks.testing_classes import evaluate_classes
+from minicolumn.tasks.testing_numbers import NumberEvaluation, evaluate_numbers
+from minicolumn.tasks.tuning.report import Tuning
+from minicolumn.tasks.tuning.tuner import Aim, tune
 from minicolumn.vectors.cleaning import Cleaning
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.defaults import (
     Feature,
     change_defaults,
+    checked_defaults,
     describe_features,
     save_defaults,
-    shown_defaults,
 )
 from minicolumn.vectors.matching import Matching, Weights, Within
 from minicolumn.vectors.measure import VectorHits, measure_for
-from minicolumn.vectors.tuning import Tuning, tune
 
 
 class Vectors(RowIndex):
@@ -230,6 +237,8 @@ class Vectors(RowIndex):
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         level: int = 1,
         measure: MeasureName | None = None,
         scale: bool = True,
@@ -241,26 +250,19 @@ class Vectors(RowIndex):
         progress: Report | None = None,
         client: Client = None,
     ) -> Classes:
-        """Give each of `rows` a class, by a vote of its best labelled rows.
+        """Give each of `rows` a class, which is chosen among its best labelled rows, the voters.
 
-        `voters` is their number (15, or what `tune` saved); "top" lets just the rows tied for the most votes
-        vote. `vote_by` gives each the weight 1/rank ("rank") or 1/distance² ("distance").
-        A query is unknown if it has no match, or if its best row has fewer than `min_votes`.
-        `level` 2 answers with the parents of the labels (see `link`), and so on.
+        `voters` is their number (15, or what `tune` saved); "top" takes just the rows tied for the most votes.
+        `vote_by` gives each the weight 1/rank ("rank"), 1/√rank ("sqrt_rank") or 1/distance² ("distance").
+        Either of the two sets a tuned blend aside. A query is unknown if it has no match, or if its best row
+        has fewer than `min_votes`. `level` 2 answers with the parents of the labels (see `link`), and so on.
+        `positive` is a label whose probability is found in the same search. With a `threshold`, it is the
+        answer wherever that probability is at least so high, and nowhere else.
         """
-        questions, voting = (
-            Questions(self._opener, rows, None, read, progress),
-            Voting(voters, vote_by, min_votes),
-        )
-        return self._answer(
-            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
-            where,
-            client,
-            classify,
-            questions,
-            voting,
-            level,
-        )
+        questions = Questions(self._opener, rows, None, read, progress)
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
+        measuring = _measuring(Matching.of(radius, within, weights, measure, scale), voting)
+        return self._classify(measuring, where, client, questions, voting, level)
 
     @own_options
     def classify_batches(
@@ -270,6 +272,8 @@ class Vectors(RowIndex):
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         level: int = 1,
         measure: MeasureName | None = None,
         scale: bool = True,
@@ -282,19 +286,68 @@ class Vectors(RowIndex):
         client: Client = None,
     ) -> Generator[Classes, None, None]:
         """Do what `classify` does a batch at a time, for input of any length. All batches see one committed state."""
-        questions, voting = (
-            Questions(self._opener, rows, None, read, progress),
-            Voting(voters, vote_by, min_votes),
-        )
-        return self._stream(
-            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
-            where,
-            client,
-            classify_batches,
-            questions,
-            voting,
-            level,
-        )
+        questions = Questions(self._opener, rows, None, read, progress)
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
+        measuring = _measuring(Matching.of(radius, within, weights, measure, scale), voting)
+        return self._classify_batches(measuring, where, client, questions, voting, level)
+
+    @own_options
+    def predict(
+        self,
+        rows: Any,
+        *,
+        target: str | None = None,
+        voters: int | None = None,
+        vote_by: VoteBy | None = None,
+        adjust: bool = True,
+        ranges: bool = True,
+        measure: MeasureName | None = None,
+        scale: bool = True,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Estimates:
+        """Estimate a number for each of `rows`, with the range that holds four of five true values.
+
+        The number is the index's target, or `target`: any stored column of numbers, which then plays no part in
+        the match. It is the weighted mean over the best rows (64 by "sqrt_rank", or what `tune` saved), after
+        each has been adjusted for how it differs from the query. `adjust=False` takes their plain mean.
+        `ranges=False` spares the test on 1,000 stored rows that the first range after a change takes.
+        """
+        questions = Questions(self._opener, rows, None, read, progress, optional=target)
+        measuring = partial(measure_for, Matching.of(radius, within, weights, measure, scale))
+        options = Voting(voters, vote_by), Estimating(target, adjust), ranges
+        return self._answer(measuring, where, client, predict, questions, *options)
+
+    @own_options
+    def predict_batches(
+        self,
+        rows: Any,
+        *,
+        target: str | None = None,
+        voters: int | None = None,
+        vote_by: VoteBy | None = None,
+        adjust: bool = True,
+        ranges: bool = True,
+        measure: MeasureName | None = None,
+        scale: bool = True,
+        radius: float | None = None,
+        within: Within | None = None,
+        weights: Weights | None = None,
+        where: Where = None,
+        read: ReadOptions | None = None,
+        progress: Report | None = None,
+        client: Client = None,
+    ) -> Generator[Estimates, None, None]:
+        """Do what `predict` does a batch at a time, for input of any length. All batches see one committed state."""
+        questions = Questions(self._opener, rows, None, read, progress, optional=target)
+        measuring = partial(measure_for, Matching.of(radius, within, weights, measure, scale))
+        options = Voting(voters, vote_by), Estimating(target, adjust), ranges
+        return self._stream(measuring, where, client, predict_batches, questions, *options)
 
     @own_options
     def explain(
@@ -303,9 +356,13 @@ class Vectors(RowIndex):
         k: int = 3,
         *,
         like: Any = None,
+        target: str | None = None,
+        adjust: bool = True,
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         measure: MeasureName | None = None,
         scale: bool = True,
         radius: float | None = None,
@@ -314,23 +371,17 @@ class Vectors(RowIndex):
         where: Where = None,
         read: ReadOptions | None = None,
     ) -> Explanation[VectorHits]:
-        """Show for each of `rows` its k best rows, how their features compare, and the class histogram.
+        """Show for each of `rows` its k best rows and how their features compare, with its class or its estimate.
 
         `like` takes ids of stored rows instead, and explains each as if it were not stored.
         """
-        questions, voting = (
-            Questions(self._opener, rows, like, read).required(),
-            Voting(voters, vote_by, min_votes),
-        )
+        questions = Questions(self._opener, rows, like, read).required()
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
+        measuring = _measuring(Matching.of(radius, within, weights, measure, scale), voting)
+        if (options := self._estimating(target, adjust)) is None:
+            return self._answer(measuring, where, None, explain, questions, k, voting, VectorHits)
         return self._answer(
-            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
-            where,
-            None,
-            explain,
-            questions,
-            k,
-            voting,
-            VectorHits,
+            measuring, where, None, explain_estimates, questions, k, voting, options, VectorHits
         )
 
     @own_options
@@ -339,11 +390,16 @@ class Vectors(RowIndex):
         rows: Any = None,
         labels: Any = None,
         *,
+        target: str | None = None,
+        adjust: bool = True,
         group: str | None = None,
+        split_by: str | None = None,
         sample: int | None = None,
         voters: Voters | None = None,
         vote_by: VoteBy | None = None,
         min_votes: float | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
         level: int = 1,
         measure: MeasureName | None = None,
         scale: bool = True,
@@ -353,27 +409,23 @@ class Vectors(RowIndex):
         where: Where = None,
         read: ReadOptions | None = None,
         progress: Report | None = None,
-    ) -> Evaluation:
-        """Measure how well `classify` does on labelled `rows`, or else on the stored rows, each without itself.
+    ) -> Evaluation | NumberEvaluation:
+        """Measure how well `rows` are answered, or else the stored rows, each without itself.
 
-        `group` names a column, such as a subject, whose rows are left out together. `sample` tests only so many
-        of the stored rows. `where` picks the stored rows that take part.
+        It tests `predict` if the index has a target or `target` names a column, and `classify` otherwise.
+        `labels` has the true labels or numbers, unless they are a column of `rows`. `group` names a column, such
+        as a subject, whose rows are left out together. `split_by` names a column of dates or numbers, and tests
+        the latest quarter of the rows against the earlier ones. `sample` tests only so many of the stored rows.
+        `where` picks the stored rows that take part. Of two classes, the rarer is `positive` by default.
         """
-        questions, voting = (
-            Questions(self._opener, rows, None, read, progress),
-            Voting(voters, vote_by, min_votes),
-        )
-        tests = TestSet(labels, group, sample)
-        return self._answer(
-            _measuring(Matching.of(radius, within, weights, measure, scale), voting),
-            where,
-            None,
-            evaluate,
-            questions,
-            tests,
-            voting,
-            level,
-        )
+        questions = Questions(self._opener, rows, None, read, progress)
+        voting = Voting(voters, vote_by, min_votes, positive, threshold)
+        tests = TestSet(labels, Holding(group, split_by, sample))
+        measuring = _measuring(Matching.of(radius, within, weights, measure, scale), voting)
+        if (options := self._estimating(target, adjust)) is None:
+            return self._answer(measuring, where, None, evaluate_classes, questions, tests, voting, level)
+        refuse_given("on numbers", level=None if level == 1 else level)
+        return self._answer(measuring, where, None, evaluate_numbers, questions, tests, voting, options)
 
     @own_options
     def fill(
@@ -513,21 +565,32 @@ class Vectors(RowIndex):
     def tune(
         self,
         *,
+        metric: Metric | None = None,
+        measure: MeasureName | None = None,
+        adjust: bool = True,
         group: str | None = None,
+        split_by: str | None = None,
         sample: int | None = None,
         where: Where = None,
         save: bool = True,
         progress: Report | None = None,
     ) -> Tuning:
-        """Pick the radius, voters and weights by holding out stored rows, and save them as the defaults.
+        """Pick the measure, weights, voters and adjustments by holding out stored rows, and save them as defaults.
 
-        It starts from the plain defaults, and ends with them unless the gain is beyond noise. `group`, `sample`
-        and `where` are as in `evaluate`; by default the sample is 1,000 to 16,000 rows, fewer in a larger index.
+        `metric` is "accuracy", "balanced" or "auc" for labels, and "rmse" or "mae" for a target. By default it is
+        the first of these, or "auc" if one of two classes has under a quarter of the rows. `measure` allows only
+        that one, and `adjust=False` allows no curves and no blend. The plain defaults stay unless others do
+        better. `group`, `split_by`, `sample` and `where` are as in `evaluate`; by default the sample is 1,000 to
+        8,000 rows, fewer in a larger index.
         """
-        questions = Questions(self._opener, progress=progress)
-        tuning = self._answer(partial(measure_for, Matching()), where, None, tune, questions, group, sample)
+        questions, measuring = (
+            Questions(self._opener, progress=progress),
+            partial(measure_for, Matching.of(measure=measure)),
+        )
+        options = Holding(group, split_by, sample), Aim(metric, measure, adjust)
+        tuning, defaults = self._answer(measuring, where, None, tune, questions, *options)
         if save:
-            save_defaults(self._index, tuning.defaults(), list(tuning.weights))
+            save_defaults(self._index, defaults, list(tuning.weights))
         return tuning
 
     def defaults(
@@ -541,11 +604,27 @@ class Vectors(RowIndex):
         """Give the options that apply where a call gives none, after saving any that are given here.
 
         Features that `weights` does not name keep their weights. `reset` first goes back to the plain defaults,
-        which undoes `tune`.
+        which undoes `tune`. Setting an option removes the adjustments that `tune` fitted to the old one.
         """
         if reset or any(option is not None for option in (measure, radius, weights)):
             change_defaults(self._index, Matching.of(radius, None, weights, measure), reset)
-        return shown_defaults(self._index.settings())
+        settings = self._index.settings()
+        return settings.defaults.shown(settings.schema)
+
+    def dump_defaults(self) -> Json:
+        """Give all that `tune` saved, the curves included, as values that JSON can hold."""
+        return deepcopy(self._index.settings().defaults.dump())
+
+    def load_defaults(self, dumped: Json) -> None:
+        """Take on the defaults that `dump_defaults` gave for an index with the same features and answer."""
+        save_defaults(self._index, checked_defaults(dumped, self._index.settings().schema))
+
+    def _estimating(self, target: str | None, adjust: bool) -> Estimating | None:
+        """Give the options for estimating, if it is a number that a call is about."""
+        if target is not None or self._index.settings().schema.roles.target is not None:
+            return Estimating(target, adjust)
+        refuse_given("on classes", adjust=None if adjust else adjust)
+        return None
 
 
 def _open(data: Any, options: ReadOptions, schema: Schema) -> Source:

@@ -1,18 +1,21 @@
 """Ranking table rows by their votes and then by their distance, or by their distance alone."""
 
 import math
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.arrays import Integers, Reals
+from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.errors import ArgumentError, Option
 from minicolumn.index.loader import Loader
+from minicolumn.index.places import Places, groups
 from minicolumn.index.reader import Reader
-from minicolumn.index.settings import Settings
+from minicolumn.index.settings import Defaults, Settings
 from minicolumn.native.heaps import Heaps
 from minicolumn.native.top_k import MINOR_BITS
 from minicolumn.search.bundles import Bundle
@@ -24,7 +27,7 @@ from minicolumn.vectors.driver import Driver
 from minicolumn.vectors.explaining import compare_features
 from minicolumn.vectors.kernels import layout
 from minicolumn.vectors.kernels.comparing import key_boxes, weigh_present
-from minicolumn.vectors.kernels.layout import L1, L2, VOTES, VOTES_ALONE
+from minicolumn.vectors.kernels.layout import L1, L2, VOTES, VOTES_ALONE, WEIGHT
 from minicolumn.vectors.matching import Matching
 from minicolumn.vectors.metric import make_metric, measure_name
 from minicolumn.vectors.scanner import Scanner, is_scanned
@@ -57,6 +60,7 @@ class VectorMeasure(Measure[Reals]):
     """Its probes are a (query, feature) array that is padded with NaN.
 
     The major rank counts missed votes, or is 0 under l1 and l2. The minor rank is the bits of the distance.
+    It is also the `tasks.features.Features` of its index.
     """
 
     has_distance = True
@@ -80,6 +84,46 @@ class VectorMeasure(Measure[Reals]):
             else Driver(self._features, self._metric, ranking)
         )
         self.form = self._search.form
+        self.is_default, self._matching, self._all_spreads = (
+            matching == Matching(),
+            matching,
+            settings.spreads,
+        )
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.codec.order
+
+    @property
+    def is_text(self) -> Flags:
+        return self.codec.is_text
+
+    @cached_property
+    def spreads(self) -> Reals:
+        return np.where(self.codec.is_text, 0.0, self._all_spreads or 0.0)
+
+    @property
+    def weights(self) -> Reals:
+        return self._metric[WEIGHT, : self._features]
+
+    @property
+    def switched_off(self) -> set[str]:
+        given = self.codec.by_number(self._matching.weights)
+        return {self.codec.order[number] for number, weight in given.items() if not weight}
+
+    def values(self, reader: Reader, places: Places, features: Integers | None = None) -> Reals:
+        """Give some stored rows as (row, feature), with all features or with these."""
+        count = self._features if features is None else len(features)
+        values, chosen = np.empty((places.size, count)), slice(None) if features is None else features
+        for number, group in groups(places.segments):
+            segment = reader.segments[number]
+            distinct = reader.loader.numbering(segment).distinct(places.positions[group])
+            values[group] = self.codec.values(reader.loader, segment, distinct, chosen).T
+        return values
+
+    def under(self, reader: Reader, defaults: Defaults) -> "VectorMeasure":
+        """Give the measure that a call with no options would have if the index had these defaults."""
+        return VectorMeasure(reader, Matching(), replace(reader.settings, defaults=defaults))
 
     def probes(self, table: pa.Table) -> Reals:
         return self.probes_of(self.codec.columns(table).T)

@@ -1,0 +1,58 @@
+"""The picture of a two-class evaluation: its confusion matrix, its ranking, and its calibration."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from minicolumn.arrays import Integers, Reals
+from minicolumn.formats.outputs import Protected
+from minicolumn.plots.confusion import fill_confusion
+from minicolumn.plots.figures import drawing, short, titled
+
+_MOST_POINTS = 2000  # of a curve
+
+
+class RiskCurves(NamedTuple):
+    """The first three go by falling threshold, and the next two by band of probability."""
+
+    false_alarms: Reals
+    recall: Reals
+    precision: Reals
+    probability: Reals
+    observed: Reals
+    auc: float
+    average_precision: float
+
+
+def draw_risks(
+    path: str | os.PathLike[str],
+    title: str,
+    positive: str,
+    curves: RiskCurves,
+    labels: list[str],
+    counts: Integers,
+    protected: Protected,
+) -> None:
+    """`labels` and `counts` are those of `draw_confusion`."""
+    points = np.unique(np.linspace(0, len(curves.recall) - 1, _MOST_POINTS).astype(int))
+    false_alarms, recall, precision = (values[points] for values in curves[:3])
+    name, chance = short(positive, 24), {"color": "grey", "linestyle": "--", "linewidth": 0.8}
+    found = f"Share of the {name!r} rows found (recall)"
+    with drawing(path, (9.5, 9), protected) as figure:
+        figure.suptitle(titled(title), fontsize=11)
+        (confusion, ranking), (precise, calibration) = figure.subplots(2, 2, subplot_kw={"box_aspect": 1})
+        fill_confusion(confusion, labels, counts, 4 / (len(labels) + 1))
+        confusion.set_title("Answers")
+        ranking.plot(np.append(0, false_alarms), np.append(0, recall))
+        ranking.plot([0, 1], [0, 1], **chance)
+        ranking.set(title=f"AUC {curves.auc:.3f}", xlabel="Share of the other rows flagged", ylabel=found)
+        precise.step(np.append(0, recall), np.append(precision[0], precision))
+        precise.axhline(precision[-1], **chance)
+        precise.set(title=f"Average precision {curves.average_precision:.3f}", xlabel=found, ylim=(0, 1.03))
+        precise.set_ylabel(f"Share of the flagged rows that are {name!r} (precision)")
+        highest = min(1.08 * max(curves.probability.max(), curves.observed.max()), 1.03)
+        calibration.plot([0, highest], [0, highest], **chance)
+        calibration.plot(curves.probability, curves.observed, marker="o")
+        calibration.set(title="Calibration, by tenths of the rows", xlabel=f"Probability of {name!r}")
+        calibration.set_ylabel(f"Share that was {name!r}")
