@@ -188,7 +188,7 @@ class RowIndex:
     def _answer(
         self,
         measuring: Measuring,
-        where: Where,
+        where: Where | Reusable,
         client: Client,
         task: Callable[[Searcher, Questions, *Arguments], Result],
         questions: Questions,
@@ -208,7 +208,7 @@ class RowIndex:
     def _stream(
         self,
         measuring: Measuring,
-        where: Where,
+        where: Where | Reusable,
         client: Client,
         task: Callable[[Searcher, Questions, *Arguments], Iterator[Result]],
         questions: Questions,

@@ -50,6 +50,13 @@ def test_probabilities_equal_the_twin_and_leave_the_classes_alone(db):
     np.testing.assert_allclose(sum(plain.probability(label) for label in plain.classes), 1)
 
 
+def test_a_late_probability_keeps_to_the_condition_of_its_call(lender):
+    rows = loans(1, 9)[0]
+    answer = lender.classify(rows, where={"job": iter(["none"])})
+    wanted = lender.classify(rows, where="job = 'none'", positive="bad").probability("bad")
+    assert (answer.probability("bad") == wanted).all()
+
+
 def test_outcomes_that_come_later_do_not_leak_into_a_probability(lender):
     rows, labels = loans(1, 200)
     before, answer, other = (

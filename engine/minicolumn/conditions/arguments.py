@@ -17,8 +17,10 @@ _TAKE_LISTS = {"=", "==", "!=", "<>", "in", "not in", "between", "not between"}
 _FORMS = "Give text such as 'x > 3', a dict, or a list of (column, operator, value)."
 
 
-def reusable(where: Where) -> Reusable:
+def reusable(where: Where | Clause) -> Reusable:
     """Read a condition's values, which may come from iterators. If there is no condition, give None."""
+    if isinstance(where, Clause):
+        return where
     if where is not None and not isinstance(where, str | Mapping | list | tuple):
         raise ArgumentError(f"Cannot read a condition of the type {type(where).__name__}. {_FORMS}")
     return (where if isinstance(where, str) else read_where(where)) if where else None
