@@ -28,7 +28,9 @@ def run_session(text):
         )
 
 
-@pytest.mark.parametrize("page", ["../README.md", "tutorial.md", "classifying.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "tutorial.md", "classifying.md", "cleaning.md", "neighbours.md"]
+)
 def test_the_page_runs_as_shown(page, tmp_path, monkeypatch):
     (tmp_path / "docs").mkdir()
     shutil.copy(DOCS / "penguins.csv", tmp_path / "docs")

@@ -87,7 +87,7 @@ def test_dates_are_filled_as_dates(lite, tmp_path):
 def test_batches_have_one_schema_and_the_budget_changes_nothing(tmp_path):
     rng = np.random.default_rng(0)
     stored = twin.random_table(rng, ["normal", "small", "text"], 400, 0.2)
-    asked = {name: [None] * 150 + cells[:150] for name, cells in stored.items()}
+    asked = {name: [None] * 3000 + cells for name, cells in stored.items()}
     with minicolumn.connect(tmp_path / "a.db") as db:
         expected = indexed(db, stored).fill(asked)
     with minicolumn.connect(tmp_path / "a.db", memory="4MB") as db:

@@ -1,7 +1,7 @@
 """The command that finds odd rows."""
 
 from contextlib import closing
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -10,10 +10,13 @@ from minicolumn_cli import options
 from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import vectors_index
 from minicolumn_cli.matching import Matching, cut_offs, matching
-from minicolumn_cli.output import Style, show_tables
+from minicolumn_cli.output import Style, chosen_style, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
 from minicolumn_cli.running import Subcommand
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def _top(text: str) -> int | str:
@@ -67,7 +70,13 @@ def outliers(
         shared: Matching = matching | {"where": where, "read": read, "progress": bar, "client": workers}
         if top == "all":
             with closing(index.outliers_batches(rows, k, **shared)) as batches:
-                show_tables((batch.to_arrow() for batch in batches), style)
+                show_tables((_records(batch, style) for batch in batches), style)
             return
         found = index.outliers(rows, k, top=top, **shared)
-    show_tables([found.to_arrow()], style)
+    show_tables([_records(found, style)], style)
+
+
+def _records(found: "minicolumn.Outliers", style: Style) -> "pa.Table":
+    """A terminal has room only for the reason, which names the same features."""
+    table = found.to_arrow()
+    return table.drop_columns("features") if chosen_style(style) == "table" else table

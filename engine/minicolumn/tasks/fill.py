@@ -1,6 +1,7 @@
 """Giving rows back with their missing cells filled in from the stored rows that resemble them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,15 @@ from minicolumn.arrays import Reals
 from minicolumn.errors import ArgumentError, InputError, LimitError, Option
 from minicolumn.formats import Want, whole
 from minicolumn.index import cells
+from minicolumn.index.places import NOWHERE
+from minicolumn.index.scanning import in_row_order
 from minicolumn.index.schema import Schema
 from minicolumn.limits import MOST_DONORS
-from minicolumn.progress import Progress
+from minicolumn.progress import Progress, Report
+from minicolumn.search import filters
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
-from minicolumn.tasks.fill_cells import Cells, Filler
+from minicolumn.tasks.fill_cells import Filler
 from minicolumn.tasks.question_sources import Part
 from minicolumn.tasks.questions import Questions
 from minicolumn.tasks.rows import as_given
@@ -59,13 +63,15 @@ def _parts(
     if not reader.row_count:
         raise ArgumentError(f"The index {reader.name!r} has no rows to fill from. Ingest some first.")
     completer = _Completer(reader.schema, Filler(searcher, ruler.names, k))
-    size = min(searcher.batch_rows(k), findable.rows_at_once(reader, k))
+    size = findable.rows_at_once(reader)
     if questions.rows is None:
-        yield from _stored_parts(searcher, questions, completer, size)
+        for table in _stored_tables(searcher, size, questions.progress):
+            stored = dict(zip(table.column_names, table.columns, strict=True)) | completer.features(table)
+            yield _Filled(as_given(pa.table(stored), reader.schema), {})
         return
     columns: list[str] = []
     for asked, table in questions.tables(reader, size):
-        part = _in_source_columns(asked, reader.schema, table, completer.features(table, size), keep_types)
+        part = _in_source_columns(asked, reader.schema, table, completer.features(table), keep_types)
         columns = columns or part.table.column_names
         if sorted(columns) != sorted(part.table.column_names):
             raise InputError(
@@ -74,19 +80,18 @@ def _parts(
         yield part._replace(table=part.table.select(columns))
 
 
-def _stored_parts(
-    searcher: Searcher, questions: Questions, completer: "_Completer", size: int
-) -> Iterator[_Filled]:
+def _stored_tables(searcher: Searcher, size: int, progress: Report | None) -> Iterator[pa.Table]:
+    """Yield at least one table of the stored rows that a searcher can find, in their order."""
     reader, done = searcher.reader, 0
-    for places, share in findable.in_row_order(searcher, size):
-        stored = reader.take(places)
-        columns = dict(zip(stored.column_names, stored.columns, strict=True)) | completer.features(
-            stored, size
-        )
-        yield _Filled(as_given(pa.table(columns), reader.schema), {})
-        done += places.size
-        if questions.progress:
-            questions.progress(Progress("fill", done, share))
+    wanted = partial(filters.passing, reader, conditions=searcher.filter)
+    for table, share in in_row_order(reader, wanted, reader.loader.cache.budget // 4):
+        for first in range(0, len(table), size):
+            yield table[first : first + size]
+        done += len(table)
+        if progress:
+            progress(Progress("fill", done, share))
+    if not done:
+        yield reader.take(NOWHERE)
 
 
 def _in_source_columns(
@@ -123,11 +128,9 @@ class _Completer:
         self._schema, self._filler = schema, filler
         self._types: dict[str, pa.DataType] = {}
 
-    def features(self, table: pa.Table, size: int) -> dict[str, pa.Array]:
-        """Give a table's features filled, by working on `size` rows at a time."""
-        filler = self._filler
-        parts = [filler.cells(table[first : first + size]) for first in range(0, max(len(table), 1), size)]
-        found = Cells(np.vstack([part.numbers for part in parts]), np.vstack([part.texts for part in parts]))
+    def features(self, table: pa.Table) -> dict[str, pa.Array]:
+        """Give a table's features filled."""
+        filler, found = self._filler, self._filler.cells(table)
         given = dict(zip(table.column_names, table.columns, strict=True))
         columns = {}
         for name, values in zip(filler.numeric, np.ascontiguousarray(found.numbers.T), strict=True):

@@ -53,24 +53,28 @@ class Filler:
         """Give a table's features with the missing cells filled, as far as stored rows can tell."""
         numbers, missing = self._known(table)
         filled = Cells(numbers.copy(), np.full((len(table), len(self.textual)), None))
-        if not len(rows := np.flatnonzero(missing.any(axis=1))):
-            return filled
-        probes = self._searcher.measure.probes(table)
-        best = self._searcher.nearest(probes[rows], self._k)
-        estimates, donors = self._from_best(best, numbers[rows], missing[rows])
-        filled.copy_from(estimates, rows)
+        rows = np.flatnonzero(missing.any(axis=1))
+        size = min(self._searcher.batch_rows(self._k), findable.rows_at_once(self._searcher.reader, self._k))
+        probes = self._searcher.measure.probes(table)[rows]
+        for first in range(0, len(rows), size):
+            part = rows[first : first + size]
+            filled.copy_from(self._filled(probes[first : first + size], numbers[part], missing[part]), part)
+        return filled
+
+    def _filled(self, probes: Reals, numbers: Reals, missing: Flags) -> Cells:
+        best = self._searcher.nearest(probes, self._k)
+        filled, donors = self._from_best(best, numbers, missing)
 
         # With nothing to go by, all stored rows are equally near, and the first ones would not be typical.
-        is_blank = missing[rows][:, self._is_guide].all(axis=1) & best.found[:, 0]
-        if len(blank := rows[is_blank]):
-            typical, donors[is_blank] = self._typical
+        if len(blank := np.flatnonzero(missing[:, self._is_guide].all(axis=1) & best.found[:, 0])):
+            typical, donors[blank] = self._typical
             filled.numbers[blank] = np.where(np.isnan(numbers[blank]), typical.numbers, numbers[blank])
             filled.texts[blank] = typical.texts
 
         may_have_more = best.found[:, -1:] & (best.k < self._searcher.reader.row_count)
-        scarce = missing[rows] & (donors < _FEWEST_DONORS * self._k) & may_have_more
+        scarce = missing & (donors < _FEWEST_DONORS * self._k) & may_have_more
         for feature in np.flatnonzero(scarce.any(axis=0)).tolist():
-            again = rows[scarce[:, feature]]
+            again = np.flatnonzero(scarce[:, feature])
             best = self._searcher.among(filters.present(self._names[feature])).nearest(probes[again], self._k)
             filled.copy_from(self._from_best(best, numbers[again], missing[again])[0], again, feature)
         return filled

@@ -63,6 +63,6 @@ def _written(values: Reals, is_date: bool) -> pa.Array:
 def _phrases(name: str, own: pa.Array, usual: pa.Array) -> list[str]:
     return [
         f"{name} is {cell}, "
-        + ("which is usual" if cell == other else f"usually {'missing' if other is None else other}")
+        + ("but varies nearby" if cell == other else f"usually {'missing' if other is None else other}")
         for cell, other in zip(own.to_pylist(), usual.to_pylist(), strict=True)
     ]
