@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import minicolumn
-from accuracy import LARGE, TABLES, load
+from accuracy import CLASSES, LARGE, load
 from minicolumn.sklearn import MinicolumnNeighbors
 
 TARGETS = [
@@ -32,10 +32,8 @@ QUERIES = 2000
 
 def table(given, name):
     """The features, and the classes where there are any."""
-    if name in TABLES | LARGE:
-        return load(
-            given.data / ("large" if name in LARGE else "tables") / f"{name}.gz", *(TABLES | LARGE)[name]
-        )
+    if name in CLASSES | LARGE:
+        return load(given.data, "large" if name in LARGE else "classes", name)
     return pd.read_csv(given.data / "targets" / f"{name}.gz").drop(columns="date", errors="ignore"), None
 
 
@@ -60,7 +58,7 @@ def fill(given):
         scaler = StandardScaler().fit(holed)
         return scaler.inverse_transform(KNNImputer().fit_transform(scaler.transform(holed)))
 
-    for name in given.tables or sorted({*TABLES, *TARGETS} - {"mushrooms.csv"}):
+    for name in given.tables or sorted({*CLASSES, *TARGETS} - {"mushrooms.csv"}):
         numbers = table(given, name)[0].select_dtypes("number").to_numpy(float)
         for seed in range(given.splits):
             rng = np.random.default_rng(seed)
@@ -87,7 +85,7 @@ def fill(given):
 
 def outliers(given):
     """Average precision. Diamonds are odd if a size is 0 or over 30 mm; elsewhere, rows of the other classes are."""
-    for name in given.tables or ["diamonds.csv", *TABLES]:
+    for name in given.tables or ["diamonds.csv", *CLASSES]:
         rows, labels = table(given, name)
         for seed in range(1 if labels is None else given.splits):
             if labels is None:
