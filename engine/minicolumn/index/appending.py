@@ -12,6 +12,7 @@ from minicolumn.index.places import Places
 from minicolumn.index.settings import Settings
 from minicolumn.index.tables import narrowed
 from minicolumn.index.writer import Writer
+from minicolumn.native.threads import Threads
 
 _FEWEST_RUN_BYTES, _MOST_RUN_BYTES = 2**24, 3 * 2**26
 _ID_BYTES = 200  # that Python takes for an id on its way into the table of ids
@@ -60,11 +61,14 @@ class Appender:
         tables, keys, count, reader = self._tables, self._keys, self._rows, self.reader
         self._tables, self._keys, self._rows, self._size = [], [], 0, 0
         if tables:
+            if count > reader.codec.capacity:
+                pa.default_memory_pool().release_unused()  # what parsing took, which building cannot reuse
+            # Building a segment takes about four times its values, and all builders get half of the budget.
+            room = reader.loader.cache.budget // (64 * reader.codec.capacity * tables[0].num_columns)
+            builders = Threads(min(reader.loader.threads.count, max(room, 2)))
             older, numbers = self._taken_along(count, tables[0].schema)
             rows = np.concatenate([numbers - self.settings.next_row, np.arange(count)]) if older else None
-            self._writer.append(
-                build_all(reader.codec, older + tables, reader.loader.threads.map, rows), keys or None
-            )
+            self._writer.append(build_all(reader.codec, older + tables, builders.map, rows), keys or None)
         return self._writer
 
     def _taken_along(self, count: int, types: pa.Schema) -> tuple[list[pa.Table], Integers]:

@@ -15,7 +15,7 @@ from minicolumn.errors import InputError, LimitError, Option, StaleError
 from minicolumn.formats import whole
 from minicolumn.index import cells, packing
 from minicolumn.index.codec import Codec
-from minicolumn.index.tables import Mapper, joined_tables, parts_of
+from minicolumn.index.tables import Mapper, joined_tables, parts_of, rows_of
 from minicolumn.limits import MOST_ID_BYTES
 from minicolumn.store import segments
 from minicolumn.store.segments import Content, Segment, SegmentMeta
@@ -44,7 +44,7 @@ class Built:
 
 _SEGMENT_TEXT_BYTES = 2**26
 _PAGE_BYTES = 2**21
-_PARTS_AT_ONCE = 8  # that are copied out of a run's table together
+_COPIED_CELLS = 2**22  # that are copied out of a run's table together
 
 
 def new_name() -> str:
@@ -63,16 +63,16 @@ def build_all(
     table, run = joined_tables(tables), run or new_name()
     most_rows = min(codec.capacity, max(len(table) * _SEGMENT_TEXT_BYTES // max(_text_bytes(table), 1), 1))
 
-    def taken() -> Iterator[tuple[pa.Table, Integers]]:
+    def taken() -> Iterator[tuple[pa.Table | None, Integers]]:
+        """Yield each part with its rows, unless they are so wide that only the thread that builds should hold them."""
         parts = codec.parts(table, most_rows)
-        at_once = min(_PARTS_AT_ONCE, len(table) // most_rows // 4 + 1)
-        while some := list(islice(parts, at_once)):
-            yield from zip(
-                parts_of(table, some, mapper), some if rows is None else map(rows.take, some), strict=True
-            )
+        at_once = _COPIED_CELLS // (most_rows * table.num_columns)
+        while some := list(islice(parts, max(at_once, 1))):
+            yield from zip(parts_of(table, some, mapper) if len(some) > 1 else [None], some, strict=True)
 
-    def build_part(part: tuple[pa.Table, Integers]) -> Built:
-        own, numbers = part
+    def build_part(given: tuple[pa.Table | None, Integers]) -> Built:
+        own, part = given
+        own, numbers = rows_of(table, part) if own is None else own, part if rows is None else rows[part]
         if (np.diff(numbers) < 0).any():
             order = np.argsort(numbers, kind="stable")
             own, numbers = own.take(order), numbers[order]

@@ -39,7 +39,7 @@ def add_rows(
         schema = appender.reader.spelled_schema()
         plan = RowPlan(schema, bind_rows(schema, Roles.of(**names), source, list(supplied)), index.codec_type)
         unmentioned = _Unmentioned(data, plan.binding, supplied)
-        for rows in _prepared(source, plan, supplied, chunk_bytes(index.cache.budget)):
+        for rows in _prepared(source, plan, supplied, chunk_bytes(index.cache.budget, source)):
             done += len(sink.add(appender, plan, unmentioned.filled(appender.reader, rows, done)))
             if progress:
                 progress(Progress(source.name, done, done / source.rows if source.rows else None))

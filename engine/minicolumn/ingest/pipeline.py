@@ -32,7 +32,7 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _MOST_RESTARTS = 5  # from one and the same place
 _CHUNKS_IN_BUDGET = 32  # parsing one takes several times its size
-_FEWEST_CHUNK_BYTES = 2**22
+_FEWEST_CHUNK_BYTES, _USUAL_CHUNK_BYTES, _BYTES_A_COLUMN = 2**22, 2**25, 2**15
 
 
 def listed_paths(files: Paths) -> list[str]:
@@ -43,9 +43,10 @@ def listed_paths(files: Paths) -> list[str]:
     raise ArgumentError("ingest takes paths of files or folders. For rows in memory, use add.")
 
 
-def chunk_bytes(budget: int) -> int:
-    """Tell how much of a source to read at once under a memory budget."""
-    return min(max(budget // _CHUNKS_IN_BUDGET, _FEWEST_CHUNK_BYTES), CHUNK_BYTES)
+def chunk_bytes(budget: int, source: Source, scale: int = 1) -> int:
+    """Tell how much of a source to read at once. Wide sources get more, since each column of a chunk costs time."""
+    wanted = scale * max(_USUAL_CHUNK_BYTES, _BYTES_A_COLUMN * len(source.columns))
+    return min(max(budget // _CHUNKS_IN_BUDGET, _FEWEST_CHUNK_BYTES), wanted, CHUNK_BYTES)
 
 
 @dataclass
@@ -192,7 +193,7 @@ class _Pipeline:
             self.commits.flush()
 
     def _chunks(self) -> Iterator[Chunk]:
-        most_bytes = chunk_bytes(self.resources.cache.budget)
+        most_bytes = chunk_bytes(self.resources.cache.budget, self.source, self.runner.segments_a_chunk)
         try:
             yield from self.source.chunks(
                 self.plan.chunk_rows * self.runner.segments_a_chunk, self.cursor.start.position, most_bytes

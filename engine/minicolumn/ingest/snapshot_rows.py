@@ -64,7 +64,7 @@ class SnapshotRows:
             except InputError:
                 return job, None
 
-        chunks = source.chunks(plan.chunk_rows, None, chunk_bytes(index.cache.budget))
+        chunks = source.chunks(plan.chunk_rows, None, chunk_bytes(index.cache.budget, source))
         jobs = (_Job(chunk, plan, choices) for chunk in chunks)
         # The first chunk goes alone, since it settles nearly everything.
         for job, rows in chain(((job, None) for job in islice(jobs, 1)), index.threads.map(attempt, jobs)):

@@ -144,7 +144,7 @@ class Questions:
                 continue
             asked, first = QuestionSource(source, self.rows, naming, self.optional), done
             asked.binding(schema, carried)  # which refuses wrong columns before any row has come
-            for chunk in source.chunks(size, most_bytes=chunk_bytes(budget)):
+            for chunk in source.chunks(size, most_bytes=chunk_bytes(budget, source)):
                 yield (part := Part(asked, chunk, done))
                 done += part.count
                 if self.progress:

@@ -29,6 +29,7 @@ from minicolumn.vectors.tiling import strip_order
 from minicolumn.vectors.values import BLOCK_ROWS, HoldsValues, StoredValues
 
 _SEGMENT_CELLS = 2**24
+_NARROW = 64  # features
 _MOST_BOXED = 1024  # features; with more, a box rules out next to nothing
 _PLAIN_TYPES = {pa.null(), pa.float32(), pa.float64(), cells.TEXT}
 
@@ -62,7 +63,9 @@ class VectorCodec(Codec):
 
     @property
     def capacity(self) -> int:
-        return min(SEGMENT_ROWS, -(-_SEGMENT_CELLS // (max(len(self.schema.features), 1) * TILE)) * TILE)
+        # Wider rows get smaller segments, which keeps an ingest's memory low.
+        most = SEGMENT_ROWS if len(self.schema.features) <= _NARROW else SEGMENT_ROWS // 2
+        return min(most, -(-_SEGMENT_CELLS // (max(len(self.schema.features), 1) * TILE)) * TILE)
 
     @property
     def orders_rows(self) -> bool:
