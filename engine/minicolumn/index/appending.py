@@ -78,17 +78,14 @@ class Appender:
         """
         reader, stored = self.reader, self.reader.segments
         first, rows, size = len(stored), 0, 0.0
-        for number in (
-            reversed(range(len(stored)))
-            if reader.codec.orders_rows and count >= reader.codec.capacity
-            else ()
-        ):
+        is_large = reader.codec.orders_rows and count >= reader.codec.capacity
+        for number in reversed(range(len(stored) if is_large else 0)):
             rows, size = rows + len(stored[number].live), size + (stored[number].live_bytes or math.inf)
-            if rows > count or size > run_bytes(reader.loader.cache.budget) / 2:
+            if 4 * rows > count or size > run_bytes(reader.loader.cache.budget) / 2:
                 break
             if all(other.meta.run != stored[number].meta.run for other in stored[:number]):
                 first = number
-        places = Places.joined([reader.places(number) for number in range(first, len(stored))])
+        places = Places.joined([reader.places(number) for number in range(first, len(stored))]).in_row_order()
         if not places.size:
             return [], places.rows
         table = narrowed(reader.take(places), types)
