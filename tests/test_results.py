@@ -51,7 +51,7 @@ def test_data_stays_text_in_a_display(result):
         *["div", "p", "b", "table", "thead", "tbody", "tr", "th", "td", "span"]
     }
     assert "\x1b" not in page + text and "$x$" not in page and "\\(" not in page
-    if not isinstance(result, minicolumn.Familiarity):
+    if not isinstance(result, minicolumn.Familiarity | minicolumn.Explanation):
         spelled = HOSTILE.replace("\x1b", "\\x1b")
         assert spelled in text and spelled in html.unescape(re.sub("<.*?>", "", page))
 

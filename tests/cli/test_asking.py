@@ -101,3 +101,13 @@ def test_defaults_are_set_and_shown(shell):
     assert "Measure     l1" in shown and "Weight 0.5  x" in shown and "Radius" not in shown
     assert shell("query a.db x=1").stdout.startswith("query,rank,id,distance,label\n")
     assert "--radius has no effect" in shell("defaults a.db --radius 2", 1).stderr
+
+
+def test_setting_a_default_says_when_it_removes_what_tune_fitted(shell):
+    rows = [f"{x},{x * 7 % 40},{3 * x + 5 * (x * 7 % 40)}" for x in range(300)]
+    Path("p.csv").write_text("\n".join(["x,y,price", *rows]))
+    shell("ingest p.db p.csv --target price")
+    shell("tune p.db")
+    assert not shell("defaults p.db").stderr
+    assert "are gone" in shell("defaults p.db --weight x=2").stderr
+    assert not shell("defaults p.db --weight x=3").stderr

@@ -9,7 +9,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import vectors_index
 from minicolumn_cli.matching import by_column
-from minicolumn_cli.output import chosen_style, show_records
+from minicolumn_cli.output import chosen_style, say, show_records
 from minicolumn_cli.reports import listed, show_fields
 from minicolumn_cli.running import Subcommand
 from minicolumn_cli.terminal import Record
@@ -43,20 +43,25 @@ def defaults(
 ) -> None:
     """Show or set the options that apply where a query gives none.
 
-    They are stored in the index, so they apply to everybody who uses it. Nothing is rebuilt.
+    They are stored in the index, so they apply to everybody who uses it. Nothing is rebuilt. Setting one
+    removes any adjustments that tune fitted, since those suit only the settings that tune chose.
 
     \b
     Examples:
       minicolumn defaults homes.db --measure l1 --weight area=3 --weight pool=0
       minicolumn defaults homes.db --reset
     """
-    current = vectors_index(db, name).defaults(
+    index = vectors_index(db, name)
+    before = set(index.defaults()["adjustments"])
+    current = index.defaults(
         measure=measure, radius=radius, weights=by_column(weights, "--weight") or None, reset=reset
     )
     if chosen_style(style) == "table":
         show_defaults(current)
     else:
         show_records([current], style)
+    if before - set(current["adjustments"]) and not reset:
+        say("The adjustments that tune had fitted were for the old settings, so they are gone.")
 
 
 def show_defaults(settings: Record) -> None:

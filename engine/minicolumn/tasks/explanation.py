@@ -33,6 +33,10 @@ class Explanation(Result, Generic[Found]):
     def _title(self) -> str:
         return f"How the best rows compare with {counted(len(self), 'query', 'queries')}"
 
+    def _shown(self) -> pa.Table:
+        table = self.to_arrow()
+        return table.select(["query", "rank", "id", *self._details.drop_columns("pair").column_names])
+
     def details(self, query: int = 0, rank: int = 1) -> list[dict[str, Any]]:
         """Tell how a query compares with its row of that rank: a record for each feature, or element of a set."""
         found, query = self.hits.found, require_query(query, len(self))

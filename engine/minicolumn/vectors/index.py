@@ -603,8 +603,8 @@ class Vectors(RowIndex):
     ) -> Json:
         """Give the options that apply where a call gives none, after saving any that are given here.
 
-        Features that `weights` does not name keep their weights. `reset` first goes back to the plain defaults,
-        which undoes `tune`. Setting an option removes the adjustments that `tune` fitted to the old one.
+        Features that `weights` does not name keep their weights. Saving an option removes any adjustments that
+        `tune` fitted. `reset` first goes back to the plain defaults, which undoes all of `tune`.
         """
         if reset or any(option is not None for option in (measure, radius, weights)):
             change_defaults(self._index, Matching.of(radius, None, weights, measure), reset)
