@@ -1,5 +1,6 @@
 """A slip in a delete or an upsert costs no data."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -61,3 +62,11 @@ def test_values_from_an_iterator_are_read_once(index):
     assert index.query([1.0], within=9, where={"kind": iter(["oat"])}).found.tolist() == [1]
     assert index.delete(where=[("kind", "not in", iter(["oat"]))]) == 1
     assert states.ids_of(index) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "form", [iter, np.array, lambda rows: dict(enumerate(rows)).values(), lambda rows: map(pd.Series, rows)]
+)
+def test_dicts_in_any_container_keep_what_they_do_not_mention(index, form):
+    index.add(form([{"id": "a", "x": 3}, {"id": "b", "x": 4, "kind": "rice", "note": None}]))
+    assert cells_of(index, "a", "b") == [(3, "oat", "dry"), (4, "rice", None)]

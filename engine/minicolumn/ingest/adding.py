@@ -1,6 +1,6 @@
 """Adding rows from memory, in one transaction."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +25,7 @@ def add_rows(
     index: Index, opener: Opener, data: Any, given: Mapping[str, Any], progress: Report | None
 ) -> int:
     """Add all rows or none, and give their number. `given` has the columns that came apart, or None, by role."""
-    sink = RowSink(index, opener, Roles())
+    sink, data = RowSink(index, opener, Roles()), _listed(data)
     source, roles = sink.open(data, ReadOptions()), index.settings().schema.roles
     if given["target"] is not None and index.handle.kind != "vectors":
         raise ArgumentError("Only an index of table rows takes targets. Give the numbers as a kept column.")
@@ -38,13 +38,21 @@ def add_rows(
     with sink.writing() as (_, _, appender):
         schema = appender.reader.spelled_schema()
         plan = RowPlan(schema, bind_rows(schema, Roles.of(**names), source, list(supplied)), index.codec_type)
-        unmentioned = _Unmentioned(data, plan.binding, supplied)
+        unmentioned = _Unmentioned(data, source.rows, plan.binding, supplied)
         for rows in _prepared(source, plan, supplied, chunk_bytes(index.cache.budget, source)):
             done += len(sink.add(appender, plan, unmentioned.filled(appender.reader, rows, done)))
             if progress:
                 progress(Progress(source.name, done, done / source.rows if source.rows else None))
     sink.committed()
     return done
+
+
+def _listed(data: Any) -> Any:
+    """Give rows that come one by one as a list, so that the keys of each can be looked at after they are read."""
+    if isinstance(data, np.ndarray):
+        return list(data) if data.ndim == 1 and len(data) and isinstance(data[0], Mapping) else data
+    is_stream = hasattr(data, "read") or isinstance(data, pa.RecordBatchReader)
+    return list(data) if isinstance(data, Iterator | ValuesView) and not is_stream else data
 
 
 def _prepared(source: Source, plan: RowPlan, supplied: Supplied, most_bytes: int) -> Iterator[NewRows]:
@@ -65,17 +73,17 @@ def _prepared(source: Source, plan: RowPlan, supplied: Supplied, most_bytes: int
 class _Unmentioned:
     """Gives a row that replaces another the label and kept cells that it does not mention itself."""
 
-    def __init__(self, data: Any, binding: Binding, supplied: Supplied) -> None:
+    def __init__(self, data: Any, count: int | None, binding: Binding, supplied: Supplied) -> None:
         schema = binding.schema
         names = [name for name in schema.carried if name != schema.roles.id and name not in supplied]
         self._absent = [name for name in names if name not in binding.columns]
         # Each dict of a list may have keys of its own.
-        has_dicts = isinstance(data, Sequence) and len(data) > 0 and isinstance(data[0], Mapping)
+        has_dicts = isinstance(data, Sequence) and len(data) > 0 and hasattr(data[0], "keys")
         self._mentions = {
-            name: mentions
+            name: mentions if len(data) == count else [False] * len(data)  # several dicts may make one set
             for name in names
             if has_dicts and name in binding.columns
-            if not all(mentions := [binding.columns[name] in map(str, row) for row in data])
+            if not all(mentions := [binding.columns[name] in map(str, row.keys()) for row in data])
         }
         self._latest: dict[tuple[str, bytes], str | None] = {}  # the cells that this call has mentioned
 
@@ -90,7 +98,7 @@ class _Unmentioned:
         for name, mentions in self._mentions.items():
             texts, stored = table[name].to_pylist(), reader.texts(places, name).to_pylist()
             for place, key in enumerate(rows.keys):
-                if mentions[first + place]:
+                if mentions[first + place] or texts[place] is not None:
                     self._latest[name, key] = texts[place]
                 texts[place] = self._latest.get((name, key), stored[place])
             table = table.set_column(table.column_names.index(name), name, pa.array(texts, cells.TEXT))
