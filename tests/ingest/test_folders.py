@@ -1,16 +1,17 @@
 """Many files at once, and change files that repeat older ones."""
 
+import os
 import shutil
 
 import pytest
 
 import minicolumn
 from minicolumn.store import indexes
-from states import HEADER, ROLES, UNKEYED, ids_of, lines, named, write
+from states import HEADER, ROLES, UNKEYED, ids_of, lines, named, rows_of, write
 
 
 def change(folder, name, value):
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / name).write_text(f"id,x\n1,{value}\n")
     return folder / name
 
@@ -77,3 +78,63 @@ def test_skipped_lines_are_reported_once(lite, tmp_path):
     assert (result.rows, result.skipped_count, [each.line for each in result.skipped]) == (2, 1, [1])
     path.write_text(path.read_text() + "5,6\n")
     assert [(each.rows, each.skipped) for each in index.ingest(path)] == [(1, [])]
+
+
+@pytest.mark.parametrize("pattern", ["{}.csv", "{}/c.csv", "{}/out/c.csv"])
+def test_a_value_may_go_back_in_files_of_one_time_that_are_removed(lite, tmp_path, pattern):
+    index, paths = lite.create_vectors(id="id"), [tmp_path / pattern.format(day) for day in range(3)]
+    for path, value in zip(paths, (10, 20, 10), strict=True):
+        os.utime(change(path.parent, path.name, value), (1e9, 1e9))
+    for path, value in zip(paths, (10, 20, 10), strict=True):
+        index.ingest(path)
+        path.unlink()
+        assert value_of(index) == value
+
+
+def test_a_change_that_begins_like_a_removed_one_is_applied_whole(lite, tmp_path):
+    index = lite.create_vectors(id="id")
+    for day, value in enumerate((10, 20, "10\n2,5")):
+        index.ingest(path := change(tmp_path, f"{day}.csv", value))
+        path.unlink()
+    assert value_of(index) == 10 and len(index) == 2
+
+
+@pytest.mark.parametrize("habit", ["copied", "copied and removed", "unpacked elsewhere", "renamed"])
+def test_the_same_files_in_another_place_change_nothing(lite, tmp_path, habit):
+    index, old, new = lite.create_vectors(id="id"), tmp_path / "in", tmp_path / "other" / "in"
+    index.ingest([change(old, f"{day}.csv", value) for day, value in enumerate((10, 20, 10))])
+    index.add([{"id": "1", "x": 99}])
+    if habit == "renamed":
+        for path in sorted(old.iterdir()):
+            os.renames(path, new / f"done {path.name}")
+    else:
+        shutil.copytree(old, new, copy_function=shutil.copy2 if "copied" in habit else shutil.copy)
+    if habit in ("copied and removed", "unpacked elsewhere"):
+        shutil.rmtree(old)
+    for _ in range(2):
+        assert not any(each.rows for each in index.ingest(new)) and value_of(index) == 99
+
+
+@pytest.mark.parametrize(("roles", "expected"), [({"id": "id"}, [30]), ({"keep": "id"}, [10, 20, 30])])
+def test_rotated_files_are_known_by_their_new_names(lite, tmp_path, roles, expected):
+    index, folder = lite.create_vectors(**roles), tmp_path / "in"
+    for day, value in enumerate((10, 20, 30)):
+        for age in reversed(range(day)):
+            (folder / f"{age}.csv").rename(folder / f"{age + 1}.csv")
+        change(folder, "0.csv", value)
+        assert [each.rows for each in index.ingest(folder)] == [1] + [0] * day
+    assert [row["x"] for row in rows_of(index)] == expected
+
+
+@pytest.mark.parametrize(("first", "then"), [("ignore", "keep"), ("ignore", "label"), ("keep", "label")])
+def test_a_new_role_for_finished_files_is_refused_or_obeyed(lite, tmp_path, first, then):
+    index, paths = lite.create_vectors(), [write(tmp_path / f"{n}.csv", [n]) for n in range(3)]
+    index.ingest(paths, **{first: "label"})
+    with pytest.raises(minicolumn.SourceChangedError, match=f"{then}='LABEL'.*replace=True"):
+        index.ingest(paths, **{then: "LABEL"})
+    with pytest.raises(minicolumn.NotFoundError, match="no column 'lable'"):
+        index.ingest(paths, **{then: "lable"})
+    index.ingest(paths[0], replace=True, **{then: "label"})  # as if a run had been killed there
+    for expected in ([0, 1, 1], [0, 0, 0]):
+        assert [each.rows for each in index.ingest(paths, replace=True, **{then: "label"})] == expected
+    assert [row["label"] for row in rows_of(index)] == ["c0", "c1", "c2"]

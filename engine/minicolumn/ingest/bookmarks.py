@@ -25,10 +25,16 @@ class FileState:
     tail: str | None = None  # the digest of the last of `rows`, if its line had no end
     finished: bool = False
     modified: int | None = None  # the file's time in nanoseconds, which a move keeps
+    inode: int | None = None  # which a rename keeps
+    roles: Json | None = None  # that the index had for its first rows
 
     @property
     def row_count(self) -> int:
         return sum(end - first for first, end in self.rows)
+
+    def found_as(self, found: "FileState") -> "FileState":
+        """Give this state for the file as it now lies on the disk."""
+        return replace(self, modified=found.modified, inode=found.inode)
 
     def with_rows(self, rows: range) -> "FileState":
         if self.rows and self.rows[-1][1] == rows.start:

@@ -181,5 +181,5 @@ class _Change:
     def _add(self, plan: AnyPlan, content: object) -> None:
         with self._sink.explaining(plan, self.state.row_count):
             rows = self._sink.add(self._transaction, plan, content)
-        self.state = self.state.with_rows(rows)
+        self.state = replace(self.state.with_rows(rows), roles=self.state.roles or plan.roles())
         self.added += len(rows)

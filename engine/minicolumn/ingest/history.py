@@ -1,37 +1,40 @@
 """Where the ingest of a file starts, given what the index remembers of earlier ones."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from pathlib import PurePath
+from functools import cached_property
 
 import sqlalchemy as sa
-import xxhash
 
-from minicolumn.errors import ArgumentError, InputError, ReadOption, SourceChangedError
+from minicolumn.errors import ArgumentError, InputError, Option, ReadOption, SourceChangedError
 from minicolumn.formats import ReadOptions, Source, find_column, fingerprint
 from minicolumn.index.schema import Schema
 from minicolumn.ingest.bookmarks import FileState, Start
+from minicolumn.ingest.known_files import KnownFiles, blank_start, has_head, head_of, stored_path
 from minicolumn.ingest.sink import AnySink
 from minicolumn.roles import Roles
 from minicolumn.store import sources
 from minicolumn.store.indexes import IndexRecord
 from minicolumn.store.sources import SourceRecord
 
-_HEAD_BYTES = 16_384
-
 
 class History:
     """Decides from the records as they were when it began, since a commit confirms that they still hold."""
 
     def __init__(
-        self, sink: AnySink, options: ReadOptions, append: bool, replacing: bool, flush: Callable[[], None]
+        self,
+        sink: AnySink,
+        options: ReadOptions,
+        append: bool,
+        replacing: bool,
+        paths: Sequence[str],
+        flush: Callable[[], None],
     ) -> None:
-        """`flush` commits what the ingest has read so far."""
+        """`paths` are all files of the ingest, and `flush` commits what it has read so far."""
         self._sink, self._options, self._flush = sink, options, flush
-        self._append, self._replacing = append, replacing
-        self._known = _Records(sink.handle.sources())
+        self._append, self._replacing, self._paths = append, replacing, paths
+        self._known = KnownFiles(sink.handle.sources())
         self._touched: set[str] = set()  # the paths and contents whose records this ingest changes
 
     def resume(self, path: str) -> tuple[Source, Start] | None:
@@ -39,13 +42,13 @@ class History:
         if path == "-" or not os.path.isfile(path):
             source = self._sink.open(path, self._options)
             return source, Start(None, "", FileState(asdict(source.options)))
-        blank = blank_start(path)
+        self._follow_rotation(blank := blank_start(path))
         name, content = blank.path or "", blank.fingerprint
         blank = replace(blank, seen=(seen := self._related(name, content)))
         same_path = [record for record in seen if record.path == name]
         same_content = [record for record in seen if record.fingerprint == content]
 
-        usable = [*same_content, *same_path[-1:]] or self._renamed(_head(path))
+        usable = [*same_content, *same_path[-1:]] or self._renamed(path)
         if self._replacing and (len(same_path) > 1 or any(map(self._needs_reload, usable))):
             usable = []
         elif self._replacing and same_path:
@@ -65,15 +68,15 @@ class History:
                 return opened
         return self._from_the_top(path, blank, seen if self._replacing else same_path)
 
-    def unheeded(self, path: str) -> list[ReadOption]:
+    def unheeded(self, path: str) -> list[Option]:
         """Give the options of this call that an earlier ingest of a file did not have."""
-        states = [FileState(**record.progress) for record in self._known.related(_stored_path(path), "")]
-        wanted, used = (
-            (vars(self._overruled(states[-1])), vars(ReadOptions(**states[-1].options)))
-            if states
-            else ({}, {})
-        )
-        return [ReadOption(name, value) for name, value in wanted.items() if value != used[name]]
+        records = self._known.related(stored_path(path), "")
+        return self._new_options(FileState(**records[-1].progress)) if records else []
+
+    def _new_options(self, state: FileState) -> list[Option]:
+        wanted, used = vars(self._overruled(state)), vars(ReadOptions(**state.options))
+        reading = [ReadOption(name, value) for name, value in wanted.items() if value != used[name]]
+        return [*reading, *self._sink.new_roles(state.roles)]
 
     def _adds_nothing(
         self, blank: Start, finished: list[SourceRecord], same_path: list[SourceRecord]
@@ -82,21 +85,23 @@ class History:
 
         Where rows have ids, a file that was not moved here is a new change, which may undo later ones.
         """
-        orphans = [record for record in finished if not _has_head(record)]
+        orphans = [record for record in finished if not has_head(record)]
         if not self._sink.upserts():
             if len(orphans) == len(finished):
                 self._record(replace(blank, superseded=orphans[:1]), FileState(**orphans[0].progress))
             return True
-        if moved := [record for record in orphans if _was_moved(record, blank)]:
+        if moved := [record for record in orphans if self._known.was_moved(record, blank)]:
             # The record must follow, or its rows would count as those of the next file at the old path.
             self._record(replace(blank, superseded=moved[:1]), FileState(**moved[0].progress))
             return True
         states = [FileState(**record.progress) for record in finished]
         latest = max(states, key=lambda state: state.rows[-1:])
-        if same_path or not (
-            all(self._sink.holds(range(*rows)) for rows in latest.rows)
-            or any(_came_later(record, blank) for record in reversed(self._known.undated))
-        ):
+        is_spent = (
+            any(self._known.is_same_file(record, blank) for record in finished)
+            or self._holds(latest)
+            or self._known.was_passed_over(blank)
+        )
+        if same_path or not is_spent:
             return False
         # Without a record of its own, it would be applied again by a later run over its folder.
         self._record(blank, replace(latest, rows=[], former=[], tail=None))
@@ -105,16 +110,12 @@ class History:
     def _record(self, start: Start, state: FileState) -> None:
         with self._sink.writing() as (connection, index_id, _):
             if start.is_current(connection, index_id):
-                start.saved(connection, index_id, replace(state, modified=start.state.modified))
+                start.saved(connection, index_id, state.found_as(start.state))
 
     def _needs_reload(self, record: SourceRecord) -> bool:
         """Tell whether reading the file again would give other rows than those that the index has of it."""
         state = FileState(**record.progress)
-        return (
-            bool(state.former)
-            or self._overruled(state) != ReadOptions(**state.options)
-            or not all(self._sink.holds(range(*rows)) for rows in state.rows)
-        )
+        return bool(state.former or self._new_options(state)) or not self._holds(state)
 
     def _overruled(self, state: FileState) -> ReadOptions:
         """Let options given now win over what was settled before, so that one can fix the row that stopped a run."""
@@ -131,7 +132,7 @@ class History:
             return None  # the old choices do not fit, so this is other content
         start = replace(
             blank,
-            state=replace(state, options=asdict(source.options), modified=blank.state.modified),
+            state=replace(state.found_as(blank.state), options=asdict(source.options)),
             seen=blank.seen if record in blank.seen else [record],
             superseded=[record],
             rereads_tail=state.tail is not None,
@@ -166,41 +167,47 @@ class History:
         with self._sink.handle.reading() as (connection, record):
             return sources.related(connection, record.id, path, content, also)
 
-    def _renamed(self, head: bytes) -> list[SourceRecord]:
+    def _renamed(self, path: str) -> list[SourceRecord]:
         """Give the records of files that began like this one, and that their own path no longer holds."""
-        moved = (record for record in self._known.alike(head) if not _has_head(record))
-        return [record for record in moved if record in self._stored("", "", record.id)]
+        moved = (record for record in self._known.alike(path) if not has_head(record))
+        stored = (record for record in moved if record in self._stored("", "", record.id))
+        return [record for record in stored if not self._was_undone(record)]
 
+    def _was_undone(self, record: SourceRecord) -> bool:
+        """Tell whether later files may have replaced a file's rows, so that one that begins like it is a new change."""
+        state = FileState(**record.progress)
+        return (
+            state.finished
+            and not self._known.is_latest(record)
+            and self._sink.upserts()
+            and not self._holds(state)
+        )
 
-class _Records:
-    """Finds records by path, by content and by their first bytes."""
+    def _holds(self, state: FileState) -> bool:
+        return all(self._sink.holds(range(*rows)) for rows in state.rows)
 
-    def __init__(self, records: Sequence[SourceRecord]) -> None:
-        self._by_key: defaultdict[str, list[SourceRecord]] = defaultdict(list)
-        self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)
-        self.undated = [record for record in records if record.progress.get("modified") is None]
-        for record in records:
-            self._by_key[record.path].append(record)
-            self._by_key[record.fingerprint].append(record)
-            if record.progress["rows"]:
-                size, digest = record.progress["head"]
-                self._by_head[size].setdefault(digest, []).append(record)
+    def _follow_rotation(self, successor: Start) -> None:
+        """Where a file has taken the path of a renamed one, move the old record before it could be replaced."""
+        for record in self._known.related(successor.path or "", ""):
+            if record.fingerprint == successor.fingerprint or has_head(record):
+                continue
+            for found in map(blank_start, self._paths_by_head.get(tuple(record.progress["head"]), ())):
+                if found.fingerprint == record.fingerprint and self._known.was_moved(record, found):
+                    seen = self._stored(found.path or "", found.fingerprint, None)
+                    if record in seen and not any(
+                        (other.path, other.fingerprint) == (found.path, found.fingerprint) for other in seen
+                    ):
+                        self._touched |= {record.path, record.fingerprint, found.path or ""}
+                        self._record(
+                            replace(found, seen=seen, superseded=[record]), FileState(**record.progress)
+                        )
 
-    def related(self, path: str, content: str) -> list[SourceRecord]:
-        found = {record.id: record for key in (path, content) for record in self._by_key.get(key, ())}
-        return [found[key] for key in sorted(found)]
-
-    def alike(self, head: bytes) -> Iterator[SourceRecord]:
-        for size, by_digest in self._by_head.items():
-            yield from by_digest.get(xxhash.xxh3_64_hexdigest(head[:size]), ())
-
-
-def blank_start(path: str) -> Start:
-    """Give the start of a file of which nothing is known yet."""
-    head = _head(path)
-    content = fingerprint(path)
-    state = FileState({}, (len(head), xxhash.xxh3_64_hexdigest(head)), modified=os.stat(path).st_mtime_ns)
-    return Start(_stored_path(path), content, state)
+    @cached_property
+    def _paths_by_head(self) -> dict[tuple[int, str], list[str]]:
+        found: dict[tuple[int, str], list[str]] = {}
+        for path in filter(os.path.isfile, self._paths):
+            found.setdefault(head_of(path), []).append(path)
+        return found
 
 
 def overruled(settled: ReadOptions, given: ReadOptions) -> ReadOptions:
@@ -222,43 +229,8 @@ def all_finished(connection: sa.Connection, record: IndexRecord, paths: list[str
         # After a rename, an ingest has the record to move. With ids, a copy may be a change to apply.
         return any(
             source.progress["finished"]
-            and (source.path == _stored_path(path) or (schema.roles.id is None and _has_head(source)))
+            and (source.path == stored_path(path) or (schema.roles.id is None and has_head(source)))
             for source in known
         )
 
     return same_roles and all(map(is_finished, reversed(paths)))  # new files tend to sort last
-
-
-def _was_moved(record: SourceRecord, found: Start) -> bool:
-    """Tell a file that was moved from one that was written anew. A move keeps its time, or else its name."""
-    same_name = PurePath(record.path).parts[-2:] == PurePath(found.path or "").parts[-2:]
-    return same_name or record.progress.get("modified") in (None, found.state.modified)
-
-
-def _came_later(record: SourceRecord, repeat: Start) -> bool:
-    """Tell whether a file is newer than a repeat of some other file, in its old folder or in the repeat's.
-
-    Release 0.1.0 passed over repeats and kept no record of them. Applied now, one would undo such later files.
-    """
-    path = repeat.path or ""
-    beside = replace(record, path=os.path.join(os.path.dirname(path), os.path.basename(record.path)))
-    found = next(filter(_has_head, (record, beside)), None) if record.progress["rows"] else None
-    return found is not None and (os.stat(found.path).st_mtime_ns, found.path) > (repeat.state.modified, path)
-
-
-def _stored_path(path: str) -> str:
-    """Give a path as text, which a name that is not UTF-8 would not survive unescaped."""
-    return os.fsencode(os.path.realpath(path)).decode(errors="backslashreplace")
-
-
-def _head(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read(_HEAD_BYTES)
-    except OSError:
-        return b""
-
-
-def _has_head(record: SourceRecord) -> bool:
-    size, digest = record.progress["head"]
-    return bool(xxhash.xxh3_64_hexdigest(_head(record.path)[:size]) == digest)

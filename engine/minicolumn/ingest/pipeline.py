@@ -11,7 +11,6 @@ from minicolumn.errors import (
     ArgumentError,
     Call,
     InputError,
-    NotFoundError,
     Option,
     SourceChangedError,
     StaleError,
@@ -99,9 +98,9 @@ class Ingest:
 
     def _refuse_unheeded(self, paths: list[str]) -> None:
         """Refuse, though no row was read, a role that the index cannot take and options that no file was read with."""
-        with suppress(InputError, NotFoundError):
+        with suppress(InputError):  # the file may have needed other options, or lack newer columns
             self.sink.plan(self.sink.open(paths[-1], self.options))
-        history = History(self.sink, self.options, self.append, self.replace, lambda: None)
+        history = History(self.sink, self.options, self.append, self.replace, paths, lambda: None)
         if all(unheeded := list(map(history.unheeded, paths))):
             raise SourceChangedError(
                 f"{paths[0]} is ingested already, and was not read with ",
@@ -113,7 +112,8 @@ class Ingest:
     def _attempt(self, unfinished: deque[tuple[str, Ingested]]) -> Cursor | None:
         """Ingest files, and take them off the queue. If another writer gets in the way, tell where."""
         commits = Commits(self.sink, self.rejects, self.progress)
-        history = History(self.sink, self.options, self.append, self.replace, commits.flush)
+        paths = [path for path, _ in unfinished]
+        history = History(self.sink, self.options, self.append, self.replace, paths, commits.flush)
         begun: list[tuple[str, Cursor]] = []
         try:
             try:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
 
-from minicolumn.errors import StaleError
-from minicolumn.formats import ReadOptions, Source, Want
+from minicolumn.errors import Option, StaleError
+from minicolumn.formats import ReadOptions, Source, Want, match_columns
 from minicolumn.index import cells, merging
 from minicolumn.index.appending import Appender, is_full_run
 from minicolumn.index.building import Built, checked_ids
@@ -21,6 +22,7 @@ from minicolumn.ingest.binding import Binding, bind_rows
 from minicolumn.ingest.heritage import Heritage
 from minicolumn.ingest.sink import Plan, Sink
 from minicolumn.roles import Roles
+from minicolumn.store.indexes import Json
 
 Opener = Callable[[Any, ReadOptions, Schema], Source]  # reads a user's data as one kind of index does
 
@@ -54,6 +56,9 @@ class RowPlan(Plan[NewRows]):
     def wants(self) -> dict[str, Want]:
         wants, id_column = self.binding.wants(), self.binding.id_column
         return wants if id_column is None else wants | {id_column: "id"}
+
+    def roles(self) -> Json:
+        return vars(self.binding.schema.roles)
 
     def trailing_id(self, table: pa.Table) -> str | None:
         id_column, last = self.binding.id_column, table[-1:].to_pylist()[0]
@@ -146,6 +151,23 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
     def holds(self, rows: range) -> bool:
         with self.index.reader() as reader:
             return sum(places.size for places in reader.between(rows.start, rows.stop)) == len(rows)
+
+    def new_roles(self, used: Json | None) -> list[Option]:
+        had = self._first_roles if used is None else Roles.of(**used)
+        # A column that had no role then was a feature, which cannot change, or was not in the file.
+        known = [*had.carried, *had.ignore]
+        wanted = [("label", self.asked.label, [had.label]), ("target", self.asked.target, [had.target])]
+        wanted += [("keep", name, [*had.carried]) for name in self.asked.keep]
+        return [
+            Option(role, name)
+            for role, name, holders in wanted
+            if name is not None and match_columns(known, [name]).get(name) not in (None, *holders)
+        ]
+
+    @cached_property
+    def _first_roles(self) -> Roles:
+        """The roles before this call, which stand in for those that release 0.1.0 did not record."""
+        return self.index.settings().schema.roles
 
     def upserts(self) -> bool:
         return self.index.settings().schema.roles.id is not None

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from minicolumn.errors import Option, Part
 from minicolumn.formats import ReadOptions, Source, Want
 from minicolumn.index.handle import IndexHandle
+from minicolumn.store.indexes import Json
 
 Content = TypeVar("Content")
 Transaction = TypeVar("Transaction")
@@ -30,6 +31,10 @@ class Plan(ABC, Generic[Content]):
     @abstractmethod
     def prepare(self, table: pa.Table) -> Content:
         """Do the work that needs no database. The table has at least one row."""
+
+    def roles(self) -> Json | None:
+        """Give the roles that the columns are stored with, for `Sink.new_roles`."""
+        return None
 
     def trailing_id(self, table: pa.Table) -> str | None:
         """Give the id of the table's last row if its line ends in that id, which may then be cut short."""
@@ -95,6 +100,10 @@ class Sink(ABC, Generic[Transaction, Planned, Content]):
     def holds(self, rows: range) -> bool:
         """Tell whether none of these rows has been deleted or replaced."""
         return True
+
+    def new_roles(self, used: Json | None) -> list[Option]:
+        """Give the roles that this call asks for, and for which a file that was read with these must be read again."""
+        return []
 
     def upserts(self) -> bool:
         """Tell whether a changed file can simply be read again, because its rows replace their former selves."""

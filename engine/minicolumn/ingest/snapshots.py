@@ -14,7 +14,7 @@ from minicolumn.errors import ArgumentError, Option
 from minicolumn.formats import check_options
 from minicolumn.ingest.bookmarks import Ranges, Start
 from minicolumn.ingest.comparing import State
-from minicolumn.ingest.history import blank_start
+from minicolumn.ingest.known_files import blank_start
 from minicolumn.ingest.mirror import Mirror, Synced, with_retries
 from minicolumn.ingest.pipeline import Ingest, Paths, listed_paths
 from minicolumn.ingest.rows import RowSink

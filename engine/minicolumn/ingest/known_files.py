@@ -1,0 +1,121 @@
+"""Recognising the files that an index was read from, after a move, a rename or a copy."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import takewhile
+from pathlib import PurePath
+
+import xxhash
+
+from minicolumn.formats import fingerprint
+from minicolumn.ingest.bookmarks import FileState, Start
+from minicolumn.store.sources import SourceRecord
+
+_HEAD_BYTES = 16_384
+
+
+class KnownFiles:
+    """Finds records by path, by content and by their first bytes."""
+
+    def __init__(self, records: Sequence[SourceRecord]) -> None:
+        self._records = records
+        self._undated = [record for record in records if record.progress.get("modified") is None]
+        self._by_key: defaultdict[str, list[SourceRecord]] = defaultdict(list)
+        self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)
+        for record in records:
+            self._by_key[record.path].append(record)
+            self._by_key[record.fingerprint].append(record)
+            if record.progress["rows"]:
+                size, digest = record.progress["head"]
+                self._by_head[size].setdefault(digest, []).append(record)
+
+    def related(self, path: str, content: str) -> list[SourceRecord]:
+        found = {record.id: record for key in (path, content) for record in self._by_key.get(key, ())}
+        return [found[key] for key in sorted(found)]
+
+    def alike(self, path: str) -> Iterator[SourceRecord]:
+        """Yield the records of files that began as this one does."""
+        head = _first_bytes(path)
+        for size, by_digest in self._by_head.items():
+            yield from by_digest.get(xxhash.xxh3_64_hexdigest(head[:size]), ())
+
+    def is_latest(self, record: SourceRecord) -> bool:
+        return record.id >= self._records[-1].id
+
+    def is_same_file(self, record: SourceRecord, found: Start) -> bool:
+        """Tell whether a file with a record's content is its file or a true copy, and was not written anew."""
+        state = FileState(**record.progress)
+        return state.modified == found.state.modified and (
+            state.inode == found.state.inode or self._shared_names(record, found) > 0
+        )
+
+    def was_moved(self, record: SourceRecord, found: Start) -> bool:
+        """Tell the same of a file that has left its path. Its name and its folder's may then stand for its time."""
+        return (
+            record.progress.get("modified") is None
+            or self.is_same_file(record, found)
+            or self._shared_names(record, found) > 1
+        )
+
+    def was_passed_over(self, repeat: Start) -> bool:
+        """Tell whether a repeat of another file is older than a file that release 0.1.0 has ingested.
+
+        That release passed over repeats, and kept no record of them. Applied now, one would undo later files.
+        """
+        path = repeat.path or ""
+        for record in reversed(self._undated):
+            beside = replace(record, path=os.path.join(os.path.dirname(path), os.path.basename(record.path)))
+            found = next(filter(has_head, (record, beside)), None) if record.progress["rows"] else None
+            if found and (os.stat(found.path).st_mtime_ns, found.path) > (repeat.state.modified, path):
+                return True
+        return False
+
+    def _shared_names(self, record: SourceRecord, found: Start) -> int:
+        """Count the last parts that two paths share, unless files of other content have had those too."""
+        old, new = (PurePath(path).parts[::-1] for path in (record.path, found.path or ""))
+        shared = old[: len(list(takewhile(bool, map(str.__eq__, old, new))))]
+        return len(shared) if self._contents_by_ending[shared] <= {record.fingerprint} else 0
+
+    @cached_property
+    def _contents_by_ending(self) -> defaultdict[tuple[str, ...], set[str]]:
+        contents = defaultdict[tuple[str, ...], set[str]](set)
+        for record in self._records:
+            names = PurePath(record.path).parts[::-1]
+            for count in range(1, len(names) + 1):
+                contents[names[:count]].add(record.fingerprint)
+        return contents
+
+
+def blank_start(path: str) -> Start:
+    """Give the start of a file of which nothing is known yet."""
+    content, status = fingerprint(path), os.stat(path)
+    state = FileState({}, head_of(path), modified=status.st_mtime_ns, inode=status.st_ino)
+    return Start(stored_path(path), content, state)
+
+
+def stored_path(path: str) -> str:
+    """Give a path as text, which a name that is not UTF-8 would not survive unescaped."""
+    return os.fsencode(os.path.realpath(path)).decode(errors="backslashreplace")
+
+
+def head_of(path: str, size: int = _HEAD_BYTES) -> tuple[int, str]:
+    """Give the length and the hash of a file's first bytes."""
+    head = _first_bytes(path)[:size]
+    return len(head), xxhash.xxh3_64_hexdigest(head)
+
+
+def has_head(record: SourceRecord) -> bool:
+    """Tell whether a record's path still holds a file that begins as the ingested one did."""
+    size, digest = record.progress["head"]
+    return bool(head_of(record.path, size)[1] == digest)
+
+
+def _first_bytes(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(_HEAD_BYTES)
+    except OSError:
+        return b""
