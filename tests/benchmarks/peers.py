@@ -10,12 +10,16 @@ K = 10
 
 
 @contextlib.contextmanager
-def faiss_flat(rows):
+def faiss_flat(rows, blas=True):
+    """faiss has two paths: a matrix product, and a plain loop that it prefers for small calls."""
     import faiss
 
     index = faiss.IndexFlatL2(rows.shape[1])
     index.add(rows)
+    default = faiss.cvar.distance_compute_blas_threshold
+    faiss.cvar.distance_compute_blas_threshold = 0 if blas else 2**31 - 1
     yield lambda queries: index.search(queries, K)
+    faiss.cvar.distance_compute_blas_threshold = default
 
 
 @contextlib.contextmanager

@@ -1,10 +1,12 @@
 """Exact top-10 search through the public API, beside other stores on the same cores.
 
-python tests/benchmarks/search.py DATA [--sets covtype,uniform] [--stores] [--pgvector BIN] [--plot FILE]
+python tests/benchmarks/search.py DATA [--sets covtype,uniform] [--avx2] [--faiss-only] [--stores]
+    [--pgvector BIN] [--plot FILE]
 """
 
 import argparse
 import contextlib
+import os
 import sys
 import tempfile
 import time
@@ -27,6 +29,15 @@ WIDEST = {
     "pgvector": 2000,
     "cKDTree": 1000,
 }  # columns that each can take, or store in line
+OURS = {"ours": {}, "L1": {"measure": "l1"}, "radius 16": {"radius": 16}}
+SAME_NEIGHBOURS = {"measure": "l2", "scale": False}  # on the very rows that the peers get
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "FAISS_SIMD_LEVEL": "AVX2",
+    "FAISS_OPT_LEVEL": "avx2",
+}
 
 
 def per_query(search, queries, size, budget=1.5):
@@ -43,6 +54,32 @@ def per_query(search, queries, size, budget=1.5):
     return float(np.median(times))
 
 
+def time_faiss(rows, queries):
+    """The faster of its two paths. The loop is tried on batches only where it has a chance."""
+    with peers.faiss_flat(rows) as search:
+        times = {size: per_query(search, queries, size) for size in (1000, 100, 1)}
+    with peers.faiss_flat(rows, blas=False) as search:
+        single = per_query(search, queries, 1)
+        for size in (1000, 100):
+            if single < 4 * faiss.omp_get_max_threads() * times[size]:
+                times[size] = min(times[size], per_query(search, queries, size))
+    return {("faiss", size): seconds for size, seconds in (times | {1: min(times[1], single)}).items()}
+
+
+def require_same_neighbours(index, rows, queries):
+    """faiss rounds in float32 and breaks ties in its own way, so its rows are compared by their true distances."""
+    with peers.faiss_flat(rows, blas=False) as search:
+        theirs = np.sort(np.linalg.norm(rows[search(queries)[1]] - queries[:, None].astype(float), axis=2))
+    np.testing.assert_allclose(index.query(queries, k=10, **SAME_NEIGHBOURS).distances, theirs, rtol=1e-4)
+
+
+def time_ours(index, queries, name, options, sizes):
+    return {
+        (name, size): per_query(lambda q: index.query(q, k=10, **options).ids, queries, size)
+        for size in sizes
+    }
+
+
 def measure(name, arguments, stores):
     split = suite.load(name, arguments.data)
     count = min(max(len(split.queries), 1000), 5000)  # the gene table has too few, so they repeat
@@ -52,14 +89,17 @@ def measure(name, arguments, stores):
         index = db.create_vectors("t")
         index.add(split.plain(split.stored), labels=split.labels)
         queries = split.plain(split.queries)
-        times |= {
-            ("ours", size): per_query(lambda q: index.query(q, k=10).ids, queries, size)
-            for size in (1000, 100, 1)
-        }
+        for ours, options in OURS.items():
+            times |= time_ours(index, queries, ours, options, (1000,) if options else (1000, 100, 1))
     rows, queries = split.scaled()
-    with peers.faiss_flat(rows) as search:
-        times |= {("faiss", size): per_query(search, queries, size) for size in (1000, 100, 1)}
-    for peer, build in {"scikit-learn": peers.scikit_learn, "cKDTree": peers.kd_tree}.items():
+    with tempfile.TemporaryDirectory() as folder, minicolumn.connect(f"{folder}/same.db") as db:
+        index = db.create_vectors("t")
+        index.add(rows)
+        require_same_neighbours(index, rows, queries[:20])
+        times |= time_ours(index, queries, "L2", SAME_NEIGHBOURS, (1000, 1))
+    times |= time_faiss(rows, queries)
+    others = {} if arguments.faiss_only else {"scikit-learn": peers.scikit_learn, "cKDTree": peers.kd_tree}
+    for peer, build in others.items():
         if rows.shape[1] <= WIDEST.get(peer, np.inf):
             with build(rows) as search:
                 # A tree gains nothing from a larger batch, and where it is slow it is very slow.
@@ -73,15 +113,15 @@ def measure(name, arguments, stores):
 
 
 def report(results, stores):
-    def ratio(name, peer, size):
+    def ratio(name, peer, size, ours="ours"):
         times = results[name][1]
-        return times[peer, size] / times["ours", size] if (peer, size) in times else None
+        return times[peer, size] / times[ours, size] if (peer, size) in times else None
 
     def fastest(name):
         return min(
             (seconds, peer)
             for (peer, size), seconds in results[name][1].items()
-            if size == 1000 and peer != "ours"
+            if size == 1000 and peer not in (*OURS, "L2")
         )[1]
 
     def shown(value):
@@ -95,10 +135,30 @@ def report(results, stores):
             else f"{value:,.0f}x"
         )
 
-    def mean(peer, size):
+    def mean(peer, size, ours="ours"):
         fair = [name for name in results if name != "chest_accel"]  # its 3 columns flatter us against a scan
-        return shown(suite.geometric_mean(filter(None, (ratio(name, peer, size) for name in fair))))
+        return shown(suite.geometric_mean(filter(None, (ratio(name, peer, size, ours) for name in fair))))
 
+    columns = [("L2", 1000), ("L2", 1), ("L1", 1000), ("radius 16", 1000)]
+    measures = [
+        [name, f"{times['L2', 1000] * 1e6:,.0f}", *(shown(ratio(name, "faiss", size, ours)) for ours, size in columns),
+         f"{shown(ratio(name, fastest(name), 1000, 'L2'))} ({fastest(name)})"]
+        for name, (_, times) in results.items()
+    ]  # fmt: skip
+    best = shown(suite.geometric_mean(ratio(name, fastest(name), 1000, "L2") for name in results))
+    suite.print_table(
+        [
+            "Table",
+            "L2, µs a query",
+            "L2, 1,000",
+            "L2, one",
+            "L1, 1,000",
+            "Radius 16, 1,000",
+            "L2, fastest exact peer",
+        ],
+        [*measures, ["Geometric mean", "", *(mean("faiss", size, ours) for ours, size in columns), best]],
+    )
+    print()
     batches = [
         [name, f"{shape[0]:,} x {shape[1]:,}", f"{times['ours', 1000] * 1e6:,.0f}", shown(ratio(name, "faiss", 1000)),
          shown(ratio(name, "faiss", 100)), f"{shown(ratio(name, fastest(name), 1000))} ({fastest(name)})"]
@@ -120,7 +180,7 @@ def report(results, stores):
         [*singles, ["Geometric mean", "", *(mean(peer, 1) for peer in names)]],
     )
     return {
-        label: {name: ratio(name, "faiss", size) for name in results}
+        label: {name: ratio(name, "faiss", size, "L2") for name in results}
         for label, size in [("batches of 1,000", 1000), ("one at a time", 1)]
     }
 
@@ -141,7 +201,9 @@ def plot(ratios, path):
         )
     axes.set_yticks(range(len(values)), list(values))
     axes.set(
-        xscale="log", xlim=(0.05, 700), xlabel="times as fast as faiss IndexFlatL2 (left of the line: slower)"
+        xscale="log",
+        xlim=(0.05, 700),
+        xlabel="L2 with the same neighbours, times as fast as faiss IndexFlatL2 (left of the line: slower)",
     )
     axes.xaxis.set_major_formatter("{x:g}")
     axes.axvline(1, color="black", linewidth=0.8)
@@ -154,10 +216,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--sets", default=",".join(suite.NAMES))
+    parser.add_argument(
+        "--avx2", action="store_true", help="keep both sides to the instructions of a Haswell"
+    )
+    parser.add_argument("--faiss-only", action="store_true", help="leave out scikit-learn and cKDTree")
     parser.add_argument("--stores", action="store_true", help="also time sqlite-vec and LanceDB")
     parser.add_argument("--pgvector", metavar="BIN", help="the bin folder of a PostgreSQL that has pgvector")
     parser.add_argument("--plot")
     arguments = parser.parse_args()
+    if arguments.avx2 and not AVX2.items() <= os.environ.items():  # the libraries read these as they load
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | AVX2)
     # An OpenBLAS that does not know the processor falls back to a kernel four times slower.
     kernels = {library.get("architecture") for library in threadpool_info()} - {None}
     print(

@@ -203,13 +203,7 @@ def test_a_distance_counts_no_votes(lite):
     index = lite.create_vectors("t")
     index.add(np.eye(3))
     hits = index.query([[9, 9, 9]], measure="l1")
-    assert hits.found.tolist() == [3] and hits.to_arrow().column_names == [
-        "query",
-        "rank",
-        "id",
-        "distance",
-        "label",
-    ]
+    assert hits.found.tolist() == [3] and "votes" not in hits.to_arrow().column_names
     with pytest.raises(minicolumn.ArgumentError, match="measure='votes'"):
         _ = hits.votes
 

@@ -1,17 +1,17 @@
 """The two kinds of block: packed numbers and Arrow tables, both compressed with zstd."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Reals
+from minicolumn.arrays import Integers, Reals
 from minicolumn.formats.arrays import whole
 from minicolumn.index.cells import TEXT
-from minicolumn.native.packing import COLUMN_HEADER, pack_columns, unpack_columns
+from minicolumn.native.packing import COLUMN_HEADER, pack_columns, unpack_columns, unpack_rows
 
 _HEADER = struct.Struct("<IIQ")  # columns, rows, bytes before compression
 
@@ -43,6 +43,19 @@ def unpack(block: bytes) -> Reals:
     columns = np.empty((count, rows))
     unpack_columns(np.frombuffer(packed, np.uint8), columns, np.empty(rows, np.int64))
     return columns
+
+
+def pick_rows(blocks: Sequence[bytes], places: Integers, rows: Integers, width: int) -> Reals:
+    """Give row `rows[i]` of block `places[i]` for each i, as (row, column), padded with zeros to a width."""
+    counts, lengths, sizes = np.array([_HEADER.unpack_from(block) for block in blocks], np.int64).T
+    frames = b"".join(memoryview(block)[_HEADER.size :] for block in blocks)  # one call takes them all
+    packed = np.frombuffer(pa.Codec("zstd").decompress(frames, int(sizes.sum())), np.uint8)
+    picks, values = (
+        np.column_stack([(np.cumsum(sizes) - sizes)[places], lengths[places], rows]),
+        np.zeros((len(rows), width)),
+    )
+    unpack_rows(packed, picks, int(counts[0]), values)
+    return values
 
 
 def pack_texts(columns: Mapping[str, Any], order: NDArray[np.int64]) -> bytes:

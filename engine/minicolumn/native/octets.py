@@ -8,10 +8,10 @@ import operator
 from functools import partial, reduce
 
 from llvmlite import ir
-from numba import config, types
-from numba.core.codegen import get_host_cpu_features
+from numba import types
 
 from minicolumn.native.simd import (
+    CPU_FEATURES,
     LANES,
     Vector,
     add_lanes,
@@ -24,10 +24,8 @@ from minicolumn.native.simd import (
     splat,
 )
 
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
-
 ROWS = 64
-TABLE_BYTES = 64 if "+avx512vbmi" in _FEATURES else 32
+TABLE_BYTES = 64 if "+avx512vbmi" in CPU_FEATURES else 32
 MOST_SUM = 2**16 - 1
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
 _PIECE = 16  # bytes of the longest table that every processor can look up in
@@ -99,8 +97,10 @@ def octets_below(builder: ir.IRBuilder, value: ir.Value, end: ir.Value) -> ir.Va
 def add_where_above(
     builder: ir.IRBuilder, total: ir.Value, amount: ir.Value, value: ir.Value, limit: ir.Value
 ) -> ir.Value:
-    """Add the amount to the total in the lanes whose value is above their limit. The total may wrap around."""
-    return builder.select(builder.icmp_unsigned(">", value, limit), builder.add(total, amount), total)
+    """Add the amount to the total in the lanes whose value is above their limit."""
+    return builder.select(
+        builder.icmp_unsigned(">", value, limit), _lanewise("uadd.sat", builder, total, amount), total
+    )
 
 
 @primitive(types.int64, octets)
@@ -113,7 +113,7 @@ def look_up(builder: ir.IRBuilder, table: ir.Value, places: ir.Value) -> ir.Valu
     """Give the table's bytes at the places, which are below TABLE_BYTES."""
     if TABLE_BYTES == 64:
         return call_llvm(builder, "llvm.x86.avx512.permvar.qi.512", octets.llvm, table, places)
-    lanes = 32 if "+avx2" in _FEATURES else _PIECE
+    lanes = 32 if "+avx2" in CPU_FEATURES else _PIECE
     halves = [shuffle(builder, table, [half + i % _PIECE for i in range(lanes)]) for half in (0, _PIECE)]
     found = []
     for first in range(0, ROWS, lanes):

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from minicolumn.arrays import Reals
 from minicolumn.native.compiler import inlined, kernel
-from minicolumn.native.simd import address_of, bit_length, bits_of, int64s, real_of, rounded
+from minicolumn.native.simd import address_of, bit_length, bits_of, int64s, least, real_of, rounded, uint8s
 
 # A column's mode is its number of decimals, or one of these.
 SINGLE, DOUBLE = 16, 17
@@ -75,6 +75,13 @@ def pack_columns(
     return size, needs
 
 
+@inlined
+def _value_of(code: int, mode: int, base: int) -> float:
+    key, power = base + code, _POWERS[least(mode, SINGLE - 1)]
+    value = key / power if mode < SINGLE else real_of(key << (_SPARE_BITS if mode == SINGLE else 0))
+    return float(value) if code else np.nan
+
+
 @kernel
 def unpack_columns(packed: NDArray[np.uint8], columns: Reals, codes: NDArray[np.int64]) -> None:
     size, rows = COLUMN_HEADER * len(columns), columns.shape[1]
@@ -89,8 +96,20 @@ def unpack_columns(packed: NDArray[np.uint8], columns: Reals, codes: NDArray[np.
             for i in range(rows):
                 codes[i] |= np.int64(plane[i]) << (8 * np.int64(byte))
             size += rows
-        power, shift = _POWERS[min(mode, SINGLE - 1)], _SPARE_BITS if mode == SINGLE else 0
         for i in range(rows):
-            key = base + codes[i]
-            value = key / power if mode < SINGLE else real_of(key << shift)
-            column[i] = value if codes[i] else np.nan
+            column[i] = _value_of(codes[i], mode, base)
+
+
+@kernel
+def unpack_rows(packed: NDArray[np.uint8], picks: NDArray[np.int64], columns: int, out: Reals) -> None:
+    """Unpack single rows. A pick is the start of its block in `packed`, that block's rows, and its own place."""
+    for number in range(len(picks)):
+        block, rows = address_of(packed) + picks[number, 0], picks[number, 1]
+        cell = block + COLUMN_HEADER * columns + picks[number, 2]
+        for column in range(columns):
+            header = block + COLUMN_HEADER * column
+            mode, width = uint8s(header)[0], uint8s(header)[1] + 0
+            code = 0 if width else 1
+            for byte in range(width):
+                code, cell = code | (uint8s(cell)[0] + 0) << 8 * byte, cell + rows
+            out[number, column] = _value_of(code, mode, int64s(header + 2)[0])

@@ -26,9 +26,6 @@ class Room(NamedTuple):
     fixed: int = 0
     per_feature: int = 0
 
-    def size(self, width: int) -> int:
-        return self.fixed + self.per_feature * width
-
 
 def dtype_of(kind: type) -> np.dtype[np.void]:
     fields = kind.__annotations__.items()

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+CPU_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 LANES = 8
 _VECTOR_BYTES = 8 * LANES
 _HUGE_PAGE = 2**21
@@ -139,6 +141,30 @@ def fill_words(builder: Any, word: Any) -> Any:
     return splat(builder, word)
 
 
+def _ternary(builder: Any, table: int, *values: Any) -> Any:
+    """Emit AVX-512's operation on three bits by a truth table. Left to itself, LLVM takes twice as many."""
+    return call_llvm(builder, "llvm.x86.avx512.pternlog.q.512", _WORDS, *values, _I32(table))
+
+
+@primitive(words, words, words)
+def same_bits(builder: Any, a: Any, b: Any) -> Any:
+    return _ternary(builder, 0xA5, a, a, b) if "+avx512f" in CPU_FEATURES else builder.not_(builder.xor(a, b))
+
+
+@primitive(words, words, words, words)
+def parity(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return (
+        _ternary(builder, 0x96, a, b, c) if "+avx512f" in CPU_FEATURES else builder.xor(a, builder.xor(b, c))
+    )
+
+
+@primitive(words, words, words, words)
+def majority(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    if "+avx512f" in CPU_FEATURES:
+        return _ternary(builder, 0xE8, a, b, c)
+    return builder.or_(builder.and_(b, c), builder.and_(a, builder.xor(b, c)))
+
+
 @primitive(types.int64, words)
 def occupied(builder: Any, value: Any) -> Any:
     """One bit for each word that is not zero."""
@@ -171,6 +197,19 @@ def store_float64(builder: Any, address: Any, value: Any) -> None:
 @primitive(reals, types.int64)
 def load_float32(builder: Any, address: Any) -> Any:
     return builder.fpext(_load(builder, address, ir.FloatType()), _REALS)
+
+
+@primitive(types.void, types.int64, reals)
+def store_float32(builder: Any, address: Any, value: Any) -> None:
+    kind = ir.VectorType(ir.FloatType(), LANES)
+    builder.store(builder.fptrunc(value, kind), pointer(builder, address, kind), align=1)
+
+
+@primitive(reals, reals)
+def some_bits(builder: Any, value: Any) -> Any:
+    """Give a number from 0 to 127 that comes from the middle of each fraction, to tell hashes apart."""
+    bits = builder.trunc(builder.lshr(builder.bitcast(value, _WORDS), _WORDS(30)), ir.VectorType(_I32, LANES))
+    return builder.sitofp(builder.and_(bits, bits.type(127)), _REALS)
 
 
 @primitive(reals, types.int64)

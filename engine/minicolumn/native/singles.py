@@ -33,10 +33,12 @@ def add_size(builder: ir.IRBuilder, sums: ir.Value, gaps: ir.Value) -> ir.Value:
     )
 
 
-@primitive(octets, octets, octets)
-def add_square(builder: ir.IRBuilder, sums: ir.Value, gaps: ir.Value) -> ir.Value:
-    sums, gaps = _singles(builder, sums, gaps)
-    return builder.bitcast(call_llvm(builder, "llvm.fmuladd.v16f32", _SINGLES, gaps, gaps, sums), octets.llvm)
+@primitive(octets, octets, octets, octets)
+def add_product(builder: ir.IRBuilder, sums: ir.Value, first: ir.Value, second: ir.Value) -> ir.Value:
+    sums, first, second = _singles(builder, sums, first, second)
+    return builder.bitcast(
+        call_llvm(builder, "llvm.fmuladd.v16f32", _SINGLES, first, second, sums), octets.llvm
+    )
 
 
 @primitive(types.float32, octets)

@@ -13,7 +13,7 @@ from minicolumn.native.heaps import Heaps
 from minicolumn.native.records import LINE, dtype_of
 from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels.layout import STRIP, Candidate
-from minicolumn.vectors.values import StoredValues
+from minicolumn.vectors.values import BLOCK_ROWS, StoredValues
 
 Candidates = NDArray[np.void]
 Check = Callable[[Integers], None]  # offers the candidates in a backlog's state, which have their values
@@ -21,6 +21,7 @@ Check = Callable[[Integers], None]  # offers the candidates in a backlog's state
 _CANDIDATE, _HEADER = dtype_of(Candidate), LINE // 8
 _ROOM_A_QUERY, _MOST_ROOM = 1024, 2**20
 _ROOM_A_THREAD = 2 * 64 * STRIP  # twice what a thread adds between two looks at the backlog
+_QUERY_SHIFT = 48  # leaves enough of a key to put the promising first
 _PIECE_CELLS = 2**20  # of blocks, and of candidates' values, that a thread has at once
 
 
@@ -38,7 +39,6 @@ class Backlog:
     def __init__(self, loader: Loader, segments: list[Segment], queries: Reals, heaps: Heaps) -> None:
         self._loader, self._heaps, self._width = loader, heaps, queries.shape[1]
         self._stored = [StoredValues(segment) for segment in segments]
-        self._block_rows = np.array([stored.block_rows for stored in self._stored])
         room = min(_ROOM_A_QUERY * len(queries), _MOST_ROOM) + _ROOM_A_THREAD * loader.threads.count
         self.state, self._candidates = _state(room)
         self._checked = np.empty(0, np.int64)
@@ -56,10 +56,10 @@ class Backlog:
         else:
             waiting = waiting[~np.isin(names, self._checked)]
         wanted = self._heaps.k
-        waiting = waiting[np.lexsort([waiting["key"], waiting["query"]])]
+        waiting = waiting[np.argsort(waiting["query"] << _QUERY_SHIFT | waiting["key"] >> 62 - _QUERY_SHIFT)]
         while len(waiting := waiting[waiting["key"] <= self._heaps.bars()[waiting["query"]]]):
             ranks = np.arange(len(waiting)) - np.searchsorted(waiting["query"], waiting["query"])
-            blocks = waiting["segment"] << 16 | waiting["row"] // self._block_rows[waiting["segment"]]
+            blocks = waiting["segment"] << 16 | waiting["row"] // BLOCK_ROWS
             # A block that is read for one candidate serves all.
             now = np.flatnonzero(np.isin(blocks, blocks[ranks < wanted]))
             now = now[np.argsort(blocks[now])]
@@ -67,7 +67,7 @@ class Backlog:
                 lambda job: job(), self._jobs(waiting[now], blocks[now], check)
             ):
                 pass
-            waiting, wanted = np.delete(waiting, now), 4 * wanted
+            waiting, wanted = np.delete(waiting, now), 16 * wanted
         return 2 * count > len(self._candidates)
 
     def _jobs(self, candidates: Candidates, blocks: Integers, check: Check) -> Iterator[Callable[[], None]]:
@@ -77,26 +77,16 @@ class Backlog:
         while piece < len(numbers):
             place = int(numbers[piece]) >> 16
             stored = self._stored[place]
-            most = max(_PIECE_CELLS // (stored.block_rows * self._width), 1)
+            most = max(_PIECE_CELLS // (BLOCK_ROWS * self._width), 1)
             end = min(piece + most, int(np.searchsorted(numbers, place + 1 << 16)))
             read = stored.read(self._loader, numbers[piece:end] & 0xFFFF)
-            groups = [candidates[starts[n] : starts[n + 1]] for n in range(piece, end)]
-            yield partial(self._check_blocks, read, groups, stored.block_rows, check)
+            places = np.repeat(np.arange(end - piece), np.diff(starts[piece : end + 1]))
+            yield partial(self._check_blocks, read, places, candidates[starts[piece] : starts[end]], check)
             piece = end
 
-    def _check_blocks(
-        self, blocks: list[bytes], groups: list[Candidates], block_rows: int, check: Check
-    ) -> None:
-        state, candidates = _state(sum(map(len, groups)))
-        values, first = np.zeros((len(blocks), block_rows, self._width)), 0
-        for number, (block, group) in enumerate(zip(blocks, groups, strict=True)):
-            columns, rows = packing.unpack(block), group["row"] % block_rows
-            values[number, rows, : len(columns)] = columns[:, rows].T
-            candidates[first : first + len(group)] = group
-            candidates["values"][first : first + len(group)] = values.strides[1] * (
-                block_rows * number + rows
-            )
-            first += len(group)
-        candidates["values"] += values.ctypes.data
-        state[0] = len(candidates)
+    def _check_blocks(self, blocks: list[bytes], places: Integers, waiting: Candidates, check: Check) -> None:
+        rows = waiting["row"] % BLOCK_ROWS
+        values, (state, candidates) = packing.pick_rows(blocks, places, rows, self._width), _state(len(rows))
+        state[0], candidates[:] = len(rows), waiting
+        candidates["values"] = values.ctypes.data + values.strides[0] * np.arange(len(rows))
         check(state)

@@ -163,13 +163,11 @@ class VectorCodec(Codec):
             picked = loaded.values[distinct][:, features] if is_few else loaded.values[:, features][distinct]
             return np.array(picked.T, np.float64, order="C")
         stored = StoredValues(segment)
-        numbers, places = np.unique(distinct // stored.block_rows, return_inverse=True)
+        numbers, places = np.unique(distinct // BLOCK_ROWS, return_inverse=True)
         unpacked = [packing.unpack(block)[features] for block in stored.read(loader, numbers)]
         if not unpacked:
             return np.asarray(np.empty((len(self.order), 0))[features])
-        return np.concatenate(unpacked, axis=1).take(
-            places * stored.block_rows + distinct % stored.block_rows, axis=1
-        )
+        return np.concatenate(unpacked, axis=1).take(places * BLOCK_ROWS + distinct % BLOCK_ROWS, axis=1)
 
     def decode(
         self, loader: Loader, segment: Segment, distinct: Integers, names: Sequence[str]

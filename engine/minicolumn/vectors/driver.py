@@ -19,11 +19,12 @@ from minicolumn.vectors.kernels.recognition import CATCH_UP, LOCATE, SEED, SWEEP
 from minicolumn.vectors.loading import LoadedSegment, loaded_size
 from minicolumn.vectors.values import StoredValues
 
-_WORTH_A_THREAD = 120_000  # cells of strips that take as long to sieve as a thread takes to wake
+_WORTH_A_THREAD = 200_000  # cells of strips that take as long to sieve as a thread takes to wake
 _SEEDED_STRIPS = 300  # take about as long to sieve as a query takes to seed
 _COUNTING_GAIN = 4  # over sieving
 _PAIRS_BYTES = 2**24  # of a thread's scratch memory
 _FEW_QUERIES = 4  # take so little time that Ctrl-C can wait for them
+_ONLY = np.zeros(1, np.int64)  # the order of a single query
 _ROWS_A_QUERY = 8192  # whose values take as long to load as those of one query's candidates do to read
 
 
@@ -134,15 +135,12 @@ class _Search:
     def _work(self, step: int, backlog: Integers) -> int:
         driver, width = self._driver, self._queries.shape[1]
         size = layout.scratch_size(width, 1)
-        if step == SWEEP:
+        if step == SWEEP and self._share > 1:
             size = max(size, min(layout.scratch_size(width, self._share), _PAIRS_BYTES))
         return recognition.search(
             step, self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
             self._progress, self._homes, self._turns, self._order, self._share, backlog, np.empty(size, np.uint8),
         )  # fmt: skip
-
-
-_ONLY = np.zeros(1, np.int64)
 
 
 def _load(loader: Loader, bundle: Bundle, parts: int) -> None:

@@ -44,7 +44,7 @@ class Matching:
         min_votes: float | None = None,
     ) -> "Matching":
         given = radius, within, weights, measure, max_distance, min_votes
-        if scale is True and all(option is None for option in given):
+        if scale is True and not [option for option in given if option is not None]:
             return _DEFAULTS
         if not (measure is None or (isinstance(measure, str) and measure in get_args(MeasureName))):
             raise ArgumentError(f'measure must be "votes", "l1" or "l2", not {measure!r:.60}.')

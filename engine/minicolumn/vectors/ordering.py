@@ -8,18 +8,13 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minicolumn.arrays import Flags, Integers, Reals
-from minicolumn.vectors.kernels.sampling import measure_spreads
+from minicolumn.vectors.ruler import TIE_BREAK, Ruler, Singles
 
 Columns = Callable[[int], Iterable[Reals]]  # gives a feature of all rows by its number, in pieces
-Singles = NDArray[np.float32]
 
 SAMPLE_A_PART = 256  # rows
-_FAR = 3.0  # in spreads; a wider gap counts no more, so that outliers choose no split
-_FARTHEST = 1e4
-_TIE_BREAK = 1e-3  # the share that the second best feature has in a split
 _JITTER = 1e-9  # parts equal rows at a threshold
 
 
@@ -38,12 +33,9 @@ class Splits:
 
     def __init__(self, sample: Reals, is_text: Flags, parts: int) -> None:
         """`sample` is (feature, row)."""
-        self._is_text, self._sorted = is_text, np.sort(sample, axis=1)
-        self._middles = self._sorted[np.arange(len(sample)), np.count_nonzero(sample == sample, axis=1) // 2]
-        self._spreads = np.empty(len(sample))
-        measure_spreads(self._sorted + 0.0, self._spreads)
+        self._ruler = Ruler(sample, is_text)
         self._random = np.random.default_rng(0)
-        self._root = self._grown(np.array([self._standard(*each) for each in enumerate(sample)]), parts)
+        self._root = self._grown(np.array([self._ruler.standard(*each) for each in enumerate(sample)]), parts)
 
     def even_parts(self, columns: Columns, count: int) -> Iterator[Integers]:
         """Yield the parts of `count` rows, cut where they come out equal. Each lists its rows in rising order."""
@@ -75,7 +67,7 @@ class Splits:
     def _grown(self, cells: Singles, parts: int) -> _Split | None:
         if parts == 1:
             return None
-        caps = np.where(self._is_text, 1, _FAR)[:, None]
+        caps = self._ruler.caps[:, None]
         scores = np.minimum(np.abs(cells - np.median(cells, axis=1, keepdims=True)), caps).mean(axis=1)
         features, low_parts = np.argsort(-scores, kind="stable")[:2].tolist(), parts // 2
         cut = cells.shape[1] * low_parts // parts
@@ -92,31 +84,17 @@ class Splits:
 
     def _cached(self, columns: Columns) -> Callable[[int], Singles]:
         return cache(
-            lambda feature: np.concatenate([self._standard(feature, piece) for piece in columns(feature)])
+            lambda feature: np.concatenate(
+                [self._ruler.standard(feature, piece) for piece in columns(feature)]
+            )
         )
-
-    def _standard(self, feature: int, values: Reals) -> Singles:
-        """Give cells in spreads from their median. Texts are numbered, and missing cells lie below all others."""
-        with np.errstate(all="ignore"):
-            if self._is_text[feature]:
-                cells = np.searchsorted(np.unique(self._sorted[feature]), values).astype(np.float32)
-            elif spread := self._spreads[feature]:
-                cells = (
-                    ((values - self._middles[feature]) / spread)
-                    .clip(-_FARTHEST, _FARTHEST)
-                    .astype(np.float32)
-                )
-            else:
-                cells = np.float32(_FAR) * (values != self._middles[feature])
-        cells[cells != cells] = -2 * _FAR
-        return cells
 
     def _jittered(self, keys: Singles) -> Reals:
         return keys + _JITTER * self._random.random(len(keys))
 
 
 def _keys(best: Singles, second: Singles | None = None) -> Singles:
-    return best if second is None else best + np.float32(_TIE_BREAK) * second
+    return best if second is None else best + TIE_BREAK * second
 
 
 def _lowest_share(split: _Split, keys: Singles) -> Flags:

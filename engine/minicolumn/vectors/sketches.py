@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +12,25 @@ from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.native.heaps import Heaps
 from minicolumn.native.records import LINE
 from minicolumn.native.simd import aligned
+from minicolumn.native.threads import Threads
 from minicolumn.vectors.kernels import scanning
-from minicolumn.vectors.kernels.layout import L2, REACH, SCALE, WEIGHT
-from minicolumn.vectors.kernels.sampling import measure_spreads
+from minicolumn.vectors.kernels.layout import FLOAT64, L2, REACH, SCALE, VALUE_TYPES, WEIGHT
 from minicolumn.vectors.kernels.scanning import QUERIES_AT_ONCE, ROWS_AT_ONCE
+from minicolumn.vectors.kernels.sketching import LARGEST, sketch_bytes, sketch_singles
+from minicolumn.vectors.loading import padded
+from minicolumn.vectors.spreads import middles_and_spreads
 
 _SAMPLE = 64  # rows that give each feature its middle and its spread
 _RUN = 64  # vectors of features that are added up in float32, or in bytes
-# Each is far more than float32 can be off by: as a share of a distance, as a share of the query's length, and at all.
-_SLACK, _LENGTH_SLACK, _LEAST = 1e-4, 1e-6, 1e-9
-_LARGEST = 1e15
+_SUM_ERROR = 5e-6  # of such a sum, as a share of its terms' sizes: more than 72 roundings
+_CELL_ERROR = 2e-7  # of a float32, with room to spare
+_DOUBLE_ERROR = 1e-11  # of a sum over all features in float64
+_LEAST = 1e-9  # in a sketch's units; more than underflow can lose
+
+
+class Work(NamedTuple):
+    heaps: Heaps  # which tell a scan to stop
+    threads: Threads  # that share the rows
 
 
 @dataclass(frozen=True)
@@ -30,9 +39,9 @@ class _Singles:
 
     name: tuple[bool, bytes]
     gain: float
-    factors: Reals
-    penalties: Reals
+    guide: Reals
     rows: NDArray[np.float32]
+    squares: Reals  # NaN for a row with a missing cell
 
 
 class Sketches:
@@ -40,76 +49,90 @@ class Sketches:
 
     def __init__(self, values: NDArray[Any]) -> None:
         self._values, self._features, self._lock = values, values.shape[1], threading.Lock()
+        self._stored = values.view(np.uint8), VALUE_TYPES.index(values.dtype)
         self._bytes: tuple[Reals, NDArray[np.uint8]] | None = None
         self._singles: _Singles | None = None
 
-    def misses(self, queries: Reals, metric: Reals, is_text: Flags, heaps: Heaps) -> Integers:
+    def misses(self, queries: Reals, metric: Reals, is_text: Flags, work: Work) -> Integers:
         """Give the fewest votes that each (query, row) can miss."""
         with self._lock:
-            middles, spreads = self._profile
             if self._bytes is None:
-                units = np.where(is_text, np.nan, 1 / np.where(spreads > 1e-300, spreads, 1))
-                self._bytes = units, self._blank(len(self._values), ROWS_AT_ONCE, 1, np.uint8)[:, 0]
-                scanning.sketch_bytes(self._values, middles, *self._bytes)
-        (units, rows), asked = self._bytes, self._blank(len(queries), QUERIES_AT_ONCE, 2, np.uint8)
-        scanning.sketch_windows(queries, middles, units, metric[REACH], asked)
-        weights = np.zeros(rows.shape[1], np.uint8)
-        weights[: self._features] = metric[WEIGHT, : self._features]
+                spreads = self._profile[1]
+                guide = self._guide(np.where(is_text, np.nan, 1 / np.where(spreads > 1e-300, spreads, 1)), 0)
+                rows = self._blank(len(self._values), ROWS_AT_ONCE, 1, np.uint8)
+                sketch_bytes(*self._stored, guide, rows)
+                self._bytes = guide, rows
+        (guide, rows), asked = self._bytes, self._blank(len(queries), QUERIES_AT_ONCE, 2, np.uint8)
+        sketch_bytes(queries.view(np.uint8), FLOAT64, np.concatenate([guide[:2], metric[REACH, None]]), asked)
+        weights = np.zeros(rows.shape[2], np.uint8)
+        weights[: metric.shape[1]] = metric[WEIGHT]
         run = min(255 // max(int(weights.max()), 1), _RUN)
-        return self._scan(scanning.MISSES, rows, asked, weights, run, heaps)[: len(queries)].astype(np.int64)
+        return self._scan(scanning.MISSES, rows, asked, work, weights, run)[: len(queries)].astype(np.int64)
 
-    def distances(self, queries: Reals, metric: Reals, ranking: int, heaps: Heaps) -> Reals:
+    def distances(self, queries: Reals, metric: Reals, ranking: int, work: Work) -> Reals:
         """Give the least distance that each (query, row) can have."""
-        is_squared, count = ranking == L2, len(queries)
+        is_squared = ranking == L2
         with self._lock:
             if self._singles is None or self._singles.name != (is_squared, metric[SCALE:].tobytes()):
                 self._singles = None  # so that two are never in memory
-                self._singles = self._sketch_singles(metric, is_squared)
-            singles, has_missing = self._singles, self._has_missing
-        asked = self._blank(count, QUERIES_AT_ONCE, 1, np.float32)
-        scanning.sketch_singles(queries, self._profile[0], singles.factors, singles.penalties, asked)
-        lengths = np.einsum("qsf,qsf->q", asked, asked)[:count]
-        kind = scanning.SQUARES if is_squared else scanning.SIZES
-        if has_missing or np.isnan(lengths).any():
-            cells, asked = asked[:, 0], self._blank(count, QUERIES_AT_ONCE, 2, np.float32)
-            asked[:, 0], is_present = cells, cells == cells
-            asked[:, 1, : self._features] = is_present[:, : self._features] * singles.penalties
-            lengths = np.square(cells, dtype=float).sum(axis=1, where=is_present)[:count]
-            kind = scanning.SQUARES_OR_PENALTIES if is_squared else scanning.SIZES_OR_PENALTIES
-        rows = singles.rows[:, 0].view(np.uint8)
-        sums = self._scan(kind, rows, asked.view(np.uint8), rows[0], _RUN, heaps)[:count]
-        lengths = np.sqrt(lengths.astype(float) * (1 if is_squared else self._features))
-        slack = _LENGTH_SLACK * lengths[:, None] + _LEAST
+                self._singles = self._sketch_rows(metric, is_squared)
+            singles = self._singles
+        has_missing = bool(np.isnan(singles.squares).any())
+        asked, squares = self._sketch_queries(queries, singles.guide, 1 + has_missing)
+        if not has_missing and np.isnan(squares).any():
+            has_missing, (asked, squares) = True, self._sketch_queries(queries, singles.guide, 2)
+        if is_squared and not has_missing:
+            # The error of a product does not grow with the square of an outlier, as that of a gap would.
+            products = self._scan(scanning.PRODUCTS, singles.rows, asked, work)[: len(queries)]
+            products += _SUM_ERROR * np.sqrt(squares)[:, None] * np.sqrt(singles.squares)
+            bounds = np.sqrt(
+                np.fmax((squares[:, None] + singles.squares) * (1 - _DOUBLE_ERROR) - 2 * products, 0)
+            )
+        else:
+            kind = scanning.SIZES_OR_PENALTIES + is_squared if has_missing else scanning.SIZES
+            sums = self._scan(kind, singles.rows, asked, work)[: len(queries)]
+            squares = (
+                np.nansum(asked[: len(queries), 0] ** 2, axis=1, dtype=float) if has_missing else squares
+            )
+            lengths = np.sqrt(squares * (1 if is_squared else self._features))[:, None]
+            bounds = (np.sqrt(sums) if is_squared else sums) * (1 - _SUM_ERROR) - _CELL_ERROR * lengths
         with np.errstate(over="ignore"):
-            bounds: Reals = np.fmax((np.sqrt(sums) if is_squared else sums) * (1 - _SLACK) - slack, 0)
-            return bounds / singles.gain
+            return np.asarray(np.fmax(bounds - _LEAST, 0) / singles.gain, float)
 
     @cached_property
     def _profile(self) -> tuple[Reals, Reals]:
-        sample = np.array(self._values[:: -(-len(self._values) // _SAMPLE)].T, np.float64, order="C")
-        sample.sort(axis=1)
-        middles = sample[np.arange(len(sample)), np.count_nonzero(sample == sample, axis=1) // 2]
-        spreads = np.empty(len(sample))
-        measure_spreads(sample, spreads)
-        return np.nan_to_num(middles), spreads
+        return middles_and_spreads(self._values[:: -(-len(self._values) // _SAMPLE)].T)
 
-    @cached_property
-    def _has_missing(self) -> bool:
-        return bool(np.isnan(self._values.min()))
+    def _guide(self, factors: Reals, last: Reals | float) -> Reals:
+        guide = np.zeros((3, padded(self._features)))
+        guide[0, : self._features], guide[1, : self._features] = np.nan_to_num(self._profile[0]), factors
+        guide[2, : self._features], guide[1, self._features :] = last, np.nan
+        return guide
 
-    def _sketch_singles(self, metric: Reals, is_squared: bool) -> _Singles:
-        middles, spreads = self._profile
+    def _sketch_rows(self, metric: Reals, is_squared: bool) -> _Singles:
         scales, weights = metric[SCALE, : self._features], metric[WEIGHT, : self._features]
         with np.errstate(all="ignore"):
             penalties = np.sqrt(weights) if is_squared else weights
             factors = scales * penalties if is_squared else scales
-            typical = np.where(scales == scales, factors * spreads, penalties)
+            typical = np.where(scales == scales, factors * self._profile[1], penalties)
             gain = 1 / float(np.clip(np.fmax.reduce(typical, initial=0) or 1, 1e-150, 1e150))
             factors = np.where(scales == scales, np.nan_to_num(factors * gain, posinf=0), np.nan)
-            penalties = np.minimum(penalties * gain, _LARGEST)
-        rows = self._blank(len(self._values), ROWS_AT_ONCE, 1, np.float32)
-        scanning.sketch_singles(self._values, middles, factors, penalties, rows)
-        return _Singles((is_squared, metric[SCALE:].tobytes()), gain, factors, penalties, rows)
+            penalties = np.minimum(penalties * gain, LARGEST)
+            guide = self._guide(np.where(penalties > 0, factors, 0), penalties)
+        rows, squares = (
+            self._blank(len(self._values), ROWS_AT_ONCE, 1, np.float32),
+            np.empty(len(self._values)),
+        )
+        sketch_singles(*self._stored, guide, rows, squares)
+        return _Singles((is_squared, metric[SCALE:].tobytes()), gain, guide, rows, squares)
+
+    def _sketch_queries(self, queries: Reals, guide: Reals, halves: int) -> tuple[NDArray[np.float32], Reals]:
+        asked, squares = (
+            self._blank(len(queries), QUERIES_AT_ONCE, halves, np.float32),
+            np.empty(len(queries)),
+        )
+        sketch_singles(queries.view(np.uint8), FLOAT64, guide, asked, squares)
+        return asked, squares
 
     def _blank(self, count: int, multiple: int, halves: int, kind: type[np.generic]) -> NDArray[Any]:
         """Make room for a sketch as (row, half, feature), padded with zeros in whole tiles and vectors."""
@@ -122,12 +145,21 @@ class Sketches:
     def _scan(
         self,
         kind: int,
-        rows: NDArray[np.uint8],
-        asked: NDArray[np.uint8],
-        weights: NDArray[np.uint8],
-        run: int,
-        heaps: Heaps,
+        rows: NDArray[Any],
+        asked: NDArray[Any],
+        work: Work,
+        weights: NDArray[np.uint8] | None = None,
+        run: int = _RUN,
     ) -> Reals:
-        sums = np.zeros((len(asked), len(rows)))
-        scanning.scan(kind, rows, asked, weights, LINE * run, heaps.state, sums)
-        return sums[:, : len(self._values)]
+        rows, asked = rows[:, 0].view(np.uint8), asked.view(np.uint8)
+        size = -(-len(rows) // (work.threads.count * ROWS_AT_ONCE)) * ROWS_AT_ONCE
+
+        def scan(first: int) -> Reals:
+            some = rows[first : first + size]
+            sums = np.zeros((len(asked), len(some)))
+            scanning.scan(
+                kind, some, asked, some[0] if weights is None else weights, LINE * run, work.heaps.state, sums
+            )
+            return sums
+
+        return np.hstack(list(work.threads.map(scan, range(0, len(rows), size))))[:, : len(self._values)]

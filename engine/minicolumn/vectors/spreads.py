@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from minicolumn.arrays import Hashes, Integers, Reals
 from minicolumn.errors import DamageError
@@ -26,6 +27,15 @@ _HEADER = struct.Struct("<Q")
 
 def sample_size(features: int) -> int:
     return min(4096, max(2**22 // max(features, 1), 256))
+
+
+def middles_and_spreads(sample: NDArray[np.generic]) -> tuple[Reals, Reals]:
+    """Give each feature's median and spread in a (feature, row) array. With no present cell they are NaN and 0."""
+    ordered, spreads = np.array(sample, np.float64, order="C"), np.empty(len(sample))
+    ordered.sort(axis=1)
+    middles = ordered[np.arange(len(ordered)), np.count_nonzero(ordered == ordered, axis=1) // 2]
+    measure_spreads(ordered, spreads)
+    return middles, spreads
 
 
 @dataclass

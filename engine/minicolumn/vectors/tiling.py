@@ -5,19 +5,13 @@ level have the same size, so a level is a few calls of NumPy.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.vectors.kernels.layout import STRIP
-from minicolumn.vectors.kernels.sampling import measure_spreads
-
-Singles = NDArray[np.float32]
+from minicolumn.vectors.ruler import FAR, TIE_BREAK, Ruler, Singles
 
 _SPREAD_SAMPLE = 512
 _FEWEST, _MOST = 9, 81  # rows that decide a split
-_FAR = 3.0  # in spreads; a wider gap counts no more, so that outliers choose no split
-_FARTHEST = 1e4
-_TIE_BREAK = 1e-3  # the share that the second best feature has in a split
 _BLEND = 32  # features that a slanted split goes by
 _BLEND_GAIN = 3  # how much more it must separate than one feature does, since it loosens the boxes
 
@@ -27,12 +21,15 @@ def strip_order(columns: Reals, is_text: Flags, rows: Integers) -> Integers:
     count = len(rows)
     if count <= STRIP or not len(columns):
         return rows
-    cells, caps = _standardised(columns, is_text, rows), np.where(is_text, 1, _FAR).astype(np.float32)
+    ruler = Ruler(columns.take(np.random.default_rng(0).choice(rows, _SPREAD_SAMPLE), axis=1), is_text)
+    cells = np.empty(columns.shape, np.float32)
+    for feature, column in enumerate(columns):
+        cells[feature] = ruler.standard(feature, column)
     size = STRIP << (-(-count // STRIP) - 1).bit_length()
     order = np.resize(rows, size)  # the surplus fills the last node, and stays at its end
     while size > STRIP:
         nodes = order[: -(-count // size) * size].reshape(-1, size)
-        keys = _keys(cells, caps, nodes, np.minimum(count - size * np.arange(len(nodes)), size))
+        keys = _keys(cells, ruler.caps, nodes, np.minimum(count - size * np.arange(len(nodes)), size))
         keys.ravel()[count:] = np.inf
         size //= 2
         places = np.argpartition(keys, size, axis=1)
@@ -40,24 +37,6 @@ def strip_order(columns: Reals, is_text: Flags, rows: Integers) -> Integers:
             places[-1] = np.argsort(keys[-1])
         nodes[:] = np.take_along_axis(nodes, places, axis=1)
     return order[:count]
-
-
-def _standardised(columns: Reals, is_text: Flags, rows: Integers) -> Singles:
-    """Give all cells in spreads from their feature's median. Texts are numbered, and missing cells are low."""
-    sample = np.sort(columns.take(np.random.default_rng(0).choice(rows, _SPREAD_SAMPLE), axis=1), axis=1)
-    middles = sample[np.arange(len(sample)), np.count_nonzero(sample == sample, axis=1) // 2]
-    spreads, cells = np.empty(len(sample)), np.empty(columns.shape, np.float32)
-    measure_spreads(sample.copy(), spreads)
-    with np.errstate(all="ignore"):
-        for number, (column, out) in enumerate(zip(columns, cells, strict=True)):
-            if is_text[number]:
-                out[:] = np.searchsorted(np.unique(sample[number]), column)
-            elif spreads[number]:
-                np.clip((column - middles[number]) / spreads[number], -_FARTHEST, _FARTHEST, out=out)
-            else:
-                out[:] = _FAR * (column != middles[number])
-            out[out != out] = -2 * _FAR
-    return cells
 
 
 def _keys(cells: Singles, caps: Singles, nodes: Integers, sizes: Integers) -> Singles:
@@ -70,7 +49,7 @@ def _keys(cells: Singles, caps: Singles, nodes: Integers, sizes: Integers) -> Si
     scores = np.abs(gaps).sum(axis=1)
     best = scores.argmax(axis=0)
     scores[best, np.arange(len(nodes))] = -1
-    keys = _gathered(cells, best, nodes) + _TIE_BREAK * _gathered(cells, scores.argmax(axis=0), nodes)
+    keys = _gathered(cells, best, nodes) + TIE_BREAK * _gathered(cells, scores.argmax(axis=0), nodes)
     if len(cells) > _BLEND:
         _slant(keys, cells, nodes, gaps, best)
     return keys
@@ -105,5 +84,5 @@ def _slant(keys: Singles, cells: Singles, nodes: Integers, gaps: Singles, best: 
     blend = np.zeros(nodes.shape, np.float32)
     for features in np.argpartition(-np.abs(direction), _BLEND, axis=0)[:_BLEND]:
         shares = direction[features, np.arange(len(nodes))]
-        blend += shares[:, None] * _gathered(cells, features, nodes).clip(-_FAR, _FAR)
+        blend += shares[:, None] * _gathered(cells, features, nodes).clip(-FAR, FAR)
     keys[slanted] = blend

@@ -13,16 +13,12 @@ from minicolumn.index.loader import Loader
 from minicolumn.native.simd import aligned
 from minicolumn.store.segments import Segment
 
-BLOCK_ROWS = 512  # unless a segment's details say otherwise
+BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
 class StoredValues:
     segment: Segment
-
-    @property
-    def block_rows(self) -> int:
-        return int(self.segment.meta.details.get("block_rows", BLOCK_ROWS))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -31,7 +27,7 @@ class StoredValues:
 
     def read(self, loader: Loader, numbers: Integers | None = None) -> list[bytes]:
         """Read some blocks, or all."""
-        every = range(-(-self.segment.meta.distinct // self.block_rows))
+        every = range(-(-self.segment.meta.distinct // BLOCK_ROWS))
         return loader.blocks(self.segment, "values", every if numbers is None else numbers.tolist())
 
     def unpacked(self, blocks: Sequence[bytes], features: int) -> NDArray[Any]:

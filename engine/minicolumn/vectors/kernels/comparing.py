@@ -78,7 +78,7 @@ def use_heaps(job: Job, best: int) -> None:
 
 
 @inlined
-def _load(row: int, value_type: int, i: int) -> Any:
+def load_values(row: int, value_type: int, i: int) -> Any:
     if value_type == FLOAT64:
         return load_float64(row + 8 * i)
     if value_type == 2:
@@ -94,7 +94,7 @@ def add_misses(job: Job, query: int, row: int, value_type: int, first: int, end:
     for i in range(first, end, LANES):
         asked = load_float64(query + 8 * i)
         weight = choose(asked == asked, load_float64(weights + 8 * i), zero)
-        near = abs(asked - _load(row, value_type, i)) <= load_float64(reaches + 8 * i)
+        near = abs(asked - load_values(row, value_type, i)) <= load_float64(reaches + 8 * i)
         missed = missed + choose(near, zero, weight)
     return missed
 
@@ -114,7 +114,7 @@ def add_terms(
     for i in range(first, end, LANES):
         asked = load_float64(query + 8 * i)
         weight = penalty = choose(asked == asked, load_float64(weights + 8 * i), zero)
-        gap = abs(asked - _load(row, value_type, i))
+        gap = abs(asked - load_values(row, value_type, i))
         term = gap * load_float64(scales + 8 * i)
         if is_squared:
             if factor != 1:

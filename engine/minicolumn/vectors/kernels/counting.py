@@ -20,9 +20,12 @@ from minicolumn.native.simd import (
     least,
     load_words,
     lowest_bit,
+    majority,
     most,
     occupied,
+    parity,
     prefetch,
+    same_bits,
     store_words,
 )
 from minicolumn.vectors.kernels.layout import (
@@ -82,13 +85,13 @@ def make_plan(job: Job, pair: Pair) -> int:
 
 @inlined
 def _missed(tile: int, entry: int) -> Any:
-    return ~(load_words(tile + int32s(entry)[0]) ^ load_words(tile + int32s(entry)[1]))
+    return same_bits(load_words(tile + int32s(entry)[0]), load_words(tile + int32s(entry)[1]))
 
 
 @inlined
 def _carry_save(a: Any, b: Any, c: Any) -> Any:
-    """Give the sum and the carry of three bits, in a form that AVX-512 does in one operation each."""
-    return a ^ (b ^ c), (b & c) | (a & (b | c))
+    """Give the sum and the carry of three bits."""
+    return parity(a, b, c), majority(a, b, c)
 
 
 @inlined

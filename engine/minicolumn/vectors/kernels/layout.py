@@ -49,7 +49,7 @@ class Feature:
 
 
 class Segment:
-    """All but the counts are addresses. `unions` and `values` are 0 while they are not in memory."""
+    """All but the counts are addresses. `unions` and `values` count only if the search is told so."""
 
     rows: int  # distinct ones
     strips: int
@@ -159,7 +159,7 @@ class Job:
     progress: int  # a `Progress` for each (query, segment)
     backlog: int  # the address of the number of candidates, which they follow a line further on
     backlog_room: int
-    is_probing: int
+    is_probing: int  # whether this is the step that seeds
     pairs: int
     last_pair: int  # the highest address that has room for one
     # Tables that pairs borrow.
@@ -171,6 +171,7 @@ class Job:
     # For checking rows.
     found: Annotated[int, Room(2 * STRIP * MOST_LISTED)]
     point: Annotated[int, Room(per_feature=8)]
+    box: Annotated[int, Room(per_feature=16)]
     # For counting.
     planes: Annotated[int, Room(LINE * 17)]
     # For filling tables: a number for each feature, and one for each class of them.
@@ -209,4 +210,5 @@ PAIR_MOST_BYTES_OF = (
 
 def scratch_size(width: int, pairs: int) -> int:
     """Tell how many bytes a thread needs to search with so many pairs at once."""
-    return LINE + Room(*JOB_BYTES_OF).size(width) + pairs * Room(*PAIR_MOST_BYTES_OF).size(width)
+    job, pair = JOB_BYTES_OF, PAIR_MOST_BYTES_OF
+    return LINE + job[0] + job[1] * width + pairs * (pair[0] + pair[1] * width)

@@ -51,6 +51,7 @@ from minicolumn.vectors.kernels.layout import (
     JOB_BYTES_OF,
     L1,
     MOST_LISTED,
+    PAIR_BYTES,
     PAIR_MOST_BYTES_OF,
     PROGRESS_BYTES,
     STRIP_WORDS,
@@ -59,6 +60,7 @@ from minicolumn.vectors.kernels.layout import (
     VALUES,
     Home,
     Job,
+    Pair,
     Progress,
     bundled_at,
     candidate_at,
@@ -79,6 +81,7 @@ _FIRST_PROBE, _SECOND_PROBE = 2, 12  # strips
 _TINY_STRIPS = 4  # in a segment that is not worth probing
 _RUN = 8  # queries in a work item of the first two steps
 _CHUNK_BYTES = 400_000
+_FETCHED_PLAN_BYTES = 2048
 _MANY_PAIRS = 24  # read nearly all of a tile's unions between them
 
 
@@ -176,18 +179,35 @@ def _must_pause(job: Job) -> bool:
 
 
 @inlined
+def _fetch_pair(job: Job, pair: Pair) -> None:
+    """Start to fetch what a pair's visit reads first. All pairs together do not stay in the processor's cache."""
+    prefetch(pair.state)
+    for line in range(0, PAIR_BYTES, LINE):
+        prefetch(pair.end + line)
+    if pair.by_distance:
+        prefetch(pair.distances)
+    elif job.counts_unions:
+        for line in range(pair.plan, least(pair.end, pair.plan + _FETCHED_PLAN_BYTES), LINE):
+            prefetch(line)
+
+
+@inlined
 def _sweep_chunks(job: Job, count: int) -> None:
     """Visit the strips that the first `count` pairs have left."""
     segment = segment_at(job.segment)
     strip_bytes = segment.tile_bytes // 8 if job.counts_unions else segment.stride
-    size = 64 if count == 1 else least(1 << bit_length(_CHUNK_BYTES // strip_bytes >> 1 | 4), 64)
+    size = (
+        64
+        if count == 1
+        else least(1 << bit_length(_CHUNK_BYTES // strip_bytes >> 1 | (4 if job.counts_unions else 8)), 64)
+    )
     # Many pairs read all of a chunk's unions, so each fetches a share of the next. Few fetch just their own.
     is_shared = job.counts_unions != 0 and count >= _MANY_PAIRS
     share = size * strip_bytes // LINE // count + 1 if is_shared and size * strip_bytes <= _CHUNK_BYTES else 0
     for first in range(0, segment.strips, size):
         mask, ahead = bits_below(size) << (first & 63), segment.unions + strip_bytes * (first + size)
         address, is_last = job.pairs, first + size >= segment.strips
-        for _ in range(count):
+        for turn in range(count):
             pair = pair_at(address)
             address = pair.end
             if int64s(pair.live)[first >> 6] & mask:
@@ -196,6 +216,7 @@ def _sweep_chunks(job: Job, count: int) -> None:
                 for _ in range(share):
                     prefetch(ahead)
                     ahead += LINE
+                _fetch_pair(job, pair_at(address if turn + 1 < count else job.pairs))
                 visit(job, pair, pair.live, first, first + size, not is_shared)
                 if not job.has_values:
                     _progress(job, pair.query, job.place).strip = first + size

@@ -22,7 +22,7 @@ from minicolumn.native.simd import (
     uint16s,
 )
 from minicolumn.native.top_k import bar_of, is_stopped, prefetch_member
-from minicolumn.vectors.kernels.comparing import check_row, point_key
+from minicolumn.vectors.kernels.comparing import box_key, check_row
 from minicolumn.vectors.kernels.layout import (
     CANDIDATE_BYTES,
     ENTRY_BYTES,
@@ -44,22 +44,23 @@ from minicolumn.vectors.kernels.tables import allowed_distance, allowed_misses, 
 
 _PREFETCHED_BYTES = 1024  # of a row; the processor sees for itself that a longer one goes on
 _ROWS_AHEAD = 8
+_PUT_OFF = 4  # times k rows in a round, where they cannot be checked at once
 _CROWD = 32  # rows that take as long to check as a table of distances does to fill
 
 
 @inlined
 def _put_off(job: Job, pair: Pair, row: int) -> None:
-    segment, asked, point = segment_at(job.segment), float64s(pair.values), float64s(job.point)
-    codes = uint8s(segment.codes + segment.stride * (row // STRIP) + row % STRIP)
-    for number in range(segment.stride // STRIP):
-        code, value = codes[STRIP * number] + 0, np.nan
-        if code != MISSING:
-            edges = float64s(feature_at(segment.features + FEATURE_BYTES * number).edges)
-            low, high = edges[code + (code & -LANES)], edges[code + (code & -LANES) + LANES]
-            value = asked[number] if asked[number] > low else low
-            value = value if value < high else high
-        point[number] = value
-    key = point_key(job, pair.values)
+    """Leave a row in the backlog, with the key of the box that its buckets make."""
+    segment, lows, highs = segment_at(job.segment), float64s(job.box), float64s(job.box + 8 * job.width)
+    codes, features = (
+        uint8s(segment.codes + segment.stride * (row // STRIP) + row % STRIP),
+        segment.stride // STRIP,
+    )
+    for number in range(features):
+        code, feature = codes[STRIP * number] + 0, feature_at(segment.features + FEATURE_BYTES * number)
+        edges = float64s(feature.edges + 8 * (code + (code & -LANES)))
+        lows[number], highs[number] = (np.nan, np.nan) if code == MISSING else (edges[0], edges[LANES])
+    key = box_key(job, pair.values, job.box)
     if key <= bar_of(pair.state):
         number = atomic_add(job.backlog, 1)
         if number < job.backlog_room:
@@ -97,7 +98,8 @@ def _check(job: Job, pair: Pair, start: int, end: int, limit: int) -> bool:
 @helper
 def settle(job: Job, pair: Pair, end: int) -> None:
     """Offer the best rows of `job.listed`. Under votes their sums are their misses, and otherwise 0."""
-    segment, wanted = segment_at(job.segment), job.k
+    segment, least_wanted = segment_at(job.segment), job.k if job.has_values else _PUT_OFF * job.k
+    wanted = least_wanted
     while True:
         start, last, missed, is_last = job.listed, end, pair.sure, True
         if not pair.by_distance:
@@ -118,7 +120,7 @@ def settle(job: Job, pair: Pair, end: int) -> None:
                 last = append_strip(last, strip.number, rows, fill_sums(0))
         limit = refresh_distances(job, pair, missed)
         last = sieve_rows(table_at(pair.distances), segment.codes, segment.stride, start, last, limit)
-        nearest = job.k
+        nearest = least_wanted
         while last > start:
             limit = sum_limit(job, pair, allowed_distance(job, pair, missed))
             best, count = choose_best(start, last, limit, nearest)

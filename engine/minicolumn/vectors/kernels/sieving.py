@@ -25,7 +25,7 @@ from minicolumn.native.octets import (
     widen,
 )
 from minicolumn.native.records import LINE
-from minicolumn.native.simd import count_bits, most, variable
+from minicolumn.native.simd import count_bits, most, prefetch, variable
 from minicolumn.vectors.kernels.layout import (
     BLOCK,
     ENTRY_BYTES,
@@ -102,6 +102,9 @@ def sieve_rows(table: Table, codes: int, stride: int, start: int, end: int, limi
     """Add the table's costs to the sums of the listed strips, and give the end of those still within the limit."""
     first, end = 0, start if limit < 0 else end
     while first < table.count and end > start:
+        for place in range(first + 2 * BLOCK, first + 3 * BLOCK):
+            prefetch(table.costs + TABLE_BYTES * place)
+            prefetch(table.steps + STEP_BYTES * place)
         end = _sieve_block(table, variable(first), codes, variable(0), stride, start, end, limit)
         first += BLOCK
     return end
@@ -109,15 +112,13 @@ def sieve_rows(table: Table, codes: int, stride: int, start: int, end: int, limi
 
 @helper
 def sieve_boxes(table: Table, segment: Segment, start: int, end: int, limit: int, worth: int) -> int:
-    """Sieve listed boxes, but give up early unless one in `worth` of them is on its way over the limit."""
+    """Sieve listed boxes, but give up early unless `worth` eighths of them are on their way over the limit."""
     first, end = 0, start if limit < 0 else end
     listed, trial = count_within(start, end, limit), (table.count // 5 + BLOCK) & -BLOCK
     to_highs = most(segment.highs - segment.lows, 1)  # so that the compiler sees that it is not 0
     while first < table.count and end > start and limit < MOST_SUM:
-        if (
-            first == trial
-            and worth * (listed - count_within(start, end, limit * first // table.count)) < listed
-        ):
+        pace = limit * first // table.count * 5 // 4  # the dearest features come first
+        if first == trial and 8 * count_within(start, end, pace) > (8 - worth) * listed:
             break
         end = _sieve_block(table, variable(first), segment.lows, to_highs, segment.stride, start, end, limit)
         first += BLOCK

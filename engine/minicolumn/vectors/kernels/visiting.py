@@ -31,8 +31,9 @@ from minicolumn.vectors.kernels.sieving import append_strip, sieve_boxes, sieve_
 from minicolumn.vectors.kernels.tables import allowed_misses, fill_misses, refresh_distances
 
 _WORTH_A_TABLE = 16  # strips that take as long to sieve as a table does to fill
-# Boxes are sieved to the end only if they promise to rule out one in so many strips.
-_WORTH_COUNTED, _WORTH_SIEVED = 2, 8
+# Boxes are sieved to the end only if they promise to rule out so many eighths of the strips. Counting
+# gains only where a whole tile is ruled out.
+_WORTH_COUNTED, _WORTH_SIEVED = 6, 1
 
 
 @inlined
