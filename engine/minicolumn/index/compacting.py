@@ -96,7 +96,10 @@ class _Compaction:
     def _dealer(self, group: Sequence[Segment], count: int) -> Dealer | None:
         """Choose `count` groups from a sample, or give None if the rows have gone meanwhile."""
         random = np.random.default_rng(0)
-        share = _SAMPLE_A_GROUP * count / sum(len(segment.live) for segment in group)
+        share = min(
+            _SAMPLE_A_GROUP * count / sum(len(segment.live) for segment in group),
+            1 / size_of(self._codec, group, self._most_bytes).memory,  # features may be long texts
+        )
         with self._index.reader(fresh=True) as reader:
             live = map(reader.places, _numbers(reader, group))
             sample = Places.joined([places.pick(random.random(places.size) < share) for places in live])

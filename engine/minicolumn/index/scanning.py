@@ -19,7 +19,7 @@ from minicolumn.store.segments import Segment
 
 Packed = NDArray[np.uint8]  # a bit for each position
 
-_TABLE_BYTES = 2**25
+_TABLE_BYTES = 2**25  # merging and writing a table takes several times its size
 
 
 def in_row_order(
@@ -29,10 +29,9 @@ def in_row_order(
     for numbers in _overlapping(reader.segments):
         positions = {number: np.packbits(wanted(reader.segments[number])) for number in numbers}
         for first, end in _windows(reader, positions, most_bytes):
-            parts = [
-                part for number in numbers if (part := _within(reader, number, positions[number], first, end))
-            ]
-            for table, last in _merged(parts):
+            # No name holds a window's rows, so that they are freed before the next is read.
+            parts = (_within(reader, number, positions[number], first, end) for number in numbers)
+            for table, last in _merged(list(filter(None, parts)), min(_TABLE_BYTES, most_bytes // 8)):
                 yield table, (last + 1) / reader.settings.next_row
 
 
@@ -79,12 +78,12 @@ def _within(
     return (places.rows, reader.take(places)) if places.size else None
 
 
-def _merged(parts: list[tuple[Integers, pa.Table]]) -> Iterator[tuple[pa.Table, int]]:
+def _merged(parts: list[tuple[Integers, pa.Table]], table_bytes: int) -> Iterator[tuple[pa.Table, int]]:
     """Merge tables that are each in row order, into smaller ones. Each comes with the number of its last row."""
     if not parts:
         return
     rows = np.sort(np.concatenate([numbers for numbers, _ in parts]))
-    step = max(len(rows) * _TABLE_BYTES // max(sum(table.nbytes for _, table in parts), 1), 1)
+    step = max(len(rows) * table_bytes // max(sum(table.nbytes for _, table in parts), 1), 1)
     for start in range(0, len(rows), step):
         first, last = rows[start], rows[min(start + step, len(rows)) - 1]
         slices = [(part, slice(*np.searchsorted(part[0], [first, last + 1]))) for part in parts]
