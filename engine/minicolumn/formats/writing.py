@@ -27,10 +27,9 @@ def export_tables(
     tables: Iterable[pa.Table],
     path: str | os.PathLike[str],
     file_format: str | None,
-    protected: Protected | str,
+    protected: Protected,
 ) -> int:
     """Write at least one table to a file that appears whole or not at all. `-` is standard output."""
-    protected = Protected(protected) if isinstance(protected, str) else protected
     with replacing(path, protected) as stream:
         ending = Path(path).suffix.lower()
         if file_format is None and ending in _OTHER_ENDINGS:

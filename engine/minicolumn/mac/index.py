@@ -170,7 +170,7 @@ class Mac:
         Full wiring adds the column `projection`, which says whether a source is a unit or an input.
         """
         tables = edge_tables(self._stored.committed(), progress)
-        return export_tables(tables, path, file_format, self._handle.store.backend.address)
+        return export_tables(tables, path, file_format, self._handle.protected())
 
     def compact(self, progress: Report | None = None) -> None:
         """Give free space back to the disk."""
