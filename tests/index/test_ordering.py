@@ -126,7 +126,7 @@ def test_long_kept_text_is_read_a_page_at_a_time(lite, monkeypatch):
     index.add(pa.table({"x": np.arange(500.0), "note": notes}))
     hits = index.query([[7.0], [400.0]], k=1)
     assert hits.kept["note"].ravel().tolist() == [notes[7], notes[400]]
-    assert sum(key[1][0] == "note" for key in lite._cache._entries) == 2
+    assert sum(key[1][:2] == ("page", "note") for key in lite._cache._entries) == 2
     assert index.get(range(500))["note"].to_pylist() == notes and index.check()
 
 
