@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 
 import minicolumn
+import states
 import twin
 from minicolumn.native.cores import core_count
 from minicolumn.vectors import backlog, driver, measure, scanner
@@ -235,3 +236,23 @@ def test_other_processors_equal_the_twin(name, features):
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__, "-k", chosen]
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout
+
+
+@pytest.mark.parametrize("way", ["codes", "steps"])
+@pytest.mark.parametrize("name", MEASURES)
+def test_rows_without_their_values_equal_the_twin(lite, name, way):
+    rng, index = np.random.default_rng(5), lite.create_vectors()
+    styles = ["normal", "wild", "tenths", "times", "names", "rare", "constant"]
+    stored, queries = (twin.random_table(rng, styles, count, 0.1) for count in (3000, 12))
+    with states.segments_of(1000, run=3), searched_by(way):
+        index.add(stored, labels=rng.integers(0, 3, 3000))
+        for k in (1, 20):
+            twin.assert_exact(index, stored, queries, k, measure=name)
+        assert {each.value.parts for key, each in lite._cache._entries.items() if key[1] == "search"} == {
+            getattr(layout, way.upper())
+        }
+        held_out = index.explain(like=range(40), k=2, measure=name).hits.ids
+        both = index.query(like=range(40), k=3, measure=name).ids
+    assert held_out.tolist() == [
+        [row for row in rows if row != own][:2] for own, rows in enumerate(both.tolist())
+    ]

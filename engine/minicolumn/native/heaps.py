@@ -58,6 +58,12 @@ class Heaps:
         """Give each query's highest key that can still enter."""
         return top_k.NO_BAR - self._of_each_query(top_k.BAR)
 
+    def witnesses(self) -> Integers:
+        """Give each query's room for `top_k.witness`. It takes k + 1 rows, since one may be left out."""
+        room = np.full((len(self._of_each_query(top_k.BAR)), self.k + 2), top_k.NO_BAR)
+        room[:, 0] = 0
+        return room
+
     def rewind(self) -> None:
         """Hand out work items from 0 again, for the next call of a kernel."""
         self.state[top_k.NEXT_ITEM] = 0

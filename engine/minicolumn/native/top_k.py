@@ -210,6 +210,27 @@ def offer(best: int, query: int, segment: np.void, pattern: int, major: int, min
     atomic_store(address + 8 * LOCK, 0)
 
 
+@helper
+def witness(state: int, room: int, count: int, key: int) -> None:
+    """Note a row that is not offered yet, but whose key is at most `key`. So many of them lower the query's bar.
+
+    `room` is a lock and then `count` keys in falling order, which start as NO_BAR.
+    """
+    keys = int64s(room + 8)
+    if key < bar_of(state):
+        while atomic_swap(room, 1):
+            pass
+        if key < keys[0]:
+            place = variable(0)
+            while place + 1 < count and keys[place + 1] > key:
+                keys[place] = keys[place + 1]
+                place += 1
+            keys[place] = key
+            if keys[0] < bar_of(state):
+                atomic_store(state + 8 * BAR, NO_BAR - keys[0])
+        atomic_store(room, 0)
+
+
 @kernel
 def sort_entries(state: NDArray[np.int64]) -> None:
     """Turn each heap into a list, best first. Entries that stayed empty get -1 in every field."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
+from minicolumn.index import packing
 from minicolumn.native.records import LINE, dtype_of
 from minicolumn.native.simd import LANES, aligned
 from minicolumn.store.segments import Postings, Segment
@@ -21,13 +22,15 @@ from minicolumn.vectors.kernels.layout import (
     LOW,
     MIDDLE,
     MISSING,
+    STEPS,
     STRIP,
     TILE,
     UNIONS,
     VALUE_TYPES,
     VALUES,
 )
-from minicolumn.vectors.values import HoldsValues, StoredValues
+from minicolumn.vectors.kernels.steps import mark_steps
+from minicolumn.vectors.values import BLOCK_ROWS, HoldsValues, StoredValues
 
 _SEGMENT, _FEATURE = dtype_of(layout.Segment), dtype_of(layout.Feature)
 
@@ -40,6 +43,8 @@ def loaded_size(segment: Segment, features: int, parts: int) -> int:
     """Tell about how many bytes a segment takes with so many parts."""
     meta, strips = segment.meta, -(-segment.meta.distinct // STRIP)
     size = (STRIP * strips + 3 * STRIP * -(-strips // STRIP) + 256) * features + 24 * meta.postings
+    if parts == STEPS:
+        size += meta.distinct * -(-features // 2)
     if parts >= VALUES:
         size += meta.distinct * features * StoredValues(segment).dtype.itemsize
     if parts >= UNIONS:
@@ -66,9 +71,12 @@ class LoadedSegment(HoldsValues):
         self._decode(postings, segment.row_count)
 
     def complete(self, parts: int, blocks: Sequence[bytes]) -> None:
-        """Add the values from their blocks, unless they are there, and the unions if `parts` asks for them."""
+        """Add what `parts` asks for and is not there yet, from the blocks of values."""
         with self._lock:
-            if self.values is None:
+            if parts == STEPS:
+                if self.parts < STEPS:
+                    self._attach(steps=self._steps(blocks))
+            elif self.values is None:
                 self.values = self._stored.unpacked(blocks, self._features)
                 self._attach(values=self.values)
             if self.parts < UNIONS <= parts:
@@ -76,6 +84,12 @@ class LoadedSegment(HoldsValues):
                 unite_codes(self.fields["segment"], unions)
                 self._attach(unions=unions)
             self.parts = max(self.parts, parts)
+
+    def _steps(self, blocks: Sequence[bytes]) -> NDArray[np.uint8]:
+        steps = np.zeros((self._rows, -(-self._features // 2)), np.uint8)
+        for number, block in enumerate(blocks):
+            mark_steps(self.fields["segment"], number * BLOCK_ROWS, packing.unpack(block), steps)
+        return steps
 
     def _decode(self, postings: Postings, row_count: int) -> None:
         buckets, count, strips = postings.buckets, self._features, -(-self._rows // STRIP)

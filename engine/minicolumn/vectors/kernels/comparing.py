@@ -196,6 +196,19 @@ def box_key(job: Job, query: int, box: int) -> int:
     return point_key(job, query)
 
 
+@inlined
+def worst_key(job: Job, query: int, box: int) -> int:
+    """Give a key that no row in a box exceeds. Each feature must be missing in all of its rows or in none."""
+    for i in range(0, 8 * job.width, 8 * LANES):
+        asked, low, high = (
+            load_float64(query + i),
+            load_float64(box + i),
+            load_float64(box + 8 * job.width + i),
+        )
+        store_float64(job.point + i, choose(asked - low > high - asked, low, high))
+    return point_key(job, query) + 2  # for its slack, and for rounding
+
+
 @kernel
 def key_boxes(
     boxes: Reals,

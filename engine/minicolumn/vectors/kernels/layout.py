@@ -29,8 +29,8 @@ REACH, SCALE, WEIGHT = range(3)
 LOW, HIGH, MIDDLE, DEVIATION = range(4)
 VALUE_TYPES = [np.dtype(name) for name in ("uint8", "int16", "float32", "float64")]
 FLOAT64 = 3
-# What a segment has in memory. Each includes those before it.
-CODES, VALUES, UNIONS = range(3)
+# What a segment has in memory. Each includes those before it, but values need no steps.
+CODES, STEPS, VALUES, UNIONS = range(4)
 
 # A segment in a bundle: what `offer` needs, and the address of its `Segment`.
 BUNDLED = np.dtype([(name, np.int64) for name in [*MEMBER_FIELDS, "segment"]], align=True)
@@ -66,6 +66,7 @@ class Segment:
     values: int  # as (row, feature)
     value_type: int
     row_bytes: int
+    steps: int  # as (row, feature) in half bytes, or 0; see `steps`
 
 
 class Strip:
@@ -126,6 +127,10 @@ class Home:
     first: Annotated[int, Room(8 * STRIP_WORDS)]  # the strips to probe first
     second: Annotated[int, Room(8 * STRIP_WORDS)]  # and then
     left: Annotated[int, Room(8 * STRIP_WORDS)]  # after seeding
+
+
+# A backlog starts with its number of candidates. Then comes 0, or the address of each query's room for `witness`.
+WITNESSES = 1
 
 
 class Candidate:

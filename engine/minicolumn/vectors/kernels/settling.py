@@ -3,7 +3,8 @@
 Each round lowers the bar, so most rows are never checked. Under votes, a crowd of rows with the same bound on
 their misses can be told apart only by distance, so it goes through the sieve of distances first.
 
-Where a segment's values are not in memory, a row is bounded by its buckets' edges and left in the backlog.
+Where a segment's values are not in memory, a row is bounded by its buckets' edges or steps, and left in the
+backlog. Its worst possible key is a witness that lowers the bar meanwhile.
 """
 
 import numpy as np
@@ -12,60 +13,53 @@ from minicolumn.native.compiler import helper, inlined
 from minicolumn.native.octets import fill_sums
 from minicolumn.native.records import LINE
 from minicolumn.native.simd import (
-    LANES,
     atomic_add,
-    float64s,
+    int64s,
     least,
     lowest_bit,
     prefetch,
-    uint8s,
     uint16s,
 )
-from minicolumn.native.top_k import bar_of, is_stopped, prefetch_member
-from minicolumn.vectors.kernels.comparing import box_key, check_row
+from minicolumn.native.top_k import bar_of, is_stopped, prefetch_member, witness
+from minicolumn.vectors.kernels.comparing import box_key, check_row, worst_key
 from minicolumn.vectors.kernels.layout import (
     CANDIDATE_BYTES,
     ENTRY_BYTES,
-    FEATURE_BYTES,
-    MISSING,
     STRIP,
     VOTES,
+    WITNESSES,
     Job,
     Pair,
     bundled_at,
     candidate_at,
-    feature_at,
     segment_at,
     strip_at,
     table_at,
 )
 from minicolumn.vectors.kernels.sieving import append_strip, choose_best, sieve_rows, within
+from minicolumn.vectors.kernels.steps import fill_box
 from minicolumn.vectors.kernels.tables import allowed_distance, allowed_misses, refresh_distances, sum_limit
 
 _PREFETCHED_BYTES = 1024  # of a row; the processor sees for itself that a longer one goes on
 _ROWS_AHEAD = 8
-_PUT_OFF = 4  # times k rows in a round, where they cannot be checked at once
+_PUT_OFF = 2  # times k rows in a round, where they cannot be checked at once
 _CROWD = 32  # rows that take as long to check as a table of distances does to fill
 
 
 @inlined
 def _put_off(job: Job, pair: Pair, row: int) -> None:
-    """Leave a row in the backlog, with the key of the box that its buckets make."""
-    segment, lows, highs = segment_at(job.segment), float64s(job.box), float64s(job.box + 8 * job.width)
-    codes, features = (
-        uint8s(segment.codes + segment.stride * (row // STRIP) + row % STRIP),
-        segment.stride // STRIP,
-    )
-    for number in range(features):
-        code, feature = codes[STRIP * number] + 0, feature_at(segment.features + FEATURE_BYTES * number)
-        edges = float64s(feature.edges + 8 * (code + (code & -LANES)))
-        lows[number], highs[number] = (np.nan, np.nan) if code == MISSING else (edges[0], edges[LANES])
+    """Leave a row in the backlog, with the key of the box that is known to hold it."""
+    fill_box(segment_at(job.segment), row, job.box, job.box + 8 * job.width)
     key = box_key(job, pair.values, job.box)
     if key <= bar_of(pair.state):
         number = atomic_add(job.backlog, 1)
         if number < job.backlog_room:
             candidate = candidate_at(job.backlog + LINE + CANDIDATE_BYTES * number)
             candidate.query, candidate.segment, candidate.row, candidate.key = pair.query, job.place, row, key
+        witnesses = int64s(job.backlog)[WITNESSES]
+        if witnesses:
+            own = witnesses + 8 * (job.k + 2) * pair.query
+            witness(pair.state, own, job.k + 1, worst_key(job, pair.values, job.box))
 
 
 @helper
