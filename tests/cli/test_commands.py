@@ -168,10 +168,11 @@ def test_standard_input_says_what_it_committed():
 def test_check_exits_1_on_damage_and_repairs(url):
     run("ingest", url, "a.csv")
     states.sql(url, "DELETE FROM minicolumn_postings WHERE feature = 0")
-    assert "Damaged data: minicolumn_postings" in run("query", url, "a.csv", status=1).stderr
     assert "default: damaged: minicolumn_postings" in run("check", url, status=1).stdout
     assert "default: repaired: " in run("check", url, "--repair").stdout
     run("query", url, "a.csv")
+    states.sql(url, "DELETE FROM minicolumn_blocks WHERE name = 'values'")
+    assert "Damaged data: minicolumn_blocks" in run("query", url, "a.csv", status=1).stderr
 
 
 def test_csv_output_escapes_formulas_but_not_numbers():
