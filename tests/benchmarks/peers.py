@@ -11,7 +11,7 @@ K = 10
 
 @contextlib.contextmanager
 def faiss_flat(rows, blas=True):
-    """faiss has two paths: a matrix product, and a plain loop that it prefers for small calls."""
+    """faiss has two paths: BLAS, and kernels of its own that it prefers for small calls."""
     import faiss
 
     index = faiss.IndexFlatL2(rows.shape[1])

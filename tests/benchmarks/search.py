@@ -55,22 +55,21 @@ def per_query(search, queries, size, budget=1.5):
 
 
 def time_faiss(rows, queries):
-    """The faster of its two paths. The loop is tried on batches only where it has a chance."""
-    with peers.faiss_flat(rows) as search:
-        times = {size: per_query(search, queries, size) for size in (1000, 100, 1)}
-    with peers.faiss_flat(rows, blas=False) as search:
-        single = per_query(search, queries, 1)
-        for size in (1000, 100):
-            if single < 4 * faiss.omp_get_max_threads() * times[size]:
-                times[size] = min(times[size], per_query(search, queries, size))
-    return {("faiss", size): seconds for size, seconds in (times | {1: min(times[1], single)}).items()}
+    """The faster of its two paths, for each size of call."""
+    times = {("faiss", size): np.inf for size in (1000, 100, 1)}
+    for blas in (True, False):
+        with peers.faiss_flat(rows, blas) as search:
+            times = {key: min(least, per_query(search, queries, key[1])) for key, least in times.items()}
+    return times
 
 
 def require_same_neighbours(index, rows, queries):
-    """faiss rounds in float32 and breaks ties in its own way, so its rows are compared by their true distances."""
+    """faiss rounds in float32 and breaks ties in its own way, so both sides' rows are measured in float64."""
     with peers.faiss_flat(rows, blas=False) as search:
         theirs = np.sort(np.linalg.norm(rows[search(queries)[1]] - queries[:, None].astype(float), axis=2))
-    np.testing.assert_allclose(index.query(queries, k=10, **SAME_NEIGHBOURS).distances, theirs, rtol=1e-4)
+    found = index.query(queries, k=10, **SAME_NEIGHBOURS).ids
+    ours = np.linalg.norm(rows[found] - queries[:, None].astype(float), axis=2)
+    assert (ours <= theirs * (1 + 1e-12)).all() and np.isclose(ours, theirs, rtol=1e-4).mean() > 0.95
 
 
 def time_ours(index, queries, name, options, sizes):

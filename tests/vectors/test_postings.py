@@ -30,7 +30,7 @@ def kernel_misses(table, query, metric, best, progress, scratch, out):
     furnish(job.misses, layout.TABLE_ROOMS, len(query))
     address, start = address_of(scratch) + len(scratch) // 2, layout.progress_at(address_of(progress))
     pair = open_pair(job, address, variable(0), start, variable(0))
-    prepare(job, pair)
+    prepare(job, pair, len(out) // 64)
     for strip in range(len(out) // 64):
         count_misses(job, pair, strip >> 6, 1 << (strip & 63), job.listed, flag(False))
         for row in range(64):

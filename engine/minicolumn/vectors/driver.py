@@ -1,5 +1,6 @@
 """Driving the search of `kernels.recognition`: loading what it needs, and sharing its steps among threads."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,10 +23,20 @@ from minicolumn.vectors.values import StoredValues
 _WORTH_A_THREAD = 200_000  # cells of strips that take as long to sieve as a thread takes to wake
 _SEEDED_STRIPS = 300  # take about as long to sieve as a query takes to seed
 _COUNTING_GAIN = 4  # over sieving
-_PAIRS_BYTES = 2**24  # of a thread's scratch memory
+_SCRATCH_BYTES = 2**24  # far more than one pair of the widest table needs; few searches touch it all
 _FEW_QUERIES = 4  # take so little time that Ctrl-C can wait for them
 _ONLY = np.zeros(1, np.int64)  # the order of a single query
 _ROWS_A_QUERY = 8192  # whose values take as long to load as those of one query's candidates do to read
+
+
+class _Scratch(threading.local):
+    """Each thread keeps its scratch memory, since fresh pages can cost as much as a batch of queries does."""
+
+    def __init__(self) -> None:
+        self.memory = np.empty(_SCRATCH_BYTES, np.uint8)
+
+
+_SCRATCH = _Scratch()
 
 
 @dataclass(frozen=True)
@@ -133,13 +144,10 @@ class _Search:
         return sum(left)
 
     def _work(self, step: int, backlog: Integers) -> int:
-        driver, width = self._driver, self._queries.shape[1]
-        size = layout.scratch_size(width, 1)
-        if step == SWEEP and self._share > 1:
-            size = max(size, min(layout.scratch_size(width, self._share), _PAIRS_BYTES))
+        driver = self._driver
         return recognition.search(
             step, self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
-            self._progress, self._homes, self._turns, self._order, self._share, backlog, np.empty(size, np.uint8),
+            self._progress, self._homes, self._turns, self._order, self._share, backlog, _SCRATCH.memory,
         )  # fmt: skip
 
 

@@ -73,10 +73,17 @@ from minicolumn.vectors.kernels.layout import (
 )
 from minicolumn.vectors.kernels.sieving import choose_best, sieve_rows, within
 from minicolumn.vectors.kernels.tables import fill_distances
-from minicolumn.vectors.kernels.visiting import bits_below, list_words, open_pair, prepare, prune, visit
+from minicolumn.vectors.kernels.visiting import (
+    FEW_STRIPS,
+    bits_below,
+    list_words,
+    open_pair,
+    prepare,
+    prune,
+    visit,
+)
 
 LOCATE, SEED, SWEEP, CATCH_UP = 1, 2, 4, 8  # a single query can take the first two together
-FEW_STRIPS = 64  # are visited at once, and not chunk by chunk
 _FIRST_PROBE, _SECOND_PROBE = 2, 12  # strips
 _TINY_STRIPS = 4  # in a segment that is not worth probing
 _RUN = 8  # queries in a work item of the first two steps
@@ -151,7 +158,7 @@ def _seed(job: Job, query: int) -> int:
         return 0
     _enter(job, home.place)
     pair = open_pair(job, job.pairs, query, progress, variable(0))
-    prepare(job, pair)
+    prepare(job, pair, variable(0))
     strips = left = segment_at(job.segment).strips
     # Without values there is no bar yet, so the strips are only probed, and the sweep visits them again.
     chosen = home.first if job.has_values else home.second
@@ -240,7 +247,7 @@ def _sweep(job: Job, turns: int, first: int, end: int) -> None:
                 int64s(pair.live)[word] &= int64s(home.left)[word]
             left = prune(job, pair)
             if left:
-                prepare(job, pair)
+                prepare(job, pair, left)
             if left > FEW_STRIPS:
                 address, count = pair.end, count + 1
             else:

@@ -30,6 +30,8 @@ from minicolumn.vectors.kernels.settling import settle
 from minicolumn.vectors.kernels.sieving import append_strip, sieve_boxes, sieve_rows, within
 from minicolumn.vectors.kernels.tables import allowed_misses, fill_misses, refresh_distances
 
+FEW_STRIPS = 64  # are visited at once, and not chunk by chunk
+_MANY_FEATURES = 256  # above which even a few strips are counted
 _WORTH_A_TABLE = 16  # strips that take as long to sieve as a table does to fill
 # Boxes are sieved to the end only if they promise to rule out so many eighths of the strips. Counting
 # gains only where a whole tile is ruled out.
@@ -73,6 +75,7 @@ def open_pair(job: Job, address: int, query: int, progress: Progress, is_crowded
     table_at(pair.distances).query = -1
     for word in range(STRIP_WORDS):
         int64s(pair.live)[word] = bits_below(strips - 64 * word) & ~bits_below(progress.strip - 64 * word)
+    pair.plan = 0
     _choose_bound(job, pair)
     if not pair.by_distance:
         pair.misses = job.misses if job.counts_unions else _take_table(job, pair)
@@ -123,9 +126,9 @@ def prune(job: Job, pair: Pair) -> int:
 
 
 @inlined
-def prepare(job: Job, pair: Pair) -> None:
-    """Make the newest pair ready for visits."""
-    if job.counts_unions and not pair.by_distance:
+def prepare(job: Job, pair: Pair, strips: int) -> None:
+    """Give the newest pair a plan for counting, unless so few strips are quicker to sieve for their misses."""
+    if job.counts_unions and not pair.by_distance and (strips > FEW_STRIPS or job.width > _MANY_FEATURES):
         pair.plan = pair.end
         pair.end = (make_plan(job, pair) + LINE - 1) & -LINE
 
@@ -157,13 +160,13 @@ def visit(job: Job, pair: Pair, chosen: int, first: int, end: int, is_cold: bool
             live[word] & int64s(chosen)[word] & bits_below(end - 64 * word) & ~bits_below(first - 64 * word)
         )
         live[word] ^= strips
-        if strips and job.counts_unions and not pair.by_distance:
+        if strips and pair.plan and not pair.by_distance:
             listed = count_misses(job, pair, word, strips, listed, is_cold)
             continue
         while strips:
             number, strips = 64 * word + lowest_bit(strips), strips & (strips - 1)
             listed = append_strip(listed, number, searchable[number], fill_sums(0))
-    if listed > job.listed and not pair.by_distance and not job.counts_unions:
+    if listed > job.listed and not pair.by_distance and not pair.plan:
         listed = _sieve_misses(job, pair, listed)
     if listed > job.listed:
         settle(job, pair, listed)
