@@ -86,7 +86,7 @@ def test_a_life_of_an_index(url):
         ("ingest a.csv b.csv", "a.csv is not a minicolumn database"),
         ("ingest . a.csv", "is not a minicolumn database"),
         ("ingest CLOSED a.csv", "Check that the server is running"),
-        ("ingest new.db CLOSED", "no file or folder postgresql://me@127"),
+        ("ingest new.db CLOSED", "no file or folder postgresql://me:***@127"),
         ("query DB absent.csv", "no file or folder absent.csv"),
         ("query DB narrow.csv", "2 columns, but the index has 3 features"),
         ("query DB a.csv --index forst", "no index 'forst'"),
