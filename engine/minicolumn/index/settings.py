@@ -52,7 +52,7 @@ class Defaults:
         }
 
     def in_force(self, schema: Schema) -> "Defaults":
-        """Give these defaults, with the plain vote on numbers if the index has a target and none was saved."""
+        """Give these defaults, with the plain voters for numbers if the index has a target and none was saved."""
         if schema.roles.target is None or self.estimation is not None:
             return self
         plain = Defaults.for_numbers()

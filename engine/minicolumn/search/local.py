@@ -17,7 +17,7 @@ from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.query import Executor, Query
 
 SLICE = 2048  # probes that a kernel takes at once
-_BYTES_A_TIE = 1024  # of the budget; counting a tie's vote takes several copies of it
+_BYTES_A_TIE = 1024  # of the budget; counting a tied voter takes several copies of it
 _FEWEST_TIES, _MOST_TIES = 2**16, 2**21  # that are in memory at once, unless a single probe has more
 
 

@@ -16,7 +16,7 @@ from minicolumn.sklearn.base import IndexEstimator
 
 
 class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[misc]
-    """Classifies by a vote of the best stored rows. It needs no scaling, one-hot encoding or imputing.
+    """Chooses a class among the best stored rows. It needs no scaling, one-hot encoding or imputing.
 
     `radius`, `within`, `voters` and `vote_by` are those of `Vectors.classify`. `weights` has one for each
     feature, or maps names or positions to them. With `tune`, `fit` picks what is not given.
@@ -63,7 +63,7 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
         return np.asarray(self.classes_[winners])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each class's share of the vote. Rows that match nothing go by distance alone, or else by class size."""
+        """Give each class's probability. Rows that match nothing go by distance alone, or else by class size."""
         check_is_fitted(self)
         rows = self._rows(X, first=False)
         shares = self._shares(rows, self._matching())
@@ -94,7 +94,7 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
             raise InputError(f"The index has gained the class {new[0]!r} from elsewhere. Use partial_fit.")
         shares = np.zeros((len(answer), len(columns)))
         shares[:, [columns[text_of(label)] for label in answer.classes.tolist()]] = answer.scores
-        # The winner of a tied vote gets the last bit, so that the highest share is always the prediction.
+        # The winner of a tie gets the last bit, so that the highest share is always the prediction.
         top = shares.max(axis=1)
         for query in np.flatnonzero((top > 0) & ((shares >= top[:, None] - 1e-11).sum(axis=1) > 1)):
             shares[query, columns[text_of(answer.labels[query])]] = np.nextafter(top[query], 1)

@@ -127,7 +127,7 @@ class Classes(Result):
         return np.concatenate([chances[self.level - 1].of_class(text) for chances in found])
 
     def histogram(self, query: int) -> dict[Label, float]:
-        """Give one query's score for each class that it voted for, highest first."""
+        """Give one query's score for each class that its voters have, highest first."""
         query = require_query(query, len(self))
         for batch in self._batches:
             if query < len(batch.winners):
@@ -147,7 +147,7 @@ class Classes(Result):
         return pa.table(fields)
 
     def histograms(self) -> pa.Table:
-        """Give a record for each query, level and class that got a vote. With links, labels are text."""
+        """Give a record for each query, level and class that has a voter. With links, labels are text."""
         schema, levels, tables = self._taxonomy.schema, self._taxonomy.levels, []
         for names, decisions, _ in self._parts:
             parts, queries = [], []

@@ -26,7 +26,7 @@ Voters = int | Literal["top"]
 
 @dataclass(frozen=True)
 class Voting:
-    """A call's options for the vote among the best rows. The index's defaults apply where one is None."""
+    """A call's options for choosing among the best rows. The index's defaults apply where one is None."""
 
     voters: Voters | None = None
     vote_by: VoteBy | None = None
@@ -71,7 +71,7 @@ NOBODY = Absent()
 
 @dataclass(frozen=True)
 class Election:
-    """The search for a query's voters, and how they vote."""
+    """The search for a query's voters, and how they are weighed."""
 
     searcher: Searcher  # finds labelled rows only
     voters: int
@@ -106,7 +106,7 @@ class Election:
             raise ArgumentError(
                 "Sets and ",
                 Option("voters", "top"),
-                " know no distance to vote by. Leave out ",
+                " know no distance to weigh voters by. Leave out ",
                 Option("vote_by"),
                 ".",
             )
@@ -163,7 +163,7 @@ def require_vote_by(vote_by: VoteBy | None) -> VoteBy | None:
 
 
 def _winners_ballots(tally: Tally) -> tuple[Ballots, pa.Array]:
-    """Apply the paper's rule: only the classes tied at the top vote for the next level, one vote each."""
+    """Apply the paper's rule: only the classes tied at the top count for the next level, once each."""
     top = tally.leading()
     top = top[np.lexsort([tally.first_place[top], tally.first_row[top]])]
     queries, ones = tally.queries[top], np.ones(len(top), np.int64)

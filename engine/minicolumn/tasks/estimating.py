@@ -32,7 +32,7 @@ _LARGEST_LOG_FACTOR = 20.0
 
 @dataclass(frozen=True)
 class Estimating:
-    """A call's options for estimating, apart from the vote."""
+    """A call's options for estimating, apart from those for its voters."""
 
     target: str | None = None  # None for the index's own
     adjust: bool = True

@@ -1,4 +1,4 @@
-"""Links from labels to parent labels, which make the levels of voting above the labels.
+"""Links from labels to parent labels, which make the levels above the labels.
 
 Level 1 is the labels, level 2 their parents, and so on. A label with no parent stands for itself higher up.
 """

@@ -37,7 +37,7 @@ class Ballots:
 
 @dataclass
 class Tally:
-    """One entry for each query and class that got a vote, by query."""
+    """One entry for each query and class that has a voter, by query."""
 
     query_count: int
     classes: pa.Array  # their labels, as text

@@ -632,7 +632,7 @@ def _open(data: Any, options: ReadOptions, schema: Schema) -> Source:
 
 
 def _measuring(matching: Matching, voting: Voting) -> Measuring:
-    """Give the measure for a vote on classes, whose `min_votes` judges the best row alone."""
+    """Give the measure for choosing classes, whose `min_votes` judges the best row alone."""
     if voting.min_votes is not None:
         matching = replace(matching, needs_votes=True)
     return partial(measure_for, matching)

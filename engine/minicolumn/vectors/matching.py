@@ -30,7 +30,7 @@ class Matching:
     scale: bool = True
     max_distance: float | None = None
     min_votes: float | None = None
-    needs_votes: bool = False  # whether the vote on a class has a `min_votes`, which cuts no row off
+    needs_votes: bool = False  # whether the choice of a class has a `min_votes`, which cuts no row off
 
     @classmethod
     def of(
