@@ -49,6 +49,17 @@ def gap(asked, cell, spread):
     return np.clip((cell - asked) / spread, -4, 4) if spread else float(cell != asked)
 
 
+def along_trend(stored, query, spreads, voters, values, ridge, weights=None):
+    """The value at the query of a ridge regression on the voters."""
+    sizes, share = np.array([(weights or {}).get(name, 1) for name in stored], float), list(voters.values())
+    gaps = np.array(
+        [[gap(query[name], stored[name][row], spreads[name]) for name in stored] for row in voters]
+    )
+    design = np.column_stack([np.ones(len(voters)), gaps * np.sqrt(sizes * sizes.sum() / (sizes @ sizes))])
+    penalty = np.diag([0] + [ridge] * len(stored))
+    return np.linalg.solve(design.T * share @ design + penalty, design.T * share @ values)[0]
+
+
 def estimate(stored, amounts, query, spreads, voters, ridge=0.1, weights=None, curves=(), by_ratio=False):
     """The estimate from `voters`, which are shares by row."""
     if not voters:
@@ -62,13 +73,7 @@ def estimate(stored, amounts, query, spreads, voters, ridge=0.1, weights=None, c
     adjusted = values * np.exp(change) if by_ratio else values + change
     value = share @ adjusted
     if ridge is not None:
-        sizes = np.array([(weights or {}).get(name, 1) for name in stored], float)
-        gaps = np.array(
-            [[gap(query[name], stored[name][row], spreads[name]) for name in stored] for row in rows]
-        )
-        design = np.column_stack([np.ones(len(rows)), gaps * np.sqrt(sizes * sizes.sum() / (sizes @ sizes))])
-        penalty = np.diag([0] + [ridge] * len(stored))
-        at_query = np.linalg.solve(design.T * share @ design + penalty, design.T * share @ adjusted)[0]
+        at_query = along_trend(stored, query, spreads, voters, adjusted, ridge, weights)
         limit = 3 * np.sqrt(share @ (adjusted - value) ** 2)
         value += np.clip(at_query - value, -limit, limit)
     return value if values.min() < 0 else max(value, 0)
@@ -79,6 +84,16 @@ def support(voters, labels):
     for row, share in voters.items():
         sums[labels[row]] += share
     return sums
+
+
+def refined(ranked, labels, stored, query, spreads, voters):
+    """Each class's probability under the plain defaults."""
+    wide, odds = shares(ranked, voters, "sqrt_rank"), defaultdict(float)
+    near = support(shares(ranked, voters, "distance"), labels)
+    for label, share in support(wide, labels).items():
+        moved = along_trend(stored, query, spreads, wide, [labels[row] == label for row in wide], 0.3)
+        odds[label] = (0.7 * share + 0.3 * near[label]) * np.exp(0.5 * (moved - share) / share)
+    return defaultdict(float, {label: each / sum(odds.values()) for label, each in odds.items()})
 
 
 def blended(ranked, labels, query, saved, possible):

@@ -97,6 +97,16 @@ def test_workers_give_the_answers_of_one_process(db, client, files, kind):
     assert index.ingest(path, client=client)[0].rows == 0
 
 
+def test_workers_give_the_same_estimates_and_probabilities(lite, client):
+    rng, index = np.random.default_rng(0), lite.create_vectors()
+    for _ in range(3):
+        index.add(rows := rng.integers(0, 5, (100, 3)), labels=rng.integers(0, 2, 100))
+    here, there = (index.predict(rows, target="label", client=each) for each in (None, client))
+    np.testing.assert_allclose([there.values, there.high], [here.values, here.high])
+    here, there = (index.classify(rows, client=each).probability(1) for each in (None, client))
+    np.testing.assert_allclose(there, here)
+
+
 @pytest.mark.parametrize("kind", ["vectors", "sets"])
 def test_a_worker_killed_during_ingest_and_during_a_query(postgres, client, files, kind):
     path, queries, expected = files[kind]

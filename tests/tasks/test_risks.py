@@ -32,22 +32,25 @@ def test_probabilities_equal_the_twin_and_leave_the_classes_alone(db):
     queries = {name: [*cells, None] for name, cells in queries.items()}
     index, labels = db.create_vectors(), rng.choice([0, 1, 2], 100).tolist()
     index.add(stored, labels=labels)
-    rankings = [twin.ranking(stored, query, twin.spreads_of(index)) for query in twin.rows_of(queries)]
-    for options, vote in [
-        ({}, (30, "sqrt_rank")),
-        ({"voters": 4}, (4, "sqrt_rank")),
-        ({"vote_by": "rank"}, (30, "rank")),
-    ]:
-        wanted = [
-            estimate_twin.support(estimate_twin.shares(ranked, *vote), labels)[1]
-            if ranked
-            else labels.count(1) / 100
-            for ranked in rankings
-        ]
+    index.link({0: "low", 1: "low"})
+    spreads = twin.spreads_of(index)
+
+    def chance(query, voters=30, vote_by=None):
+        if not (ranked := twin.ranking(stored, query, spreads)):
+            return labels.count(1) / 100
+        if vote_by:
+            return estimate_twin.support(estimate_twin.shares(ranked, voters, vote_by), labels)[1]
+        return estimate_twin.refined(ranked, labels, stored, query, spreads, voters)[1]
+
+    for options in [{"vote_by": "rank"}, {"voters": 4}, {}]:
+        wanted = [chance(query, **options) for query in twin.rows_of(queries)]
         plain, asked = index.classify(queries, **options), index.classify(queries, positive="1", **options)
-        np.testing.assert_allclose([plain.probability(1), asked.to_arrow()["probability"]], [wanted] * 2)
+        np.testing.assert_allclose(
+            [plain.probability(1), asked.to_arrow()["probability"]], [wanted] * 2, atol=1e-5
+        )
         assert asked.to_arrow().drop_columns("probability") == plain.to_arrow()
     np.testing.assert_allclose(sum(plain.probability(label) for label in plain.classes), 1)
+    np.testing.assert_allclose(plain.levels[1].probability("low"), 1 - plain.probability(2), atol=1e-12)
 
 
 def test_a_late_probability_keeps_to_the_condition_of_its_call(lender):

@@ -78,7 +78,7 @@ def tune(
         undoing = Call("defaults", options=(Option("reset", True),))
         say(hints.worded("Saved as the index's defaults. ", undoing, " undoes that."))
     else:
-        say("No setting did better, so the index has the plain defaults.")
+        say("No setting did clearly better, so the index has the plain defaults.")
 
 
 def _show_tuning(result: "minicolumn.Tuning") -> None:

@@ -50,7 +50,7 @@ def draw_risks(
         precise.step(np.append(0, recall), np.append(precision[0], precision))
         precise.axhline(precision[-1], **chance)
         precise.set(title=f"Average precision {curves.average_precision:.3f}", xlabel=found, ylim=(0, 1.03))
-        precise.set_ylabel(f"Share of the flagged rows that are {name!r} (precision)")
+        precise.set_ylabel("Share of right flags (precision)")
         highest = min(1.08 * max(curves.probability.max(), curves.observed.max()), 1.03)
         calibration.plot([0, highest], [0, highest], **chance)
         calibration.plot(curves.probability, curves.observed, marker="o")

@@ -55,7 +55,7 @@ class Blender:
         sizes = ClassSizes.of(searcher.reader, searcher.filter).at(0).of_classes(self.classes)
         plain, is_new = electorate.ballots("rank"), codes < 0
         weights = plain.weights / plain.totals[plain.queries]
-        known = np.bincount(plain.queries, weights * plain.counts * ~is_new, len(logs))
+        known = np.bincount(plain.queries, plain.shares * ~is_new, len(logs))
         chances = softmax(np.where(sizes > 0, logs, -1e300)) * known[:, None]
         queries, classes = np.nonzero(chances)
         ballots = Ballots(
@@ -79,10 +79,8 @@ def support(electorate: Electorate, codes: Integers, class_count: int) -> Reals:
     count, width = electorate.query_count, class_count + 1
 
     def shares(ballots: Ballots) -> Reals:
-        sums = np.bincount(
-            ballots.queries * width + codes + 1, ballots.weights * ballots.counts, count * width
-        )
-        return sums.reshape(count, width)[:, 1:] / np.where(ballots.totals > 0, ballots.totals, 1)[:, None]
+        sums = np.bincount(ballots.queries * width + codes + 1, ballots.shares, count * width)
+        return np.asarray(sums.reshape(count, width)[:, 1:], np.float64)
 
     wide, by_distance = shares(electorate.ballots("sqrt_rank")), shares(electorate.ballots("distance"))
     sharp = shares(electorate.by_rank(_SHARP))

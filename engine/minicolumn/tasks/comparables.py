@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from minicolumn.tasks.amounts import Amounts
 from minicolumn.tasks.features import Features, features_of
 from minicolumn.tasks.tally import Ballots
 
-_MOST_CELLS = 2**21  # comparables times features, at once
+_MOST_CELLS = 2**19  # comparables times features, at once
 
 
 @dataclass
@@ -42,30 +43,37 @@ class Comparables:
         return np.where(totals > 0, np.bincount(self.queries, self.shares * values, len(self.asked)), np.nan)
 
 
-def gather(
-    searcher: Searcher, column: Amounts, asked: Reals, ballots: Ballots, own: Places | None
-) -> Iterator[Comparables]:
-    """Yield the voters of consecutive queries, in parts of bounded size. `own` rows were left out of the search."""
+class Featured(NamedTuple):
+    """The voters of some consecutive queries."""
+
+    asked: Reals  # as (query, feature)
+    stored: Reals  # as (row, feature), with each row once
+    entries: Integers  # of the ballots, by query
+    queries: Integers  # of each entry, into `asked`
+    rows: Integers  # of each entry, into `stored`
+
+
+def with_features(searcher: Searcher, probes: Reals, ballots: Ballots) -> Iterator[Featured]:
+    """Yield the voters with their features, in parts of bounded size."""
     order, features = np.argsort(ballots.queries, kind="stable"), features_of(searcher)
-    queries, places = ballots.queries[order], ballots.places.pick(order)
-    shares = (ballots.weights * ballots.counts)[order] / ballots.totals[queries]
-    amounts, variances = _pooled(searcher, column, places, None if own is None else own.pick(queries))
-    starts = np.searchsorted(queries, np.arange(len(asked) + 1))
-    cuts = np.flatnonzero(np.diff(starts[:-1] * len(features.names) // _MOST_CELLS)) + 1
-    for first, end in zip([0, *cuts], [*cuts, len(asked)], strict=True):
-        part = slice(starts[first], starts[end])
-        _, firsts, rows = np.unique(places.rows[part], return_index=True, return_inverse=True)
-        stored = features.values(searcher.reader, places.pick(part).pick(firsts))
-        yield Comparables(
-            features,
-            asked[first:end],
-            stored,
-            queries[part] - first,
-            rows,
-            shares[part],
-            amounts[part],
-            variances[part],
-        )
+    width, starts = len(features.names), np.searchsorted(ballots.queries[order], np.arange(len(probes) + 1))
+    cuts = np.flatnonzero(np.diff(starts[:-1] * width // _MOST_CELLS)) + 1
+    for first, end in zip([0, *cuts], [*cuts, len(probes)], strict=True):
+        entries = order[starts[first] : starts[end]]
+        _, firsts, rows = np.unique(ballots.places.rows[entries], return_index=True, return_inverse=True)
+        stored = features.values(searcher.reader, ballots.places.pick(entries[firsts]))
+        yield Featured(probes[first:end, :width], stored, entries, ballots.queries[entries] - first, rows)
+
+
+def gather(
+    searcher: Searcher, column: Amounts, probes: Reals, ballots: Ballots, own: Places | None
+) -> Iterator[Comparables]:
+    """Yield the voters of consecutive queries with their amounts. `own` rows were left out of the search."""
+    left_out, shares = None if own is None else own.pick(ballots.queries), ballots.shares
+    amounts, variances = _pooled(searcher, column, ballots.places, left_out)
+    for asked, stored, entries, queries, rows in with_features(searcher, probes, ballots):
+        numbers = shares[entries], amounts[entries], variances[entries]
+        yield Comparables(features_of(searcher), asked, stored, queries, rows, *numbers)
 
 
 def _pooled(searcher: Searcher, column: Amounts, places: Places, own: Places | None) -> tuple[Reals, Reals]:

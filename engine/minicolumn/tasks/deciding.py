@@ -19,6 +19,7 @@ from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.blending import Blender
 from minicolumn.tasks.class_sizes import ClassSizes, LabelCounts
 from minicolumn.tasks.levels import Levels
+from minicolumn.tasks.refining import refined
 from minicolumn.tasks.tally import Ballots, Electorate, Tally, count_ballots
 
 Voters = int | Literal["top"]
@@ -79,6 +80,7 @@ class Election:
     only_top: bool = False  # the paper's rule: just the rows tied for the most votes take part
     min_votes: float = 0
     blender: Blender | None = None  # which takes the place of `vote_by`
+    is_refined: bool = False  # so does this, for probabilities
 
     @classmethod
     def of(cls, searcher: Searcher, voting: Voting) -> "Election":
@@ -127,7 +129,9 @@ class Election:
         reader, measure, levels = self.searcher.reader, self.searcher.measure, Levels.of(self.searcher.reader)
         electorate = Electorate(measure, neighbours.at_most(self.voters))
         labels = reader.texts(electorate.places, reader.schema.roles.label or "")
-        if self.blender is None:
+        if self.is_refined:
+            ballots = refined(self.searcher, cast(Reals, probes), electorate, labels)
+        elif self.blender is None:
             ballots = electorate.ballots(self.vote_by)
         else:
             ballots, labels = self.blender.ballots(self.searcher, cast(Reals, probes), electorate, labels)

@@ -164,8 +164,7 @@ class Estimator:
 
     def comparables(self, probes: Reals, neighbours: Neighbours, own: Places | None) -> Iterator[Comparables]:
         """Yield the voters of consecutive probes, from neighbours that include their ties."""
-        asked = probes[:, : len(features_of(self.searcher).names)]
-        return gather(self.searcher, self.column, asked, self.ballots(neighbours), own)
+        return gather(self.searcher, self.column, probes, self.ballots(neighbours), own)
 
     def ballots(self, neighbours: Neighbours) -> Ballots:
         return Electorate(self.searcher.measure, neighbours.at_most(self.voters)).ballots(self.vote_by)

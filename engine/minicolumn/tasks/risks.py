@@ -119,7 +119,12 @@ def widened(election: Election, voting: Voting) -> Election:
         math.ceil(_VOTERS_BY_ROOT * math.sqrt(election.searcher.reader.row_count or 1)), _MOST_VOTERS
     )
     voters = enough if voting.voters is None else election.voters
-    return replace(election, voters=voters, vote_by=voting.vote_by or "sqrt_rank")
+    is_refined = (
+        voting.vote_by is None
+        and election.searcher.measure.has_distance
+        and bool(election.searcher.reader.segments)
+    )
+    return replace(election, voters=voters, vote_by=voting.vote_by or "sqrt_rank", is_refined=is_refined)
 
 
 def find_class(classes: pa.Array, label: object) -> str:

@@ -34,6 +34,11 @@ class Ballots:
     places: Places
     totals: Reals  # for each query, the weight of all its voters
 
+    @property
+    def shares(self) -> Reals:
+        """Each entry's share of its query's weight."""
+        return np.asarray(self.weights * self.counts / self.totals[self.queries])
+
 
 @dataclass
 class Tally:

@@ -41,6 +41,13 @@ def slopes(
     return found
 
 
+def tilts(gaps: Reals, queries: Integers, shares: Reals, count: int, ridge: float) -> Reals:
+    """Give the part of its share that each voter gains if the trend is followed, whatever the amounts are."""
+    found, starts = np.empty(len(queries)), np.searchsorted(queries, np.arange(count + 1))
+    _tilt(gaps, starts, shares, ridge, np.empty((5, gaps.shape[1])), found)
+    return found
+
+
 @kernel
 def _gaps(
     asked: Reals,
@@ -73,38 +80,63 @@ def _fit(
     scratch: Reals,
     found: Reals,
 ) -> None:
-    centre, residual, direction, image = scratch[0], scratch[1], scratch[2], scratch[3]
+    centre, residual = scratch[0], scratch[1]
     for query in range(len(found)):
         if not 0 < scatter[query] < math.inf:
             continue
-        first, end, slopes, mean = starts[query], starts[query + 1], found[query], 0.0
+        first, end, slopes = starts[query], starts[query + 1], found[query]
+        mean = _dot(shares[first:end], amounts[first:end])
+        _begin(gaps[first:end], shares[first:end], scratch)
         for entry in range(first, end):
-            mean += shares[entry] * amounts[entry]
-        for feature in range(len(slopes)):
-            centre[feature] = residual[feature] = direction[feature] = 0.0
-        for entry in range(first, end):
-            _add(centre, shares[entry], gaps[entry])
             _add(residual, shares[entry] * (amounts[entry] - mean) / scatter[query], gaps[entry])
-
-        left = earlier = _dot(residual, residual)
-        enough = _TOLERANCE * left + 1e-24
-        for _ in range(2 * len(slopes) + 8):
-            if left <= enough:
-                break
-            for feature in range(len(slopes)):
-                direction[feature] = residual[feature] + left / earlier * direction[feature]
-                image[feature] = ridge * direction[feature]
-            middle = _dot(centre, direction)
-            for entry in range(first, end):
-                _add(image, shares[entry] * (_dot(gaps[entry], direction) - middle), gaps[entry])
-            step = left / _dot(direction, image)
-            _add(slopes, step, direction)
-            _add(residual, -step, image)
-            earlier, left = left, _dot(residual, residual)
-
+        _solve(gaps[first:end], shares[first:end], ridge, scratch, slopes)
         factor = scatter[query] / max(abs(_dot(centre, slopes)) / _FARTHEST, 1.0)
         for feature in range(len(slopes)):
             slopes[feature] *= factor
+
+
+@kernel
+def _tilt(gaps: Reals, starts: Integers, shares: Reals, ridge: float, scratch: Reals, found: Reals) -> None:
+    centre, residual, solution = scratch[0], scratch[1], scratch[4]
+    for query in range(len(starts) - 1):
+        first, end = starts[query], starts[query + 1]
+        _begin(gaps[first:end], shares[first:end], scratch)
+        _add(residual, 1.0, centre)
+        _solve(gaps[first:end], shares[first:end], ridge, scratch, solution)
+        middle = _dot(centre, solution)
+        for entry in range(first, end):
+            found[entry] = middle - _dot(gaps[entry], solution)
+
+
+@helper
+def _begin(gaps: Reals, shares: Reals, scratch: Reals) -> None:
+    """Clear the scratch, and put the voters' mean gap in its first row."""
+    for row in range(len(scratch)):
+        for feature in range(scratch.shape[1]):
+            scratch[row, feature] = 0.0
+    for entry in range(len(shares)):
+        _add(scratch[0], shares[entry], gaps[entry])
+
+
+@helper
+def _solve(gaps: Reals, shares: Reals, ridge: float, scratch: Reals, solution: Reals) -> None:
+    """Add to `solution` the vector that the gaps' covariance plus the ridge turns into the scratch's second row."""
+    centre, residual, direction, image = scratch[0], scratch[1], scratch[2], scratch[3]
+    left = earlier = _dot(residual, residual)
+    enough = _TOLERANCE * left + 1e-24
+    for _ in range(2 * len(solution) + 8):
+        if left <= enough:
+            break
+        for feature in range(len(solution)):
+            direction[feature] = residual[feature] + left / earlier * direction[feature]
+            image[feature] = ridge * direction[feature]
+        middle = _dot(centre, direction)
+        for entry in range(len(shares)):
+            _add(image, shares[entry] * (_dot(gaps[entry], direction) - middle), gaps[entry])
+        step = left / _dot(direction, image)
+        _add(solution, step, direction)
+        _add(residual, -step, image)
+        earlier, left = left, _dot(residual, residual)
 
 
 @helper

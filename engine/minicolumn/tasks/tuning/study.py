@@ -16,7 +16,7 @@ from minicolumn.tasks.holdout import Held, Holding, Holdout
 
 _GROUP_FOLDS = 9  # each is a search with its own filter
 _FEWEST_ROWS, _MOST_ROWS = 1000, 8000
-_WORK = 5e10  # tested rows times stored cells
+_WORK = 1e11  # tested rows times stored cells
 _SMALL = 1000  # rows, below which a third of them is too much to withhold
 _BATCH_ROWS = 2048
 

@@ -26,7 +26,7 @@ _BATCH, _STEPS, _RATE = 256, 60, 0.15
 _WIDEST_GAP = 8.0  # in spreads
 _PRIOR = 2.0  # pulls the logarithms back to their start, as strongly as so many rows would
 _FLOOR = 0.05  # under a row's likelihood, so that hopeless rows do not steer
-_TYPICAL_VOTES = 6  # higher is finer, but a search takes longer with the sum of the weights
+_TYPICAL_VOTES = 12  # near the highest weight, so that rounding leaves light features a part
 _MOST_TIES = 8  # rows that a query may expect to become indistinguishable from
 
 
