@@ -29,7 +29,17 @@ def run_session(text):
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "tutorial.md", "searching.md", "classifying.md", "cleaning.md", "neighbours.md"]
+    "page",
+    [
+        "../README.md",
+        "tutorial.md",
+        "searching.md",
+        "classifying.md",
+        "numbers.md",
+        "risks.md",
+        "cleaning.md",
+        "neighbours.md",
+    ],
 )
 def test_the_page_runs_as_shown(page, tmp_path, monkeypatch):
     (tmp_path / "docs").mkdir()
