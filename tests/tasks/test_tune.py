@@ -57,8 +57,8 @@ def test_noise_keeps_the_plain_defaults(lite):
         gains.append(tuning.tuned_accuracy - tuning.plain_accuracy)
         adopted += tuning.improved
         assert tuning.improved or (tuning.radius, tuning.voters, set(tuning.weights.values())) == (1, 15, {1})
-    assert adopted <= 2
-    assert abs(np.mean(gains)) < 0.06
+    assert adopted <= 1
+    assert abs(np.mean(gains)) < 0.05
 
 
 @pytest.mark.parametrize("measure", ["votes", "l1", "l2"])

@@ -98,9 +98,7 @@ class Tuner:
         gain, error = self._gain(tuned, plain)
         over_blind, blind_error = self._gain(tuned, trials.blind())
         # Where the features plainly tell something, any gain is likelier to be real than not.
-        improved = gain > _STANDARD_ERRORS * error or (
-            gain > 0 and over_blind > _STANDARD_ERRORS * blind_error
-        )
+        improved = gain > 0 and over_blind > _STANDARD_ERRORS * blind_error
         if improved:
             way, recipe, outcome = self._best(np.ones(len(study.tested), bool))
             defaults = trials.finished(self._defaults(way, None), recipe, outcome)
