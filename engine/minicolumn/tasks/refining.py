@@ -42,5 +42,5 @@ def refined(searcher: Searcher, probes: Reals, electorate: Electorate, labels: p
         wide,
         groups=wide.groups * len(classes) + codes,  # a group's ballots have one weight
         weights=weights / wide.counts,
-        totals=np.bincount(queries, weights, electorate.query_count),
+        totals=np.bincount(queries, weights, electorate.query_count).astype(np.float64),
     )
