@@ -67,6 +67,7 @@ from minicolumn.vectors.kernels.layout import (
 
 UNITS = 32_000  # from what all rows pay up to the reference distance
 _HEADROOM = 4.0  # how many times its expected share of the units a block's byte can hold
+_FAR_BEYOND = 8.0  # times the reference, as the expected cost of a row
 _MARGIN = 1 + 1e-9  # far more than the rounding of float64 can add to a bound
 _SMALLEST, _LARGEST = 1e-290, 1e300  # keep a reference distance, and factors on gaps, finite
 _NEAR = 0.7  # how many deviations of each feature away a good row is, at a guess
@@ -239,8 +240,11 @@ def fill_distances(job: Job, pair: Pair, reference: float) -> None:
         end, share = least(first + BLOCK, count), 0.0
         for place in range(first, end):
             share += expected[order[place]]
-        # Finer costs lose less by rounding, but their byte is full sooner.
-        share = (share / whole + BLOCK / count) * (_HEADROOM / 2)
+        # Finer costs lose less by rounding, but their byte is full sooner. Where most rows are far beyond the
+        # reference, the near ones differ in few features, so any one block must be able to rule a row out.
+        share = (
+            (share / whole + BLOCK / count) * (_HEADROOM / 2) if whole < _FAR_BEYOND and share < 1 else 1.0
+        )
         multiplier = int((share if share < 1 else 1.0) * (UNITS / 250)) + 1
         step_at(table.steps + STEP_BYTES * first).multiplier = multiplier
         for place in range(first, end):
