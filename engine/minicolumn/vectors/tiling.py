@@ -12,7 +12,9 @@ from minicolumn.vectors.ruler import FAR, TIE_BREAK, Ruler, Singles
 
 _SPREAD_SAMPLE = 512
 _FEWEST, _MOST = 9, 81  # rows that decide a split
-_BLEND = 32  # features that a slanted split goes by
+_SPARE_BITS = 2**29 - 1  # of a float64 that holds a float32
+_SLANTED_FEATURES, _SLANTED_ROWS = 64, 256  # with fewer of either, a slanted split costs more than it gains
+_BLEND = 24  # features that a slanted split goes by
 _BLEND_GAIN = 3  # how much more it must separate than one feature does, since it loosens the boxes
 
 
@@ -30,12 +32,14 @@ def strip_order(columns: Reals, is_text: Flags, rows: Integers) -> Integers:
     while size > STRIP:
         nodes = order[: -(-count // size) * size].reshape(-1, size)
         keys = _keys(cells, ruler.caps, nodes, np.minimum(count - size * np.arange(len(nodes)), size))
-        keys.ravel()[count:] = np.inf
-        size //= 2
-        places = np.argpartition(keys, size, axis=1)
-        if count < keys.size:
-            places[-1] = np.argsort(keys[-1])
-        nodes[:] = np.take_along_axis(nodes, places, axis=1)
+        keys.ravel()[count:] = np.finfo(np.float32).max
+        # A row's number rides in the spare bits of its key, since partitioning values is quicker than indices.
+        size, tagged = size // 2, keys.astype(np.float64)
+        np.bitwise_or(tagged.view(np.int64), nodes, out=tagged.view(np.int64))
+        tagged.partition(size, axis=1)
+        if count < tagged.size:
+            tagged[-1].sort()
+        np.bitwise_and(tagged.view(np.int64), _SPARE_BITS, out=nodes)
     return order[:count]
 
 
@@ -48,9 +52,11 @@ def _keys(cells: Singles, caps: Singles, nodes: Integers, sizes: Integers) -> Si
     np.clip(gaps, -caps[:, None, None], caps[:, None, None], out=gaps)
     scores = np.abs(gaps).sum(axis=1)
     best = scores.argmax(axis=0)
-    scores[best, np.arange(len(nodes))] = -1
-    keys = _gathered(cells, best, nodes) + TIE_BREAK * _gathered(cells, scores.argmax(axis=0), nodes)
-    if len(cells) > _BLEND:
+    keys, numbers = _gathered(cells, best, nodes), np.arange(len(nodes))
+    if len(tied := np.flatnonzero(np.count_nonzero(gaps[best, :, numbers] == 0, axis=1) > 1 + taken // 9)):
+        scores[best, numbers] = -1
+        keys[tied] += TIE_BREAK * _gathered(cells, scores[:, tied].argmax(axis=0), nodes[tied])
+    if len(cells) > _SLANTED_FEATURES and nodes.shape[1] >= _SLANTED_ROWS:
         _slant(keys, cells, nodes, gaps, best)
     return keys
 
