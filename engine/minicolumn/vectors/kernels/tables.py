@@ -68,6 +68,9 @@ from minicolumn.vectors.kernels.layout import (
 UNITS = 32_000  # from what all rows pay up to the reference distance
 _HEADROOM = 4.0  # how many times its expected share of the units a block's byte can hold
 _FAR_BEYOND = 8.0  # times the reference, as the expected cost of a row
+_ALL_CODES = (
+    -1 if TABLE_BYTES == 64 else 2**TABLE_BYTES - 1
+)  # a vector must spill only zeros on the next table
 _MARGIN = 1 + 1e-9  # far more than the rounding of float64 can add to a bound
 _SMALLEST, _LARGEST = 1e-290, 1e300  # keep a reference distance, and factors on gaps, finite
 _NEAR = 0.7  # how many deviations of each feature away a good row is, at a guess
@@ -140,7 +143,8 @@ def fill_misses(job: Job, pair: Pair) -> None:
             1,
         )
         store_octets(
-            table.costs + TABLE_BYTES * place, octets_where(~((1 << end) - (1 << first)), step.ceiling)
+            table.costs + TABLE_BYTES * place,
+            octets_where(_ALL_CODES & ~((1 << end) - (1 << first)), step.ceiling),
         )
 
 
