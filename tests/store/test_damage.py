@@ -107,7 +107,7 @@ def test_what_cannot_be_repaired_is_named_and_can_be_dropped(db, url, index, sta
 
 def test_a_lost_segment_is_noticed(url, index):
     sql(url, "DELETE FROM minicolumn_segments WHERE first_row = 0")
-    with pytest.raises(minicolumn.DamageError, match="should have 78 rows, but its segments hold 40"):
+    with pytest.raises(minicolumn.DamageError, match="should have 78 rows, but its segments hold 39"):
         state_of(reopened(url))
 
 

@@ -89,6 +89,8 @@ def test_a_reader_that_idles_too_long_is_told_why(filled):
 
 
 def test_hidden_rows_pass_neither_for_an_empty_index_nor_for_damage(postgres, filled):
+    with minicolumn.connect(filled) as db:
+        db.index().add(random_rows(20_000))  # a small index is searched without its postings
     postgres.execute(f"CREATE ROLE tenant LOGIN PASSWORD '{postgres.password}'")
     sql(filled, "GRANT ALL ON ALL TABLES IN SCHEMA public TO tenant")
     for table in ("version", "indexes", "segments", "postings", "blocks"):
