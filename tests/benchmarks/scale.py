@@ -38,6 +38,8 @@ def large(data, folder):
         seconds, peak = suite.cli("ingest", database, path, "--label", "activity")
         per_row, size = (seconds - start_up) / count * 1e6, os.path.getsize(database) / 1e6
         print(f"{count:,} rows: {per_row:.2f} µs a row, peak {peak:,.0f} MB, database {size:,.0f} MB")
+    seconds, peak = suite.cli("compact", database)
+    print(f"compact: {seconds:.0f} s, peak {peak:,.0f} MB", flush=True)
     np.save(folder / "queries.npy", suite.load("daily_sports", data).queries[:20_000].to_numpy())
     lines = []
     for budget in ("16GB", "1GB"):
