@@ -1,5 +1,7 @@
 """Opening databases, and the indexes in them."""
 
+import subprocess
+import sys
 import traceback
 
 import pytest
@@ -120,3 +122,12 @@ def test_arguments_of_the_wrong_type(lite):
         with pytest.raises(minicolumn.Error):
             call(None)
     assert list(lite) == ["default"]
+
+
+def test_a_script_called_arff_can_read_arff(tmp_path):
+    (tmp_path / "t.arff").write_text("@relation t\n@attribute x numeric\n@data\n1\n2\n")
+    script = (
+        "import minicolumn\nprint(minicolumn.connect(':memory:').create_vectors().ingest('t.arff')[0].rows)"
+    )
+    (tmp_path / "arff.py").write_text(script)
+    assert subprocess.check_output([sys.executable, "arff.py"], cwd=tmp_path, text=True) == "2\n"

@@ -4,9 +4,11 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.machinery import PathFinder
+from importlib.metadata import distribution
+from importlib.util import module_from_spec
 from itertools import chain
 
-import arff
 import pyarrow as pa
 
 from minicolumn.errors import InputError
@@ -20,6 +22,12 @@ from minicolumn.formats.encoding import is_undecoded, to_utf8
 from minicolumn.formats.streams import GIVE_ENCODING, HEAD_BYTES, Stream
 from minicolumn.limits import MOST_LINE_BYTES
 from minicolumn.read_options import ReadOptions
+
+# liac-arff is loaded from its own folder, because another package, or the user's script, may also be called `arff`.
+_SPEC = PathFinder.find_spec("arff", [str(distribution("liac-arff").locate_file(""))])
+assert _SPEC is not None and _SPEC.loader is not None
+arff = module_from_spec(_SPEC)
+_SPEC.loader.exec_module(arff)
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*\}|\w+).*""", re.IGNORECASE)
 # The library would cut the fraction off an integer and round a long one, and it has no dates. So these are
