@@ -11,6 +11,7 @@ import click
 import minicolumn
 import minicolumn.sklearn
 from minicolumn.row_index import RowIndex
+from minicolumn_cli import hints
 from minicolumn_cli.main import cli
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -59,12 +60,10 @@ def in_words(items):
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def commands(group=cli, prefix="minicolumn"):
-    for name, command in group.commands.items():
-        if isinstance(command, click.Group):
-            yield from commands(command, f"{prefix} {name}")
-        else:
-            yield f"{prefix} {name}", command
+def commands():
+    for name, command in hints.commands(click.Context(cli)).items():
+        if not isinstance(command, click.Group):
+            yield f"minicolumn {name}", command
 
 
 def flags_as_code(text):
@@ -97,7 +96,7 @@ def command_text(name, command, shared):
 def command_page():
     named, shared, overview = dict(commands()), {}, []
     for task, members in cli.tasks.items():
-        names = [name for name in named if name.split()[1] in [member.name for member in members]]
+        names = [name for name in named if name.split()[1] in members]
         for place, name in enumerate(names):
             short = name.removeprefix("minicolumn ")
             overview.append(

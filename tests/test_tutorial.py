@@ -14,7 +14,7 @@ from minicolumn_cli.main import cli
 
 DOCS = Path(__file__).parents[1] / "docs"
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(console|pycon|csv)\n(.*?)^```", re.S | re.M)
-AS_ON_A_TERMINAL = {name: {"style": "table"} for name in cli.commands}
+AS_ON_A_TERMINAL = {name: {"style": "table"} for name in cli.list_commands(None)}
 
 
 def run_session(text):

@@ -17,11 +17,17 @@ Rows = str | dict[str, str | None]  # a path, "-", or one row
 
 
 def rows_argument(required: bool) -> Decorator:
-    """Add the argument, below `options.database`. The command gets `rows`, which is None if it is left out."""
+    """Add the argument, below `options.database`. The command gets `rows`, which is None if it is left out.
+
+    A command that has --like takes either that or the argument.
+    """
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(db: "minicolumn.Database", name: str | None, rows: tuple[str, ...], **others: Any) -> None:
+            if "like" in others:
+                options.require_one("FILE, COL=VALUE or --like ID", bool(rows), bool(others["like"]))
+            options.refuse_reading_without(rows or None)
             command(db=db, name=name, rows=_rows(rows, db, name), **others)
 
         metavar = "FILE | COL=VALUE..." if required else "[FILE | COL=VALUE...]"

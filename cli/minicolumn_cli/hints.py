@@ -17,7 +17,7 @@ def worded(*parts: str | Option | Call) -> str:
     context, message = click.get_current_context(), ""
     for part in parts:
         if isinstance(part, Option):
-            message += shlex.join(_words(part, context.command))
+            message += shlex.join(_words(part, context.command, context))
         elif isinstance(part, Call):
             has_own_line = re.search(r"\n *$", message)
             message += _command_line(part, context) if has_own_line else f"`{_command_line(part, context)}`"
@@ -27,14 +27,16 @@ def worded(*parts: str | Option | Call) -> str:
 
 
 def _command_line(call: Call, context: click.Context) -> str:
-    command = _commands().get(call.method)
+    command = commands(context).get(call.method)
     if command is None:
         return str(call).strip("`")
     options = {"name": Option("name", context.params.get("name"))} if context.params.get("name") else {}
     options |= {option.name: option for option in call.options}
     words = ["minicolumn", *call.method.split(), without_passwords(context.params.get("address", "DB"))]
     words += call.arguments or _placeholders(command)
-    return shlex.join(words + [word for option in options.values() for word in _words(option, command)])
+    return shlex.join(
+        words + [word for option in options.values() for word in _words(option, command, context)]
+    )
 
 
 def _placeholders(command: click.Command) -> list[str]:
@@ -43,9 +45,9 @@ def _placeholders(command: click.Command) -> list[str]:
     return [_name(argument) for argument in arguments[1:]]
 
 
-def _words(option: Option, command: click.Command) -> list[str]:
+def _words(option: Option, command: click.Command, context: click.Context) -> list[str]:
     # Advice may be about another command, as when a query says how to ingest.
-    parameters = (parameter for each in (command, *_commands().values()) for parameter in each.params)
+    parameters = (parameter for each in (command, *commands(context).values()) for parameter in each.params)
     flag = next((parameter for parameter in parameters if parameter.name == option.name), None)
     if isinstance(flag, click.Argument):
         return list(_values(option.value)) or [_name(flag)]
@@ -64,15 +66,17 @@ def _values(value: object) -> Iterator[str]:
         yield from map(str, value if isinstance(value, tuple | list) else [value])
 
 
-def _commands() -> dict[str, click.Command]:
-    """Give each command under the words that name it, such as "mac learn"."""
+def commands(context: click.Context) -> dict[str, click.Command]:
+    """Give each command of the program under the words that name it, such as "mac learn"."""
 
-    def within(command: click.Command, words: str) -> Iterator[tuple[str, click.Command]]:
-        yield words.strip(), command
-        for name, each in command.commands.items() if isinstance(command, click.Group) else ():
-            yield from within(each, f"{words} {name}")
+    def within(group: click.Command, words: str) -> Iterator[tuple[str, click.Command]]:
+        if isinstance(group, click.Group):
+            for name in group.list_commands(context):
+                if (command := group.get_command(context, name)) is not None:
+                    yield words + name, command
+                    yield from within(command, f"{words}{name} ")
 
-    return dict(within(click.get_current_context().find_root().command, ""))
+    return dict(within(context.find_root().command, ""))
 
 
 def _name(argument: click.Argument) -> str:

@@ -20,7 +20,8 @@ def rows_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Vecto
     return index
 
 
-def vectors_index(db: "minicolumn.Database", name: str | None, job: str = "be tuned") -> "minicolumn.Vectors":
+def vectors_index(db: "minicolumn.Database", name: str | None, job: str) -> "minicolumn.Vectors":
+    """Give an index of vectors. `job` says what only such an index can do."""
     index = db.index(name)
     if index.kind != "vectors":
         raise ArgumentError(

@@ -3,35 +3,15 @@
 import click
 
 from minicolumn_cli import startup
-from minicolumn_cli.commands.capacity import capacity
-from minicolumn_cli.commands.check import check
-from minicolumn_cli.commands.classify import classify
-from minicolumn_cli.commands.compact import compact
-from minicolumn_cli.commands.defaults import defaults
-from minicolumn_cli.commands.delete import delete, drop
-from minicolumn_cli.commands.duplicates import duplicates
-from minicolumn_cli.commands.evaluate import evaluate
-from minicolumn_cli.commands.explain import explain
-from minicolumn_cli.commands.export import export, get
-from minicolumn_cli.commands.fill import fill
-from minicolumn_cli.commands.info import info
-from minicolumn_cli.commands.ingest import ingest
-from minicolumn_cli.commands.link import link, unlink
-from minicolumn_cli.commands.mac import mac
-from minicolumn_cli.commands.outliers import outliers
-from minicolumn_cli.commands.predict import predict
-from minicolumn_cli.commands.query import query
-from minicolumn_cli.commands.sync import sync
-from minicolumn_cli.commands.tune import tune
 from minicolumn_cli.running import Program
 
 _TASKS = {
-    "Store rows": [ingest, sync, delete],
-    "Ask": [query, classify, predict, explain, get],
-    "Check and improve the answers": [evaluate, tune, defaults, link, unlink],
-    "Clean a table": [fill, outliers, duplicates],
-    "Learn sequences": [mac],
-    "Look after a database": [info, export, check, compact, drop, capacity],
+    "Store rows": ["ingest", "sync", "delete"],
+    "Ask": ["query", "classify", "predict", "explain", "get"],
+    "Check and improve the answers": ["evaluate", "tune", "defaults", "link", "unlink"],
+    "Clean a table": ["fill", "outliers", "duplicates"],
+    "Learn sequences": ["mac"],
+    "Look after a database": ["info", "export", "check", "compact", "drop", "capacity"],
 }
 
 

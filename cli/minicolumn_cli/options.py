@@ -1,9 +1,9 @@
-"""Arguments and flags that several commands share. Each group hands the command one ready value."""
+"""Arguments and flags that several commands share."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,6 +24,22 @@ File = click.Path(allow_dash=True, readable=False)  # for shell completion; the 
 DATABASE = "Flags for the database"
 SECTIONS: dict[click.Parameter, str] = {}  # where help lists each flag of a shared group
 READING = [field.name for field in fields(minicolumn.ReadOptions)]
+
+
+class Keyword(click.Option):
+    """A flag that stands for the engine's keyword of the same name.
+
+    A command gets it only if it is given, and hands it on. So the engine's default applies, and the engine
+    refuses what does not suit the kind of index.
+    """
+
+
+keyword = partial(click.option, cls=Keyword)
+
+
+def flags(*decorators: Decorator, section: str | None = None) -> Decorator:
+    """Give one decorator that adds several flags."""
+    return partial(stacked, decorators, section=section)
 
 
 def stacked(decorators: Iterable[Decorator], command: Command, section: str | None = None) -> Command:
@@ -47,21 +63,18 @@ def given(*names: str) -> list[str]:
 
 def refuse(*names: str, reason: str) -> None:
     """Refuse flags that would do nothing. `reason` ends the sentence that says so."""
-    if flags := given(*names):
-        raise click.UsageError(f"{' and '.join(flags)} would have no effect {reason}.")
+    if unused := given(*names):
+        raise click.UsageError(f"{' and '.join(unused)} would have no effect {reason}.")
 
 
 def require_one(choices: str, first: bool, second: bool) -> None:
+    """Refuse both of two alternatives, and neither."""
     if first == second:
         raise click.UsageError(f"Give either {choices}.")
 
 
-def require_file_or_like(file: object, like: tuple[str, ...]) -> None:
-    require_one("FILE, COL=VALUE or --like ID", file is not None, bool(like))
-    refuse_reading_without(file)
-
-
 def refuse_reading_without(file: object) -> None:
+    """Refuse the flags for reading if there is no file."""
     if file is None:
         refuse(*READING, "items", reason="with no file to read")
 
@@ -122,6 +135,24 @@ def cluster(address: str | None) -> AbstractContextManager["Client | None"]:
     return nullcontext() if address is None else minicolumn.cluster_client(address)
 
 
+def on_cluster(command: Command) -> Command:
+    """Add --scheduler. The command gets `client`, which is connected while it runs, or None."""
+
+    @wraps(command)
+    def run(client: str | None, **others: Any) -> None:
+        with cluster(client) as workers:
+            command(client=workers, **others)
+
+    return scheduler(run)
+
+
+def k(default: int, meaning: str) -> Decorator:
+    """Add -k, the number of best rows."""
+    return click.option(
+        "-k", type=click.IntRange(1), default=default, metavar="N", help=f"{meaning} Default: {default}."
+    )
+
+
 def _conditions(
     context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
 ) -> tuple[str, ...]:
@@ -134,23 +165,22 @@ def _conditions(
 scheduler = click.option(
     "--scheduler", "client", metavar="ADDRESS", help="Run on the workers of this Dask cluster."
 )
-where = click.option(
+where = keyword(
     "--where",
     multiple=True,
     metavar="COND",
     callback=_conditions,
     help="Use only the stored rows that meet an SQL condition, such as \"age > 40 and city in ('Oslo', 'Rome')\".",
 )
-level = click.option(
+level = keyword(
     "--level",
     type=click.IntRange(1),
-    default=1,
     metavar="N",
     help="Answer with labels (1), with their parents (2), and so on. Default: 1.",
 )
 force = click.option("--force", is_flag=True, help="Go on even if most of the index's rows would be removed.")
-group = click.option("--group", metavar="COL", help="Hold out all rows with the same COL, such as a subject.")
-split_by = click.option(
+group = keyword("--group", metavar="COL", help="Hold out all rows with the same COL, such as a subject.")
+split_by = keyword(
     "--split-by", metavar="COL", help="Test the latest quarter of the rows by COL against the earlier ones."
 )
 output_format = click.option(
@@ -180,7 +210,7 @@ def answers(command: Command) -> Command:
             db.check_table(into, replace=replace)
         command(db=db, name=name, style=style if into is None else Into(db, name, into, replace), **others)
 
-    flags = [
+    outputs = [
         output_format,
         click.option(
             "--into",
@@ -190,47 +220,32 @@ def answers(command: Command) -> Command:
         ),
         click.option("--replace", is_flag=True, help="Let --into replace a table that exists."),
     ]
-    return stacked(flags, run, "Flags for the output")
+    return stacked(outputs, run, "Flags for the output")
 
 
-def roles(command: Command) -> Command:
-    """Add the flags that give columns their roles, apart from --id."""
-
-    @wraps(command)
-    def run(target: str | None, **others: Any) -> None:
-        command(**others, **({} if target is None else {"target": target}))  # sets have no such keyword
-
-    flags = [
-        click.option(
-            "--label",
-            metavar="COL",
-            help='Take the classes from this column. Give its name, its number from 1, or "last".',
-        ),
-        click.option(
-            "--target",
-            metavar="COL",
-            help="Take the numbers to predict from this column, in place of a label.",
-        ),
-        click.option(
-            "--keep",
-            multiple=True,
-            metavar="COL",
-            help="Store and return this column, but do not compare it.",
-        ),
-        click.option("--ignore", multiple=True, metavar="COL", help="Leave this column out."),
-        click.option(
-            "--text",
-            multiple=True,
-            metavar="COL",
-            help="Compare this column as text, even if it looks like numbers.",
-        ),
-        click.option(
-            "--sets", is_flag=True, help="Store each row as a set of numbers or tokens, of any length."
-        ),
-        click.option(
-            "--items",
-            metavar="COL",
-            help="For sets: the column that holds lists, or single items that --id groups.",
-        ),
-    ]
-    return stacked(flags, run)
+roles = flags(
+    keyword(
+        "--label",
+        metavar="COL",
+        help='Take the classes from this column. Give its name, its number from 1, or "last".',
+    ),
+    keyword(
+        "--target", metavar="COL", help="Take the numbers to predict from this column, in place of a label."
+    ),
+    keyword(
+        "--keep", multiple=True, metavar="COL", help="Store and return this column, but do not compare it."
+    ),
+    keyword("--ignore", multiple=True, metavar="COL", help="Leave this column out."),
+    keyword(
+        "--text",
+        multiple=True,
+        metavar="COL",
+        help="Compare this column as text, even if it looks like numbers.",
+    ),
+    click.option("--sets", is_flag=True, help="Store each row as a set of numbers or tokens, of any length."),
+    keyword(
+        "--items",
+        metavar="COL",
+        help="For sets: the column that holds lists, or single items that --id groups.",
+    ),
+)

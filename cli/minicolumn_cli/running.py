@@ -1,6 +1,7 @@
 """How a command line is checked and run, and how a failure reaches the user."""
 
 import copy
+import importlib
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,22 +9,33 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import click
+from click.core import ParameterSource
 
 import minicolumn
 from minicolumn import hide_passwords
 from minicolumn_cli import hints
-from minicolumn_cli.options import DATABASE, SECTIONS
+from minicolumn_cli.options import DATABASE, SECTIONS, Keyword
 from minicolumn_cli.output import say
+
+_SHARED_FILES = {"drop": "delete", "get": "export", "unlink": "link"}  # any other is named after its command
 
 
 class Program(click.Group):
-    """The top command, whose help lists the others by task, and whose usage errors show no password."""
+    """The top command. It imports a command only to use it, lists them by task, and shows no password."""
 
-    def __init__(self, tasks: Mapping[str, Sequence[click.Command]], **settings: Any) -> None:
-        super().__init__(
-            commands=[command for commands in tasks.values() for command in commands], **settings
-        )
+    def __init__(self, tasks: Mapping[str, Sequence[str]], **settings: Any) -> None:
+        super().__init__(**settings)
         self.tasks = tasks
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return [name for names in self.tasks.values() for name in names]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        names = self.list_commands(context)
+        for each in [name] if name in names else names:  # for a typo, click suggests one of those it has
+            module = importlib.import_module(f"minicolumn_cli.commands.{_SHARED_FILES.get(each, each)}")
+            self.add_command(getattr(module, each))
+        return super().get_command(context, name)
 
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         with _hiding_passwords():
@@ -34,11 +46,12 @@ class Program(click.Group):
             return super().invoke(context)
 
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
-        widest = max(map(len, self.commands))
-        for task, commands in self.tasks.items():
+        commands = hints.commands(context)
+        widest = max(map(len, self.list_commands(context)))
+        for task, names in self.tasks.items():
             with formatter.section(task):
                 formatter.write_dl(
-                    [(f"{each.name:{widest}}", each.get_short_help_str(sys.maxsize)) for each in commands]
+                    [(name.ljust(widest), commands[name].get_short_help_str(sys.maxsize)) for name in names]
                 )
 
 
@@ -49,6 +62,9 @@ class Subcommand(click.Command):
         left = super().parse_args(context, list(arguments))
         if not context.resilient_parsing:  # which is for completion
             self._refuse_repeats(context, arguments)
+            for name in [str(flag.name) for flag in self.params if isinstance(flag, Keyword)]:
+                if context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+                    del context.params[name]
         return left
 
     def invoke(self, context: click.Context) -> object:

@@ -14,7 +14,7 @@ from minicolumn.index.handle import IndexHandle, Resources, describe
 from minicolumn.native.threads import Threads
 from minicolumn.progress import Report
 from minicolumn.roles import Names, Roles
-from minicolumn.store import indexes, segments
+from minicolumn.store import indexes
 from minicolumn.store.connection import Store
 from minicolumn.store.indexes import Json
 
@@ -302,9 +302,10 @@ def _is_name(name: object) -> bool:
 
 def _draw_density(handle: IndexHandle, path: str | os.PathLike[str]) -> None:
     from minicolumn.plots.density import draw_connectivity
+    from minicolumn.store.segments import posting_sizes
 
     with handle.reading() as (connection, record):
-        sizes = segments.posting_sizes(connection, record.id)
+        sizes = posting_sizes(connection, record.id)
     connectivity = [record.summary.get(name, 0) for name in "CDFN"]
     draw_connectivity(path, record.name, connectivity, sizes, handle.protected())
 

@@ -87,7 +87,7 @@ def test_a_terminal_shows_the_features_that_fit(stones, monkeypatch, width, fiel
 
 def test_help_lists_each_command_once_under_its_task(shell):
     sections = shell("--help").stdout.partition("Store rows:")[2]
-    assert sorted(re.findall(r"^  (\w+) ", sections, re.MULTILINE)) == sorted(cli.commands)
+    assert sorted(re.findall(r"^  (\w+) ", sections, re.MULTILINE)) == sorted(cli.list_commands(None))
     assert re.search(r"\nAsk:\n  query ", sections)
 
 

@@ -25,6 +25,8 @@ import references
         ("query a.db '' --like a", "Give either FILE, COL=VALUE or --like"),
         ("explain a.db --like a --no-header", "no effect with no file"),
         ("explain a.db --like a --show details --voters 1", "--voters would have no effect"),
+        ("explain a.db --like a --show classes -k 1", "-k would have no effect"),
+        ("query a.db t.csv --radius 2 --within 1", "--radius would have no effect"),
         ("evaluate a.db --missing none", "--missing would have no effect"),
         ("classify a.db t.csv --histograms --level 1", "--level would have no effect"),
         ("classify a.db t.csv --histograms --min-votes 1", "--min-votes would have no effect"),

@@ -18,7 +18,7 @@ PYTHON_SPELLING = re.compile(
 
 
 def worded(command, *parts, **params):
-    with click.Context(cli.commands[command], click.Context(cli)) as context:
+    with click.Context(cli.get_command(root := click.Context(cli), command), root) as context:
         context.params = {"address": "my data.db", "name": None} | params
         return hints.worded(*parts)
 

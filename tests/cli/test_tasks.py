@@ -44,8 +44,8 @@ def test_each_part_equals_the_python_answer(birds):
     assert records(*evaluate) == [evaluation.summary()]
     assert records(*evaluate, "--show", "classes") == evaluation.class_table().to_pylist()
     assert records(*evaluate, "--show", "confusion") == evaluation.confusion_table().to_pylist()
-    explain = ["explain", birds, "--like", 5, "--like", 3, "-k", 2, "--weight", "sex=0"]
-    assert records(*explain) == explanation.to_arrow().to_pylist()
+    explain = ["explain", birds, "--like", 5, "--like", 3, "--weight", "sex=0"]
+    assert records(*explain, "-k", 2) == explanation.to_arrow().to_pylist()
     assert records(*explain, "--show", "classes") == explanation.classes.histograms().to_pylist()
 
 

@@ -1,6 +1,7 @@
 """The command that gives new rows a class."""
 
 from contextlib import closing
+from typing import Any
 
 import click
 
@@ -8,7 +9,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Matching, Voting, matching, voting
+from minicolumn_cli.matching import matching, voting
 from minicolumn_cli.output import Style, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
@@ -25,20 +26,10 @@ from minicolumn_cli.running import Subcommand
 @matching
 @options.where
 @options.answers
-@options.scheduler
+@options.on_cluster
 @reading
 def classify(
-    db: "minicolumn.Database",
-    name: str | None,
-    rows: Rows,
-    voting: Voting,
-    level: int,
-    histograms: bool,
-    matching: Matching,
-    where: tuple[str, ...],
-    style: Style,
-    client: str | None,
-    read: minicolumn.ReadOptions,
+    db: "minicolumn.Database", name: str | None, rows: Rows, histograms: bool, style: Style, **keywords: Any
 ) -> None:
     """Give each row of FILE a class, chosen among its best rows.
 
@@ -50,17 +41,12 @@ def classify(
       minicolumn classify loans.db new.csv --positive bad --threshold 0.3
     """
     if histograms:
-        options.refuse(
-            "level",
-            "min_votes",
-            "positive",
-            "threshold",
-            reason="with --histograms, which lists all scores of all levels",
-        )
-    with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar:
-        batches = rows_index(db, name).classify_batches(
-            rows, level=level, where=where, read=read, progress=bar, client=workers, **voting, **matching
-        )
-        with closing(batches):
-            tables = (classes.histograms() if histograms else classes.to_arrow() for classes in batches)
-            show_tables(tables, style, {"label": UNKNOWN})
+        reason = "with --histograms, which lists all scores of all levels"
+        options.refuse("level", "min_votes", "positive", "threshold", reason=reason)
+    index = rows_index(db, name)
+    with (
+        Bar("queries", beside_results=True) as bar,
+        closing(index.classify_batches(rows, progress=bar, **keywords)) as batches,
+    ):
+        tables = (classes.histograms() if histograms else classes.to_arrow() for classes in batches)
+        show_tables(tables, style, {"label": UNKNOWN})

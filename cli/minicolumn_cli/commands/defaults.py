@@ -1,14 +1,14 @@
 """The command that shows and sets an index's default settings."""
 
 from collections import defaultdict
-from typing import Literal
+from typing import Any
 
 import click
 
 import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import vectors_index
-from minicolumn_cli.matching import by_column
+from minicolumn_cli.matching import MEASURES, by_column
 from minicolumn_cli.output import chosen_style, say, show_records
 from minicolumn_cli.reports import listed, show_fields
 from minicolumn_cli.running import Subcommand
@@ -19,27 +19,22 @@ _MOST_WEIGHTS = 17  # as many as votes can have
 
 @click.command(cls=Subcommand)
 @options.database
-@click.option("--measure", type=click.Choice(["votes", "l1", "l2"]), help="Set how stored rows are ranked.")
-@click.option(
+@options.keyword("--measure", type=MEASURES, help="Set how stored rows are ranked.")
+@options.keyword(
     "--radius", type=float, metavar="X", help="Set within how many spreads a feature gives its vote."
 )
-@click.option(
+@options.keyword(
     "--weight",
     "weights",
     multiple=True,
     metavar="COL=X",
+    callback=by_column,
     help="Set a feature's weight. The other features keep theirs.",
 )
 @click.option("--reset", is_flag=True, help="Go back to the plain defaults first, which undoes tune.")
 @options.output_format
 def defaults(
-    db: "minicolumn.Database",
-    name: str | None,
-    measure: Literal["votes", "l1", "l2"] | None,
-    radius: float | None,
-    weights: tuple[str, ...],
-    reset: bool,
-    style: str | None,
+    db: "minicolumn.Database", name: str | None, reset: bool, style: str | None, **keywords: Any
 ) -> None:
     """Show or set the options that apply where a query gives none.
 
@@ -51,11 +46,9 @@ def defaults(
       minicolumn defaults homes.db --measure l1 --weight area=3 --weight pool=0
       minicolumn defaults homes.db --reset
     """
-    index = vectors_index(db, name)
+    index = vectors_index(db, name, "have defaults")
     before = set(index.defaults()["adjustments"])
-    current = index.defaults(
-        measure=measure, radius=radius, weights=by_column(weights, "--weight") or None, reset=reset
-    )
+    current = index.defaults(reset=reset, **keywords)
     if chosen_style(style) == "table":
         show_defaults(current)
     else:

@@ -1,6 +1,7 @@
 """The commands that take rows or a whole index away."""
 
 import sys
+from typing import Any
 
 import click
 
@@ -22,9 +23,9 @@ def delete(
     db: "minicolumn.Database",
     name: str | None,
     ids: tuple[str, ...],
-    where: tuple[str, ...],
     dry_run: bool,
     all: bool,
+    **keywords: Any,
 ) -> None:
     """Delete rows by their ids, or by a condition.
 
@@ -35,9 +36,9 @@ def delete(
       minicolumn delete forest.db 3 17
       minicolumn delete forest.db --where "Cover_Type = 4" --dry-run
     """
-    options.require_one("ids, or --where or --all", bool(ids), bool(where) or all)
+    options.require_one("ids, or --where or --all", bool(ids), "where" in keywords or all)
     index = rows_index(db, name)
-    count = index.delete(ids or None, where=where, dry_run=dry_run, all=all)
+    count = index.delete(ids or None, dry_run=dry_run, all=all, **keywords)
     say(f"This would delete {count:,} of {counted(len(index))}." if dry_run else f"Deleted {counted(count)}.")
 
 

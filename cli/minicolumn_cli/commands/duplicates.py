@@ -1,11 +1,13 @@
 """The command that finds rows that are stored more than once."""
 
+from typing import Any
+
 import click
 
 import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Matching, cut_offs, matching
+from minicolumn_cli.matching import cut_offs, matching
 from minicolumn_cli.output import Style, counted, say, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.running import Subcommand
@@ -14,23 +16,14 @@ from minicolumn_cli.running import Subcommand
 @click.command(cls=Subcommand)
 @options.database
 @click.option("--groups", is_flag=True, help="List each row with its group, in place of the pairs.")
-@click.option(
-    "-k", type=click.IntRange(1), default=10, metavar="N", help="Most matches of a row. Default: 10."
-)
+@options.k(10, "Pair each row with at most N others.")
 @matching
 @cut_offs
 @options.where
 @options.answers
-@options.scheduler
+@options.on_cluster
 def duplicates(
-    db: "minicolumn.Database",
-    name: str | None,
-    groups: bool,
-    k: int,
-    matching: Matching,
-    where: tuple[str, ...],
-    style: Style,
-    client: str | None,
+    db: "minicolumn.Database", name: str | None, groups: bool, style: Style, **keywords: Any
 ) -> None:
     """List the stored rows that are the same or nearly so.
 
@@ -43,12 +36,12 @@ def duplicates(
       minicolumn duplicates people.db --groups
       minicolumn duplicates people.db --min-votes 5 --within height=1
     """
-    with options.cluster(client) as workers, Bar() as bar:
-        index = rows_index(db, name)
-        found = index.duplicates(k, where=where, progress=bar, client=workers, **matching)
+    index = rows_index(db, name)
+    with Bar() as bar:
+        found = index.duplicates(progress=bar, **keywords)
     show_tables([found.groups() if groups else found.to_arrow()], style)
     say(f"Found {counted(len(found), 'pair')} in {counted(found.group_count, 'group')}.")
-    if index.kind == "sets" or matching.keys() & {"min_votes", "max_distance"}:
+    if index.kind == "sets" or keywords.keys() & {"min_votes", "max_distance"}:
         return
     if found.min_votes is None:
         say(

@@ -9,7 +9,7 @@ import click
 import minicolumn
 from minicolumn_cli import hints, options
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Estimating, Matching, Voting, estimating, matching, voting
+from minicolumn_cli.matching import estimating, matching, voting
 from minicolumn_cli.output import Style, chosen_style, counted, say, show_records, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
@@ -25,12 +25,14 @@ _MOST_COLUMNS = 12  # of a confusion matrix
 @click.argument("rows", metavar="[FILE]", required=False, type=options.File)
 @options.group
 @options.split_by
-@click.option("--sample", type=click.IntRange(1), metavar="N", help="Test only N of the stored rows.")
-@click.option("--plot", metavar="FILE", type=options.File, help="Draw the results: .png, .svg, .pdf.")
+@options.keyword("--sample", type=click.IntRange(1), metavar="N", help="Test only N of the stored rows.")
+@click.option(
+    "--plot", metavar="FILE", type=options.File, help="Draw the results in a .png, .svg or .pdf file."
+)
 @click.option(
     "--show",
     type=click.Choice(["summary", "classes", "confusion", "risks"]),
-    help="One part, in full. Default: all on a terminal, else the summary.",
+    help="Print one part in full. Default: all parts on a terminal, and else the summary.",
 )
 @voting
 @options.level
@@ -43,18 +45,10 @@ def evaluate(
     db: "minicolumn.Database",
     name: str | None,
     rows: str | None,
-    group: str | None,
-    split_by: str | None,
-    sample: int | None,
     plot: str | None,
     show: str | None,
-    voting: Voting,
-    level: int,
-    estimating: Estimating,
-    matching: Matching,
-    where: tuple[str, ...],
     style: Style,
-    read: minicolumn.ReadOptions,
+    **keywords: Any,
 ) -> None:
     """Measure how good the classes or the estimates are.
 
@@ -72,19 +66,7 @@ def evaluate(
     """
     options.refuse_reading_without(rows)
     with Bar() as bar:
-        result = rows_index(db, name).evaluate(
-            rows,
-            group=group,
-            split_by=split_by,
-            sample=sample,
-            level=level,
-            where=where,
-            read=None if rows is None else read,
-            progress=bar,
-            **voting,
-            **estimating,
-            **matching,
-        )
+        result = rows_index(db, name).evaluate(rows, progress=bar, **keywords)
     try:
         if plot is not None:
             result.plot(plot)

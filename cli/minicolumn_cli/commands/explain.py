@@ -10,7 +10,7 @@ from minicolumn import ArgumentError, Option
 from minicolumn_cli import options
 from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Estimating, Matching, Voting, estimating, matching, voting
+from minicolumn_cli.matching import VOTING, estimating, matching, voting
 from minicolumn_cli.output import Style, chosen_style, say, show_tables
 from minicolumn_cli.reading import reading
 from minicolumn_cli.reports import MOST_LINES, UNKNOWN, rounded, show_excerpt, show_heading
@@ -24,12 +24,12 @@ _REST = "(the voters and the class sizes)"
 @click.command(cls=Subcommand)
 @options.database
 @rows_argument(required=False)
-@click.option("-k", type=click.IntRange(1), default=3, metavar="N", help="Rows for each query. Default: 3.")
+@options.k(3, "Show the N best rows of each query.")
 @click.option("--like", multiple=True, metavar="ID", help="Explain this stored row as if it were new.")
 @click.option(
     "--show",
     type=click.Choice(["details", "classes", "evidence", "comparables"]),
-    help="One part, in full. Default: all on a terminal, else details.",
+    help="Print one part in full. Default: all parts on a terminal, and else the details.",
 )
 @voting
 @estimating
@@ -41,15 +41,10 @@ def explain(
     db: "minicolumn.Database",
     name: str | None,
     rows: Rows | None,
-    k: int,
     like: tuple[str, ...],
     show: str | None,
-    voting: Voting,
-    estimating: Estimating,
-    matching: Matching,
-    where: tuple[str, ...],
     style: Style,
-    read: minicolumn.ReadOptions,
+    **keywords: Any,
 ) -> None:
     """Show why each row of FILE gets its best rows and its answer.
 
@@ -61,20 +56,12 @@ def explain(
       minicolumn explain forest.db one_row.csv
       minicolumn explain forest.db --like 17 -k 1
     """
-    options.require_file_or_like(rows, like)
     index = rows_index(db, name)
-    if show == "details" and not (estimating or index.info().get("target")):
-        options.refuse(*voting, reason="with --show details, which leaves the classes out")
-    explanation = index.explain(
-        rows,
-        k,
-        like=like or None,
-        where=where,
-        read=None if like else read,
-        **voting,
-        **estimating,
-        **matching,
-    )
+    if show in ("classes", "evidence"):
+        options.refuse("k", reason=f"with --show {show}, which lists no rows. Use --voters")
+    if show == "details" and not (options.given("target", "adjust") or index.info().get("target")):
+        options.refuse(*VOTING, reason="with --show details, which leaves the classes out")
+    explanation = index.explain(rows, like=like or None, **keywords)
     if show == "classes":
         if explanation.classes is None:
             raise ArgumentError(

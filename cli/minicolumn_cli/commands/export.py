@@ -1,6 +1,7 @@
 """The commands that give stored rows back."""
 
 import sys
+from typing import Any
 
 import click
 
@@ -32,15 +33,13 @@ def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style
 @options.database
 @click.argument("path", metavar="FILE", type=options.File)
 @options.where
-@click.option(
+@options.keyword(
     "--format",
     "file_format",
     type=click.Choice(["parquet", "csv", "jsonl"]),
     help="Write this format. Default: the one that FILE's ending names, or else Parquet.",
 )
-def export(
-    db: "minicolumn.Database", name: str | None, path: str, where: tuple[str, ...], file_format: str | None
-) -> None:
+def export(db: "minicolumn.Database", name: str | None, path: str, **keywords: Any) -> None:
     """Write the stored rows, or a mac's edges, to FILE. Parquet loses nothing.
 
     FILE may be - for standard output. It may not be a database, or a file that the index was read from.
@@ -51,9 +50,7 @@ def export(
     """
     if path == "-" and sys.stdout.isatty():
         raise click.UsageError("Export to a file or a pipe. To look at rows on a terminal, use get.")
+    index = rows_index(db, name) if "where" in keywords else db.index(name)
     with Bar(beside_results=path == "-") as bar:
-        if where:
-            count = rows_index(db, name).export(path, where=where, file_format=file_format, progress=bar)
-        else:
-            count = db.index(name).export(path, file_format=file_format, progress=bar)
+        count = index.export(path, progress=bar, **keywords)
     say(f"Wrote {counted(count)} to {'standard output' if path == '-' else path}.")

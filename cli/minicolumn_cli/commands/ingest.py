@@ -51,7 +51,6 @@ def ingest(
     name: str | None,
     files: tuple[str, ...],
     sets: bool,
-    items: str | None,
     append: bool,
     replace: bool,
     mirror: bool,
@@ -89,19 +88,18 @@ def ingest(
         say_known(paths)
         say(f"The index {record['name']!r} holds {counted(record['rows'])}.\n{_RELOADING}")
         return
-    index = index_to_fill(db, name, sets or items is not None, like=files[0])
-    columns = roles if items is None else roles | {"items": items}
+    index = index_to_fill(db, name, sets or "items" in roles, like=files[0])
     if dry_run:
         for file in set(files[1:]) - {"-"}:
             os.stat(file)  # a real run would fail on a mistyped name too
-        show_records([asdict(column) for column in index.preview(files[0], read=read, **columns)], style)
+        show_records([asdict(column) for column in index.preview(files[0], read=read, **roles)], style)
         if len(files) > 1:
             say(f"These are the columns of {files[0]}. {counted(len(files) - 1, 'other file')} went unread.")
         return
     if mirror:
         with mirroring(db, index) as bar:
             results = index.ingest(
-                files, read=read, mirror=True, force=force, rejects=rejects, progress=bar, **columns
+                files, read=read, mirror=True, force=force, rejects=rejects, progress=bar, **roles
             )
         say_synced(cast("minicolumn.Synced", results[0]), index.name, rejects=rejects)
         return
@@ -117,7 +115,7 @@ def ingest(
             rejects=rejects,
             progress=progress,
             client=workers,
-            **columns,
+            **roles,
         )
     say_ingested(results, rejects)
     say(f"The index {index.name!r} holds {counted(len(index))}.")

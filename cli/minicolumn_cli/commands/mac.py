@@ -23,11 +23,13 @@ if TYPE_CHECKING:
 
 _LINE = 60  # of a recalled sequence on a terminal
 
-items = click.option(
-    "--items", metavar="COL", help="In a table, take the sequences or single events from this column."
-)
-ids = click.option(
-    "--id", metavar="COL", help="Take ids from this column. Events with one id are one sequence."
+_columns = options.flags(
+    click.option(
+        "--items", metavar="COL", help="In a table, take the sequences or single events from this column."
+    ),
+    click.option(
+        "--id", metavar="COL", help="Take ids from this column. Events with one id are one sequence."
+    ),
 )
 
 
@@ -43,8 +45,7 @@ def mac() -> None:
 @mac.command(cls=Subcommand)
 @options.database
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.File)
-@items
-@ids
+@_columns
 @click.option(
     "--wiring",
     type=click.Choice(["paired", "full", "context"]),
@@ -121,20 +122,10 @@ def learn(
 @click.option(
     "--steps", type=click.IntRange(0), metavar="N", help="Recall at most N steps. Default: up to the end."
 )
-@items
-@ids
+@_columns
 @options.answers
 @reading
-def recall(
-    db: "minicolumn.Database",
-    name: str | None,
-    file: str,
-    steps: int | None,
-    items: str | None,
-    id: str | None,
-    style: Style,
-    read: minicolumn.ReadOptions,
-) -> None:
+def recall(db: "minicolumn.Database", name: str | None, file: str, style: Style, **keywords: Any) -> None:
     """Complete each prompt in FILE, which may be -.
 
     `ended` says that the stored sequence ends after what is shown. A prompt that calls up nothing gets
@@ -144,11 +135,10 @@ def recall(
     Example:
       echo "I went down" | minicolumn mac recall plato.db -
     """
+    index = mac_index(db, name)
     with (
         Bar("prompts", beside_results=True) as bar,
-        closing(
-            mac_index(db, name).recall_batches(file, steps, items=items, id=id, read=read, progress=bar)
-        ) as tables,
+        closing(index.recall_batches(file, progress=bar, **keywords)) as tables,
     ):
         if chosen_style(style) != "table":
             show_tables(map(_with_text, tables) if chosen_style(style) == "csv" else tables, style)
@@ -160,19 +150,10 @@ def recall(
 @mac.command(cls=Subcommand)
 @options.database
 @click.argument("file", type=options.File)
-@items
-@ids
+@_columns
 @options.answers
 @reading
-def score(
-    db: "minicolumn.Database",
-    name: str | None,
-    file: str,
-    items: str | None,
-    id: str | None,
-    style: Style,
-    read: minicolumn.ReadOptions,
-) -> None:
+def score(db: "minicolumn.Database", name: str | None, file: str, style: Style, **keywords: Any) -> None:
     """Rate each sequence in FILE from 0 (unfamiliar) to 1 (stored).
 
     `familiarity` is the mean over its frames or tokens, and `lowest` that of the least familiar one.
@@ -181,11 +162,10 @@ def score(
     Example:
       minicolumn mac score logs.db today.csv --id block --items event
     """
+    index = mac_index(db, name)
     with (
         Bar("sequences", beside_results=True) as bar,
-        closing(
-            mac_index(db, name).score_batches(file, items=items, id=id, read=read, progress=bar)
-        ) as tables,
+        closing(index.score_batches(file, progress=bar, **keywords)) as tables,
     ):
         show_tables(tables, style)
 

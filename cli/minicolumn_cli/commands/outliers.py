@@ -1,7 +1,7 @@
 """The command that finds odd rows."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -9,7 +9,7 @@ import minicolumn
 from minicolumn_cli import options
 from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import vectors_index
-from minicolumn_cli.matching import Matching, cut_offs, matching
+from minicolumn_cli.matching import cut_offs, matching
 from minicolumn_cli.output import Style, chosen_style, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
@@ -31,28 +31,22 @@ def _top(text: str) -> int | str:
     type=_top,
     default="50",
     metavar="N|all",
-    help='Rows to list, or "all" in their order. Default: 50.',
+    help="List the N oddest rows, or all rows in their own order. Default: 50.",
 )
-@click.option(
-    "-k", type=click.IntRange(1), default=20, metavar="N", help="Rows to compare with. Default: 20."
-)
+@options.k(20, "Compare each row with its N best rows.")
 @matching
 @cut_offs
 @options.where
 @options.answers
-@options.scheduler
+@options.on_cluster
 @reading
 def outliers(
     db: "minicolumn.Database",
     name: str | None,
     rows: Rows | None,
     top: int | Literal["all"],
-    k: int,
-    matching: Matching,
-    where: tuple[str, ...],
     style: Style,
-    client: str | None,
-    read: minicolumn.ReadOptions,
+    **keywords: Any,
 ) -> None:
     """List the oddest rows of FILE, or of the index, and say why.
 
@@ -64,16 +58,17 @@ def outliers(
       minicolumn outliers diamonds.db --top 20
       minicolumn outliers diamonds.db delivery.csv --top all > scores.csv
     """
-    options.refuse_reading_without(rows)
-    with options.cluster(client) as workers, Bar(beside_results=True) as bar:
-        index = vectors_index(db, name, "find outliers")
-        shared: Matching = matching | {"where": where, "read": read, "progress": bar, "client": workers}
-        if top == "all":
-            with closing(index.outliers_batches(rows, k, **shared)) as batches:
-                show_tables((_records(batch, style) for batch in batches), style)
-            return
-        found = index.outliers(rows, k, top=top, **shared)
-    show_tables([_records(found, style)], style)
+    index = vectors_index(db, name, "find outliers")
+    if top == "all":
+        with (
+            Bar(beside_results=True) as bar,
+            closing(index.outliers_batches(rows, progress=bar, **keywords)) as batches,
+        ):
+            show_tables((_records(batch, style) for batch in batches), style)
+    else:
+        with Bar() as bar:
+            found = index.outliers(rows, top=top, progress=bar, **keywords)
+        show_tables([_records(found, style)], style)
 
 
 def _records(found: "minicolumn.Outliers", style: Style) -> "pa.Table":

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +11,7 @@ import minicolumn
 from minicolumn_cli import options, terminal
 from minicolumn_cli.asking import Rows, rows_argument
 from minicolumn_cli.indexes import rows_index
-from minicolumn_cli.matching import Matching, cut_offs, matching
+from minicolumn_cli.matching import cut_offs, matching
 from minicolumn_cli.output import Style, chosen_style, counted, say, show_records, show_tables
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reading import reading
@@ -27,9 +27,7 @@ _SAMPLE = 200  # records, by which their widths are judged
 @click.command(cls=Subcommand)
 @options.database
 @rows_argument(required=False)
-@click.option(
-    "-k", type=click.IntRange(1), default=10, metavar="N", help="Find N rows for each query. Default: 10."
-)
+@options.k(10, "Find N rows for each query.")
 @click.option("--like", multiple=True, metavar="ID", help="Use the stored row with this id as a query.")
 @click.option(
     "--columns",
@@ -44,21 +42,17 @@ _SAMPLE = 200  # records, by which their widths are judged
 @cut_offs
 @options.where
 @options.answers
-@options.scheduler
+@options.on_cluster
 @reading
 def query(
     db: "minicolumn.Database",
     name: str | None,
     rows: Rows | None,
-    k: int,
     like: tuple[str, ...],
     columns: tuple[str, ...],
     nested: bool,
-    matching: Matching,
-    where: tuple[str, ...],
     style: Style,
-    client: str | None,
-    read: minicolumn.ReadOptions,
+    **keywords: Any,
 ) -> None:
     """Find the stored rows that most resemble each query.
 
@@ -74,21 +68,18 @@ def query(
       minicolumn query forest.db test.csv -k 5 --where "Elevation > 3000"
       minicolumn query forest.db --like 17 --measure l2 --max-distance 0.5
     """
-    options.require_file_or_like(rows, like)
     if nested:
         options.refuse("style", "into", reason="with --nested, which prints JSON")
     index = rows_index(db, name)
     is_fitted = not (columns or nested) and chosen_style(style) == "table" and terminal.width() < sys.maxsize
     features = _features(index, rows) if is_fitted else []
     shown = features[:_MOST_FEATURES] or _named(columns, index)
-    with options.cluster(client) as workers, Bar("queries", beside_results=True) as bar, ExitStack() as stack:
+    with Bar("queries", beside_results=True) as bar, ExitStack() as stack:
         batches: Iterable[minicolumn.Hits]
         if rows is None:
-            batches = [index.query(k=k, like=like, where=where, columns=shown, client=workers, **matching)]
+            batches = [index.query(like=like, columns=shown, **keywords)]
         else:
-            answers = index.query_batches(
-                rows, k, where=where, columns=shown, read=read, progress=bar, client=workers, **matching
-            )
+            answers = index.query_batches(rows, columns=shown, progress=bar, **keywords)
             batches = stack.enter_context(closing(answers))
         if nested:
             for hits in batches:

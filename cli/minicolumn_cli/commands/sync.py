@@ -35,12 +35,11 @@ def sync(
     name: str | None,
     table: str | None,
     sets: bool,
-    items: str | None,
     dry_run: bool,
     decimal: str | None,
     dates: str | None,
     missing: tuple[str, ...],
-    **others: Any,
+    **keywords: Any,
 ) -> None:
     """Make an index equal to a table or view.
 
@@ -53,10 +52,8 @@ def sync(
       minicolumn sync gems.db diamonds --source postgresql://ada@db.example.org/shop
       minicolumn sync gems.db
     """
-    index = index_to_fill(db, name, sets or items is not None)
+    index = index_to_fill(db, name, sets or "items" in keywords)
     read = minicolumn.ReadOptions(decimal=decimal, dates=dates, missing=missing)
-    if items is not None:
-        others["items"] = items
     with mirroring(db, index) as bar:
-        result = index.sync(table, read=read, dry_run=dry_run, progress=bar, **others)
+        result = index.sync(table, read=read, dry_run=dry_run, progress=bar, **keywords)
     say_synced(result, index.name, dry_run=dry_run)

@@ -1,7 +1,7 @@
 """The command that chooses an index's default settings."""
 
 from dataclasses import asdict
-from typing import Literal
+from typing import Any
 
 import click
 
@@ -10,6 +10,7 @@ from minicolumn import Call, Option
 from minicolumn_cli import hints, options
 from minicolumn_cli.commands.defaults import show_defaults
 from minicolumn_cli.indexes import vectors_index
+from minicolumn_cli.matching import MEASURES
 from minicolumn_cli.output import chosen_style, say, show_records
 from minicolumn_cli.progress import Bar
 from minicolumn_cli.reports import rounded, show_fields
@@ -18,33 +19,23 @@ from minicolumn_cli.running import Subcommand
 
 @click.command(cls=Subcommand)
 @options.database
-@click.option(
+@options.keyword(
     "--metric",
     type=click.Choice(["accuracy", "balanced", "auc", "rmse", "mae"]),
-    help="What to improve. Default: accuracy, auc if one of two classes is rare, and rmse for a target.",
+    help="Improve this figure. Default: accuracy, auc if one of two classes is rare, and rmse for a target.",
 )
-@click.option("--measure", type=click.Choice(["votes", "l1", "l2"]), help="Try only this way of ranking.")
-@click.option("--no-adjust", "adjust", flag_value=False, default=True, help="Fit no curves and no blend.")
+@options.keyword("--measure", type=MEASURES, help="Try only this way of ranking.")
+@options.keyword("--no-adjust", "adjust", flag_value=False, help="Fit no curves and no blend.")
 @options.group
 @options.split_by
-@click.option(
-    "--sample", type=click.IntRange(1), metavar="N", help="Rows to try settings on. Default: up to 8,000."
+@options.keyword(
+    "--sample", type=click.IntRange(1), metavar="N", help="Try settings on N rows. Default: up to 8,000."
 )
 @click.option("--dry-run", is_flag=True, help="Report, but save nothing.")
 @options.where
 @options.output_format
 def tune(
-    db: "minicolumn.Database",
-    name: str | None,
-    metric: Literal["accuracy", "balanced", "auc", "rmse", "mae"] | None,
-    measure: Literal["votes", "l1", "l2"] | None,
-    adjust: bool,
-    group: str | None,
-    split_by: str | None,
-    sample: int | None,
-    dry_run: bool,
-    where: tuple[str, ...],
-    style: str | None,
+    db: "minicolumn.Database", name: str | None, dry_run: bool, style: str | None, **keywords: Any
 ) -> None:
     """Fit weights and adjustments, and save them as defaults.
 
@@ -57,17 +48,7 @@ def tune(
       minicolumn tune flights.db --metric auc --split-by date
     """
     with Bar("steps") as bar:
-        result = vectors_index(db, name).tune(
-            metric=metric,
-            measure=measure,
-            adjust=adjust,
-            group=group,
-            split_by=split_by,
-            sample=sample,
-            where=where,
-            save=not dry_run,
-            progress=bar,
-        )
+        result = vectors_index(db, name, "be tuned").tune(save=not dry_run, progress=bar, **keywords)
     if chosen_style(style) == "table":
         _show_tuning(result)
     else:

@@ -12,7 +12,6 @@ import sqlalchemy as sa
 from minicolumn.errors import ArgumentError, Call, NewerFormatError, NotFoundError, Option, StorageError
 from minicolumn.store import forks
 from minicolumn.store.addresses import backend_for
-from minicolumn.store.segments import remove_staged
 from minicolumn.store.tables import REVISIONS, VERSION_TABLE
 from minicolumn.store.watchers import Watchers
 
@@ -93,6 +92,8 @@ class Store:
 
     def vacuum(self) -> None:
         """Erase deleted values from the disk, and give free space back."""
+        from minicolumn.store.segments import remove_staged  # it brings NumPy, which `info` does not need
+
         with self.writing("") as connection:
             remove_staged(connection)
         with self._turn, self._translated():
