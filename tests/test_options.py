@@ -1,5 +1,6 @@
 """No option is accepted and then ignored."""
 
+import inspect
 import os
 
 import pytest
@@ -78,3 +79,21 @@ def test_scores_have_a_column_for_every_class(lite):
         index.classify([[9.0]], where="label = 2"),
     ):
         assert answer.classes.tolist() == [2, 10] and answer.scores.tolist() == [[1, 0]]
+
+
+def test_a_mistyped_keyword_is_named_with_the_right_one(index):
+    for call in (index.query, index.classify_batches, index.fill, index.defaults):
+        with pytest.raises(ArgumentError, match=r"no option weigths=.* Did you mean weights="):
+            call(weigths={"x": 2})
+
+
+@pytest.mark.parametrize("kind", ["vectors", "sets"])
+def test_the_defaults_that_signatures_show_are_the_real_ones(lite, kind):
+    index, rows = lite.open_or_create("t", kind), [[n, n % 5, n % 3] for n in range(30)]
+    index.add(rows, labels=[n % 2 for n in range(30)])
+    calls = {"query": [rows], "classify": [rows], "explain": [rows], "evaluate": [], "duplicates": []}
+    for name, arguments in calls.items():
+        call = inspect.signature(method := getattr(index, name)).bind(*arguments)
+        call.apply_defaults()
+        assert "where" in call.kwargs
+        assert method(*call.args, **call.kwargs).to_arrow() == method(*arguments).to_arrow()

@@ -42,13 +42,13 @@ if TYPE_CHECKING:
     from minicolumn.sets.index import Sets
     from minicolumn.sets.measure import SetHits
     from minicolumn.store.sizes import Sizes
-    from minicolumn.tasks.classes import Classes
-    from minicolumn.tasks.duplicates import Duplicates
-    from minicolumn.tasks.evaluation import Evaluation
-    from minicolumn.tasks.explanation import Explanation
-    from minicolumn.tasks.outliers import Outliers
-    from minicolumn.tasks.predict import Estimates
-    from minicolumn.tasks.testing_numbers import NumberEvaluation
+    from minicolumn.tasks.classifying.classes import Classes
+    from minicolumn.tasks.cleaning.duplicates import Duplicates
+    from minicolumn.tasks.cleaning.outliers import Outliers
+    from minicolumn.tasks.evaluating.evaluation import Evaluation
+    from minicolumn.tasks.evaluating.of_numbers import NumberEvaluation
+    from minicolumn.tasks.explaining.explanation import Explanation
+    from minicolumn.tasks.predicting.predict import Estimates
     from minicolumn.tasks.tuning.report import Tuning
     from minicolumn.vectors.defaults import Feature
     from minicolumn.vectors.index import Vectors
@@ -57,22 +57,22 @@ if TYPE_CHECKING:
 # Imported on first use, so that a program pays for SQLAlchemy, pyarrow and numba only when it needs them.
 _HOMES = {
     "Checked": "index.checked",
-    "Classes": "tasks.classes",
+    "Classes": "tasks.classifying.classes",
     "CodeLists": "mac",
     "Column": "ingest.columns",
     "Connectivity": "index.connectivity",
     "Database": "database",
-    "Duplicates": "tasks.duplicates",
+    "Duplicates": "tasks.cleaning.duplicates",
     "Familiarity": "mac",
-    "Estimates": "tasks.predict",
-    "Evaluation": "tasks.evaluation",
-    "Explanation": "tasks.explanation",
+    "Estimates": "tasks.predicting.predict",
+    "Evaluation": "tasks.evaluating.evaluation",
+    "Explanation": "tasks.explaining.explanation",
     "Feature": "vectors.defaults",
     "Hits": "search.hits",
     "Ingested": "ingest.commits",
     "Mac": "mac",
-    "Outliers": "tasks.outliers",
-    "NumberEvaluation": "tasks.testing_numbers",
+    "Outliers": "tasks.cleaning.outliers",
+    "NumberEvaluation": "tasks.evaluating.of_numbers",
     "Recalled": "mac",
     "Result": "results",
     "SetHits": "sets.measure",

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minicolumn
-from minicolumn.tasks import plain_rows
+from minicolumn.tasks.asking import plain_rows
 
 
 class Pipe:

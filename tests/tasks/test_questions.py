@@ -1,5 +1,7 @@
 """Queries that leave features out or have new text, and the stored cells that come back with hits."""
 
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -126,3 +128,14 @@ def test_new_text_is_told_from_stored_text_in_any_segment(lite):
         for word in [*words, "W39"]:
             index.query({"word": word})
     assert {str(each.message)[-17:] for each in caught} == {" index has 'w39'."}
+
+
+def test_a_query_imports_no_other_task(tmp_path):
+    with minicolumn.connect(tmp_path / "a.db") as db:
+        db.create_vectors("t").add([[1, 2], [3, 4]])
+    program = "import sys, minicolumn; minicolumn.connect('a.db')['t'].query([1, 2]); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    tasks = {name.split(".")[2] for name in done.stdout.split() if name.startswith("minicolumn.tasks.")}
+    assert tasks == {"asking", "find", "options", "request", "rows"}

@@ -7,7 +7,7 @@ from sklearn import metrics
 import estimate_twin
 import minicolumn
 import twin
-from minicolumn.tasks import metrics as own_metrics
+from minicolumn.tasks.evaluating import metrics as own_metrics
 
 
 def loans(seed, count):

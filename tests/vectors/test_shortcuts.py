@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import minicolumn
 import twin
-from minicolumn.tasks.questions import Questions
+from minicolumn.tasks.asking.questions import Questions
 
 numbers = st.sampled_from(
     [

@@ -9,7 +9,7 @@ from minicolumn.index.schema import Schema, require_column
 from minicolumn.search.hits import Found, joined_names
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
-from minicolumn.tasks.questions import Questions
+from minicolumn.tasks.asking.questions import Questions
 
 Columns = str | Sequence[str] | None  # "all", or the names of stored columns
 
@@ -23,7 +23,9 @@ def find(searcher: Searcher, questions: Questions, k: int, hits_type: type[Found
     for probes, named in questions.probes(searcher, searcher.batch_rows(k)):
         parts.append(searcher.nearest(probes, k))
         names.append(named)
-    neighbours = Neighbours.joined(parts).resized(k)
+    neighbours = Neighbours.joined(parts)
+    if neighbours.k < k:  # the index has fewer rows
+        neighbours = neighbours.resized(k)
     return hits_type(searcher.reader, searcher.measure, neighbours, joined_names(names), features)
 
 

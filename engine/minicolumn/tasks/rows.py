@@ -1,7 +1,7 @@
 """Stored rows as users see them: by id or by condition, to get, delete or export."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -11,7 +11,6 @@ import pyarrow as pa
 from minicolumn.arrays import Integers
 from minicolumn.errors import ArgumentError, NotFoundError, Option
 from minicolumn.formats import whole
-from minicolumn.formats.outputs import Protected
 from minicolumn.formats.writing import export_tables
 from minicolumn.index import cells, merging
 from minicolumn.index.carried import arrow_values
@@ -66,16 +65,19 @@ def delete(index: Index, ids: Any, where: Reusable, dry_run: bool, everything: b
 
 
 def export(
-    reader: Reader,
-    tables: Iterable[pa.Table],
+    index: Index,
     path: str | os.PathLike[str],
+    where: Reusable,
     file_format: str | None,
-    protected: Protected,
+    progress: Report | None,
 ) -> int:
-    """Write tables of stored rows, and give the number of rows."""
-    notes = Heritage.left_by(reader.snapshot.record.kind, reader.settings).metadata()
-    given = (as_given(table, reader.schema).replace_schema_metadata(notes) for table in tables)
-    return export_tables(given, path, file_format, protected)
+    """Write the stored rows that meet a condition, and give their number."""
+    protected = index.handle.protected()
+    with index.reader(fresh=True) as reader:  # which leaves the cache to searches
+        notes = Heritage.left_by(reader.snapshot.record.kind, reader.settings).metadata()
+        tables = stored_tables(reader, where, index.cache.budget // 2, progress)
+        given = (as_given(table, reader.schema).replace_schema_metadata(notes) for table in tables)
+        return export_tables(given, path, file_format, protected)
 
 
 def stored_tables(

@@ -18,14 +18,16 @@ from minicolumn.errors import ArgumentError, Option
 from minicolumn.index.places import Places
 from minicolumn.index.reader import Reader
 from minicolumn.index.settings import Defaults, Settings
+from minicolumn.keywords import Options
+from minicolumn.progress import Report
 from minicolumn.search.searcher import Searcher
-from minicolumn.tasks.duplicates import Duplicates, Pairs, copy_pairs, near_pairs
-from minicolumn.tasks.duplicates_originals import Originals
-from minicolumn.tasks.duplicates_suspects import among_suspects
-from minicolumn.tasks.duplicates_threshold import choose_min_votes
-from minicolumn.tasks.outliers_weights import usual_gap_factors
-from minicolumn.tasks.questions import Questions
-from minicolumn.tasks.ruler import Ruler
+from minicolumn.tasks.asking.questions import Questions
+from minicolumn.tasks.cleaning.duplicates import Duplicates, Pairs, copy_pairs, near_pairs
+from minicolumn.tasks.cleaning.duplicates_originals import Originals
+from minicolumn.tasks.cleaning.duplicates_suspects import among_suspects
+from minicolumn.tasks.cleaning.duplicates_threshold import choose_min_votes
+from minicolumn.tasks.cleaning.outliers_weights import usual_gap_factors
+from minicolumn.tasks.cleaning.ruler import Ruler
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.kernels.layout import REACH, SCALE, WEIGHT
 from minicolumn.vectors.matching import Matching
@@ -45,18 +47,20 @@ class Cleaning:
     by_usual_gaps: bool = False  # the weights are still to be fitted to the stored rows
 
     @classmethod
-    def for_fill(cls, matching: Matching) -> "Cleaning":
-        return cls(matching, Defaults(measure="l1"))
+    def for_fill(cls, options: Options) -> "Cleaning":
+        return cls(Matching.of(options), Defaults(measure="l1"))
 
     @classmethod
-    def for_outliers(cls, matching: Matching) -> "Cleaning":
+    def for_outliers(cls, options: Options) -> "Cleaning":
         """Squares make one wrong cell stand out. A call that says what a distance is gets just that."""
+        matching = Matching.of(options)
         is_plain = matching == Matching(weights=matching.weights)
         return cls(matching, Defaults(measure="l2"), by_usual_gaps=is_plain)
 
     @classmethod
-    def for_duplicates(cls, matching: Matching) -> "Cleaning":
+    def for_duplicates(cls, options: Options) -> "Cleaning":
         """Numbers have to be equal for a vote, unless it is the distance that decides."""
+        matching = Matching.of(options)
         if matching.measure in ("l1", "l2") and matching.max_distance is None:
             raise ArgumentError(
                 f"Under the measure {matching.measure} every row is a match. Say how near duplicates are with ",
@@ -86,7 +90,7 @@ class Cleaning:
 
         return ruled
 
-    def duplicates(self, searcher: Searcher, questions: Questions, k: int) -> Duplicates:
+    def duplicates(self, searcher: Searcher, k: int, progress: Report | None) -> Duplicates:
         """Find duplicates by the call's cut-offs. Without any, the table itself shows how many votes it takes."""
         reader, matching, k = searcher.reader, self.matching, require_count(k, "k")
         ruler = self._ruler(reader)
@@ -95,14 +99,14 @@ class Cleaning:
         if min_votes is None and matching.max_distance is None:
             if (min_votes := self._min_votes(searcher, ruler)) is None:
                 return Duplicates(reader, parts[0])
-            stricter = replace(self, matching=replace(matching, min_votes=min_votes))
+            stricter = replace(self, matching=matching._replace(min_votes=min_votes))
             searcher = replace(searcher, measure=stricter.measure(reader))
         if min_votes is not None and ruler.names:
             most_misses = max(int((ruler.weights.sum() - min_votes) // ruler.weights.min()), 0)
             searcher = among_suspects(searcher, self._exact_features(reader, ruler), most_misses)
         farthest = matching.max_distance
         confirm = None if farthest is None else partial(_is_near_in_return, reader, ruler, farthest)
-        parts += near_pairs(searcher, k, questions.progress, confirm)
+        parts += near_pairs(searcher, k, progress, confirm)
         return Duplicates(reader, Pairs.joined(parts), min_votes)
 
     def _fitted(self, searcher: Searcher) -> "Cleaning":

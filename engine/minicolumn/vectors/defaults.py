@@ -79,7 +79,7 @@ def change_defaults(index: Index, given: Matching, reset: bool) -> None:
             if weight != 1
         }
         # What a query would refuse must not become the default of all queries.
-        whole = replace(given, measure=given.measure or old.measure, weights=tuple(weights.items()))
+        whole = given._replace(measure=given.measure or old.measure, weights=tuple(weights.items()))
         measure = measure_name(whole, old)
         make_metric(codec, settings, whole, measure)
         if codec.order and not any(weights.get(name, 1) for name in codec.order):

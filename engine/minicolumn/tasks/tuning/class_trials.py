@@ -12,18 +12,19 @@ from minicolumn.errors import ArgumentError, Option
 from minicolumn.index import cells
 from minicolumn.index.adjustments import Blend
 from minicolumn.index.settings import Defaults, VoteBy
-from minicolumn.tasks import blending, metrics
-from minicolumn.tasks.curves import Curves
-from minicolumn.tasks.deciding import Election, Voting
-from minicolumn.tasks.metrics import Metric
-from minicolumn.tasks.risks import Chances, widened
-from minicolumn.tasks.tally import Electorate
-from minicolumn.tasks.testing_classes import Absences
+from minicolumn.tasks.classifying import blending
+from minicolumn.tasks.classifying.election import Election
+from minicolumn.tasks.classifying.poll import Chances, widened
+from minicolumn.tasks.classifying.tally import Electorate
+from minicolumn.tasks.evaluating import metrics
+from minicolumn.tasks.evaluating.of_classes import Absences
+from minicolumn.tasks.options import Metric, Voting
 from minicolumn.tasks.tuning import curve_fitting, weighting
 from minicolumn.tasks.tuning.blend_fitting import fit_strengths
 from minicolumn.tasks.tuning.curve_fitting import Design, Fitted, Logits
 from minicolumn.tasks.tuning.study import Searched, Study
 from minicolumn.tasks.tuning.trials import FoldDefaults, Outcome, Recipe, Trials
+from minicolumn.tasks.voting.curves import Curves
 
 _PLAIN = Defaults()
 _PLAIN_RECIPE = Recipe(_PLAIN.voters, _PLAIN.vote_by)

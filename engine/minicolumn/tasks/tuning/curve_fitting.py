@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index.adjustments import Curve
-from minicolumn.tasks.blending import softmax
-from minicolumn.tasks.curves import Curves
-from minicolumn.tasks.features import Features
+from minicolumn.tasks.classifying.blending import softmax
+from minicolumn.tasks.voting.curves import Curves
+from minicolumn.tasks.voting.features import Features
 
 MOST_ROWS, MOST_CURVES = 32_768, 192
 _MOST_COLUMNS, _MOST_EFFECTS = 576, 2**14  # the second bounds what an index has to save

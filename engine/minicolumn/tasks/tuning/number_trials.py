@@ -10,14 +10,15 @@ import numpy as np
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index.adjustments import Estimation
 from minicolumn.index.settings import Defaults, VoteBy
-from minicolumn.tasks import error_ranges, metrics
-from minicolumn.tasks.curves import Curves
-from minicolumn.tasks.estimating import Appraisal, Appraiser, Estimator
-from minicolumn.tasks.metrics import Metric
+from minicolumn.tasks.evaluating import metrics
+from minicolumn.tasks.options import Metric
+from minicolumn.tasks.predicting import error_ranges
+from minicolumn.tasks.predicting.estimating import Appraisal, Appraiser, Estimator
 from minicolumn.tasks.tuning import curve_fitting, weighting
 from minicolumn.tasks.tuning.curve_fitting import Design, Fitted, Squares
 from minicolumn.tasks.tuning.study import Study
 from minicolumn.tasks.tuning.trials import CurveKind, FoldDefaults, Outcome, Recipe, Trials
+from minicolumn.tasks.voting.curves import Curves
 
 _PLAIN = Defaults.for_numbers()
 _PLAIN_RECIPE = Recipe(_PLAIN.voters, _PLAIN.vote_by, ridge=Estimation().ridge)

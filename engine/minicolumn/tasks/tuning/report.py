@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from minicolumn.index.settings import MeasureName, VoteBy
 from minicolumn.results import Result, counted
-from minicolumn.tasks.metrics import Metric
+from minicolumn.tasks.options import Metric
 
 
 @dataclass(frozen=True, repr=False)

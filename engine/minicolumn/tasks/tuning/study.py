@@ -11,8 +11,9 @@ from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.index.settings import Defaults
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
-from minicolumn.tasks.features import features_of
-from minicolumn.tasks.holdout import Held, Holding, Holdout
+from minicolumn.tasks.evaluating.holdout import Held, Holdout
+from minicolumn.tasks.options import Holding
+from minicolumn.tasks.voting.features import features_of
 
 _GROUP_FOLDS = 9  # each is a search with its own filter
 _FEWEST_ROWS, _MOST_ROWS = 1000, 8000

@@ -9,7 +9,7 @@ import numpy as np
 
 from minicolumn.arrays import Flags, Reals
 from minicolumn.index.settings import Defaults, VoteBy
-from minicolumn.tasks.metrics import Metric
+from minicolumn.tasks.options import Metric
 from minicolumn.tasks.tuning.study import Study
 
 CurveKind = Literal["sums", "ratios"]

@@ -14,13 +14,11 @@ from minicolumn.errors import ArgumentError, Option
 from minicolumn.index.settings import Defaults, MeasureName
 from minicolumn.progress import Progress, Report
 from minicolumn.search.searcher import Searcher
-from minicolumn.tasks import metrics
-from minicolumn.tasks.copies import Copies
-from minicolumn.tasks.deciding import Election, Voting
-from minicolumn.tasks.estimating import Estimating, Estimator
-from minicolumn.tasks.holdout import Holding
-from minicolumn.tasks.metrics import Metric
-from minicolumn.tasks.questions import Questions
+from minicolumn.tasks.classifying.election import Election
+from minicolumn.tasks.evaluating import metrics
+from minicolumn.tasks.evaluating.copies import Copies
+from minicolumn.tasks.options import Estimating, Holding, Metric, Voting
+from minicolumn.tasks.predicting.estimating import Estimator
 from minicolumn.tasks.tuning import weighting
 from minicolumn.tasks.tuning.class_trials import ClassTrials
 from minicolumn.tasks.tuning.number_trials import NumberTrials
@@ -50,7 +48,7 @@ class Way(NamedTuple):
     radius: float = Defaults().radius
 
 
-def tune(searcher: Searcher, questions: Questions, holding: Holding, aim: Aim) -> tuple[Tuning, Defaults]:
+def tune(searcher: Searcher, holding: Holding, aim: Aim, progress: Report | None) -> tuple[Tuning, Defaults]:
     """Tune on the rows with an answer that a searcher can find. Give the report, and the defaults to save."""
     has_target = searcher.reader.schema.roles.target is not None
     allowed = metrics.OF_NUMBERS if has_target else metrics.OF_CLASSES
@@ -65,7 +63,7 @@ def tune(searcher: Searcher, questions: Questions, holding: Holding, aim: Aim) -
         trials = NumberTrials(Study(estimator.searcher, holding), estimator, aim.metric or "rmse", aim.adjust)
     else:
         trials = ClassTrials(Study(Election.of(searcher, Voting()).searcher, holding), aim.metric, aim.adjust)
-    return Tuner(trials, aim.measure, questions.progress).run()
+    return Tuner(trials, aim.measure, progress).run()
 
 
 def _ways(trials: Trials, measure: MeasureName | None) -> list[Way]:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.index.settings import Defaults
 from minicolumn.limits import MOST_WEIGHT
-from minicolumn.tasks.curves import Curves
 from minicolumn.tasks.tuning.study import Study
+from minicolumn.tasks.voting.curves import Curves
 
 Costs = NDArray[np.float32]
 # From the chance of each neighbour, the neighbours' answers and the rows' own: how much nearer each should come.

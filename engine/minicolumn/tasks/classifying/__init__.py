@@ -1,0 +1,1 @@
+"""`classify`, and the links between labels."""

@@ -1,0 +1,1 @@
+"""`fill`, `outliers` and `duplicates`."""

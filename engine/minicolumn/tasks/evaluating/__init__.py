@@ -1,0 +1,1 @@
+"""`evaluate`, with the hold-outs and scores that `tune` uses too."""

@@ -1,0 +1,1 @@
+"""`explain`, for classes and for numbers."""

@@ -1,0 +1,1 @@
+"""`predict`, and the range of its estimates."""
