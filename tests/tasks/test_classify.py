@@ -198,7 +198,7 @@ def test_crowds_of_ties_vote_in_bounded_memory(lite, monkeypatch, voters):
     rows, index = np.column_stack([flags, rng.integers(0, 2000, 3000)]), lite.create_vectors()
     index.add(rows, labels=labels)
     options = {"voters": voters, "weights": {index.features[1].name: 0}}
-    index.explain(like=[0], **options)  # loads the segment and the kernels
+    index.explain(like=range(500), **options)  # loads the segment, the kernels and each thread's scratch
     monkeypatch.setattr("minicolumn.search.local._MOST_TIES", 2**15)
     tracemalloc.start()
     new, held = index.classify(rows[:500], **options), index.explain(like=range(500), **options).classes
