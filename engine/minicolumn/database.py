@@ -167,8 +167,8 @@ class Database:
         """Give the index with this name, or a new one if there is none.
 
         A new index is created by its first commit, so an ingest that fails at its start leaves nothing behind.
-        `kind` is "vectors" (the default for a
-        new index), "sets" or "mac". If the file `like` is a Parquet export, its kind is that default.
+        `kind` is "vectors", "sets" or "mac". Without it, a new index holds vectors, or else the kind that the
+        file `like` was exported from.
         `settings` are the keywords of that kind's `create_` method, and an existing index must have them.
         """
         if name is None:
@@ -177,9 +177,8 @@ class Database:
         if name not in self:
             from minicolumn.ingest.heritage import exported_kind
 
-            return kinds.opened(
-                self._new(kind or (like and exported_kind(like)) or "vectors", name, settings)
-            )
+            kind = kind or (like and exported_kind(like)) or "vectors"
+            return kinds.opened(self._new(kind, name, settings))
         index = self.index(name, kind=kind)
         if settings:
             kinds.require_settings(IndexHandle(self._resources, name, index.kind).record(), settings)
@@ -223,9 +222,8 @@ class Database:
         from minicolumn.tasks.answer_tables import write_table
 
         has_one = index is not None or DEFAULT_INDEX in self or len(self._kinds(most=2)) == 1
-        return write_table(
-            self._store, table, records, replace, kinds.rows_of(self._handle(index)) if has_one else None
-        )
+        owner = kinds.rows_of(self._handle(index)) if has_one else None
+        return write_table(self._store, table, records, replace, owner)
 
     def check_table(self, table: str, *, replace: bool = False) -> None:
         """Raise the error that `write_table` would have for this name, before any work is spent on answers."""
@@ -273,13 +271,12 @@ class Database:
             first = indexes.kinds(connection, _MOST_NAMES + 1)
         if name is None and len(first) == 1:
             return next(iter(first.items()))
-        problem = f"{self._store.label} has {'several indexes' if name is None and first else f'no index {wanted!r}'}. "
+        missing = "several indexes" if name is None and first else f"no index {wanted!r}"
+        problem = f"{self._store.label} has {missing}. "
         if not first:
             raise NotFoundError(problem, Call("ingest"), " creates one.")
-        names = ", ".join([*map(repr, first)][:_MOST_NAMES]) + (
-            " and more" if len(first) > _MOST_NAMES else ""
-        )
-        raise NotFoundError(problem, "Choose one with ", Option("name"), f": {names}.")
+        names, more = ", ".join(map(repr, [*first][:_MOST_NAMES])), " and more" * (len(first) > _MOST_NAMES)
+        raise NotFoundError(problem, "Choose one with ", Option("name"), f": {names}{more}.")
 
     def _handle(self, name: str | None) -> IndexHandle:
         return IndexHandle(self._resources, *self._existing(name))
@@ -311,6 +308,7 @@ def _draw_density(handle: IndexHandle, path: str | os.PathLike[str]) -> None:
 
 
 def _bytes(size: int | str) -> int:
+    """Read a size such as 500MB or 2GiB."""
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?\s*", str(size), re.IGNORECASE)
     if match is None:
         raise ArgumentError(f"Cannot read the memory budget {size!r}. Write it like 500MB or 2GB.")

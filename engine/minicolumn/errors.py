@@ -1,7 +1,6 @@
 """Every error that a user can cause, and the advice that one carries."""
 
 import importlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -49,16 +48,12 @@ class Error(Exception):
         self.parts = parts
 
     def __str__(self) -> str:
-        return self.worded(str)
+        return hide_passwords("".join(map(str, self.parts)))
 
     @property
     def options(self) -> list[Option]:
         """The arguments that the message names."""
         return [part for part in self.parts if isinstance(part, Option)]
-
-    def worded(self, spell: Callable[[Option | Call], str]) -> str:
-        """Give the message, with the options and calls in it written by `spell`."""
-        return hide_passwords("".join(part if isinstance(part, str) else spell(part) for part in self.parts))
 
 
 class ArgumentError(Error, ValueError):
@@ -82,7 +77,7 @@ class NotFoundError(Error, LookupError):
 
 
 class ExistsError(Error):
-    """An index of that name exists already."""
+    """An index or table of that name exists already."""
 
 
 class StorageError(Error):

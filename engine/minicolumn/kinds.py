@@ -100,7 +100,5 @@ def _roles_and_items(kind: str, settings: Json) -> tuple[Roles, str | None]:
         raise ArgumentError(f"There is no kind of index called {kind!r}, only vectors, sets and mac.")
     if unknown := sorted(settings.keys() - _ROW_SETTINGS[kind]):
         raise ArgumentError(f"An index of {kind} has no setting ", Option(unknown[0]), ".")
-    items = settings.get("items")
-    return Roles.of(
-        **{role: settings[role] for role in _ROLES & settings.keys()}
-    ), None if items is None else str(items)
+    roles, items = {role: settings[role] for role in _ROLES & settings.keys()}, settings.get("items")
+    return Roles.of(**roles), None if items is None else str(items)

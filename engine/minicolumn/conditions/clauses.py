@@ -42,20 +42,8 @@ class Group:
 Clause = Predicate | Not | Group
 
 _ALIASES = {"=": "in", "==": "in", "!=": "not in", "<>": "not in", "is not": "not is"}
-OPERATORS = {
-    *_ALIASES,
-    "<",
-    "<=",
-    ">",
-    ">=",
-    "is",
-    "in",
-    "not in",
-    "like",
-    "not like",
-    "between",
-    "not between",
-}
+_BASIC = {"<", "<=", ">", ">=", "is", "in", "like", "between"}
+OPERATORS = {*_BASIC, *_ALIASES, "not in", "not like", "not between"}
 
 
 def predicate(name: str, operator: str, values: tuple[Value, ...]) -> Clause:

@@ -111,10 +111,9 @@ class Span:
         """Judge numbers of which only the bounds are known."""
         verdicts = np.full(len(lows), TRUE)
         for bound in self.bounds:
+            # The sum is TRUE if both ends are inside, and FALSE if neither is.
             ends = (bound.admits_numbers(end, float(bound.value)).view(np.int8) for end in (lows, highs))
-            verdicts = np.minimum(
-                verdicts, np.add(*ends)
-            )  # true if both ends are inside, false if neither is
+            verdicts = np.minimum(verdicts, np.add(*ends))
         return verdicts
 
 

@@ -7,13 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from minicolumn.formats import ReadOptions, Want, open_all
-from minicolumn.mac.files import SequenceFiles, is_spelled, located, parse_column
+from minicolumn.mac.files import CHUNK_SEQUENCES, SequenceFiles, is_spelled, located, parse_column
 from minicolumn.mac.model import Model
 from minicolumn.mac.results import Recalled
 from minicolumn.mac.sequences import Given
 from minicolumn.progress import Progress, Report
 
-_CHUNK_SEQUENCES = 4096
 _CHUNK_BYTES = 2**22
 
 
@@ -32,7 +31,7 @@ def answer_file(
     for source in open_all(path, lambda each: files.open(each, options, asking=True), options):
         items, ids, first = source.items or "", files.id_column(source), done
         wants: dict[str, Want] = {name: "verbatim" for name in (items, ids) if name is not None}
-        for chunk in source.chunks(_CHUNK_SEQUENCES, most_bytes=_CHUNK_BYTES):
+        for chunk in source.chunks(CHUNK_SEQUENCES, most_bytes=_CHUNK_BYTES):
             table = chunk.read(wants, {}).table
             if not len(table):
                 continue
@@ -47,6 +46,7 @@ def answer_file(
 
 
 def recalled_table(results: list[Recalled], model: Model) -> pa.Table:
+    """Give a record for each completion. Tokens are numbers only if all that the mac knows are."""
     if model.settings.inputs:
         items = {"frames": pa.array(results, pa.list_(pa.list_(pa.int32())))}
     elif all(isinstance(token, int) and abs(token) < 2**63 for token in model.vocabulary.tokens):

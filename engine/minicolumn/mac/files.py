@@ -14,6 +14,7 @@ from minicolumn.mac.record import Columns
 from minicolumn.mac.sequences import Given, SequenceError, Tokens, parse
 from minicolumn.mac.stored import StoredModel
 
+CHUNK_SEQUENCES = 4096
 _SAMPLE = 16_384  # tokens that show how lines were parted
 _JSON_LINES_ENDINGS = {".jsonl", ".ndjson"}
 _TABLE_ENDINGS = {".json", ".parquet", ".pq", ".npy", ".csv", ".tsv", ".xlsx"}
@@ -48,6 +49,7 @@ class SequenceFiles:
         )
 
     def id_column(self, source: Source) -> str | None:
+        """Give the column that has a file's ids, if any. One that was asked for must be there."""
         if not source.named and len(source.columns) == 2 and self.asked.id is None:
             return source.columns[0]  # lines with ids in front
         wanted = self.asked.id or self.stored.record().columns.id
@@ -70,6 +72,7 @@ def is_spelled(source: Source) -> bool:
 
 
 def parse_column(lists: pa.ChunkedArray, spelled: bool) -> Given | None:
+    """Give the sequences of one chunk of a file."""
     given = parse(lists)
     return replace(given, spelled=True) if spelled and isinstance(given, Tokens) else given
 

@@ -5,27 +5,24 @@ import numpy as np
 from minicolumn.arrays import Flags, Integers
 from minicolumn.mac.capacity import Damage, Witness, exposure, hashes_of, load_until, sampled
 from minicolumn.mac.codes import CodeLists
+from minicolumn.mac.frames import FrameModel
 from minicolumn.mac.kernels import full, replay
 from minicolumn.mac.kernels.weights import Sequences, Units
-from minicolumn.mac.model import Model
 from minicolumn.mac.results import Familiarity, Recalled, completions
 from minicolumn.mac.running import interruptibly
 from minicolumn.mac.sequences import Given, frame_list, from_lists, from_rows, without_gaps
 from minicolumn.mac.settings import Settings
 
 
-class Full(Model):
-    _ADVICE = "For more, create a mac with more inputs."
+class Full(FrameModel):
+    _FOR_MORE_INPUTS = "For more, create a mac with more inputs."
     _PROBES = 16  # random sequences of three frames, whose G stands for chance
     _RECOGNISED = 0.15  # an input-driven code always exists; below this familiarity it is no stored one
     _TOLERANCE = 0.005  # the share of wrong inputs in the last frames of sequences
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, input_rows=settings.inputs)
+        super().__init__(settings)
         self._chances: dict[int, tuple[float, float]] = {}
-
-    def _prepare(self, given: Given) -> Sequences:
-        return self._frames(given, self._ADVICE)
 
     def _learn(self, sequences: Sequences) -> Units:
         self._chances = {}
@@ -47,14 +44,14 @@ class Full(Model):
         self.witnesses = sampled(self.witnesses, hashes[firsts], witness)
         if self.net.random:
             # This rule stops at a fork in any mac, so a code that is used again vouches for its own frame only.
-            again = np.flatnonzero(
-                ~fresh & np.isin(hashes, np.array([w.rank for w in self.witnesses], np.uint64))
-            )
+            ranks = np.array([each.rank for each in self.witnesses], np.uint64)
+            again = np.flatnonzero(~fresh & np.isin(hashes, ranks))
             used_at = dict(zip(hashes[again].tolist(), again.tolist(), strict=True))
-            self.witnesses = [
-                w._replace(steps=0, answer=frame_list(frames, used_at[w.rank])) if w.rank in used_at else w
-                for w in self.witnesses
-            ]
+            for place, each in enumerate(self.witnesses):
+                if each.rank in used_at:
+                    self.witnesses[place] = each._replace(
+                        steps=0, answer=frame_list(frames, used_at[each.rank])
+                    )
 
     def _code_lists(self, sequences: Sequences, learned: Units) -> CodeLists:
         return CodeLists.of(from_rows(learned, sequences.starts))
@@ -86,14 +83,10 @@ class Full(Model):
         # Recall fails when a code calls up stray inputs, or a stray unit ties with a winner.
         return max(load_until(upward, modules, 0.3 / inputs), load_until(within, modules - 1, 0.1 / total))
 
-    def replay(self, codes: Sequences, steps: int) -> Sequences:
-        return self._replay(codes, np.full(len(codes.frames) - 1, steps))
-
     def _replay(self, codes: Sequences, steps: Integers) -> Sequences:
         return interruptibly(lambda net: replay.replay(net, None, codes, steps), self.net, int(steps.sum()))
 
-    def _recognise(self, given: Given) -> tuple[Familiarity, Units]:
-        frames = self._frames(given, self._ADVICE)
+    def _recognise(self, frames: Sequences) -> tuple[Familiarity, Units]:
         raw = np.zeros(len(frames.frames) - 1)
         codes = interruptibly(lambda net: full.recognise(net, frames, raw), self.net, len(raw))
         sizes, which = np.unique(np.diff(frames.frames), return_inverse=True)
@@ -101,9 +94,8 @@ class Full(Model):
         later[frames.starts[:-1]] = 0
         chance = np.array([self._chance(size) for size in sizes.tolist()])[which, later]
         values = np.clip((raw - chance) / np.maximum(1 - chance, 1e-9), 0, 1)
-        return Familiarity(values, frames.starts, self._code_lists(frames, codes)), codes[
-            frames.starts[1:] - 1
-        ]
+        last = codes[frames.starts[1:] - 1]
+        return Familiarity(values, frames.starts, self._code_lists(frames, codes)), last
 
     def _chance(self, size: int) -> tuple[float, float]:
         """Give the G of random frames of this size, first in a sequence and later. It rises as the mac fills."""
@@ -120,11 +112,8 @@ class Full(Model):
         return self._chances[size]
 
     def recall(self, given: Given, steps: int) -> list[Recalled]:
-        familiarity, last = self._recognise(given)
+        familiarity, last = self._recognise(self._prepare(given))
         found = familiarity.sequences >= self._RECOGNISED
         last[~found] = -1
         codes = self.replay(without_gaps(from_rows(last, given.starts)), steps + 1)
         return completions(self._frames_of(codes), steps, found, familiarity)
-
-    def score(self, given: Given) -> Familiarity:
-        return self._recognise(given)[0]

@@ -27,6 +27,7 @@ from minicolumn.mac.stored import StoredModel, load
 from minicolumn.progress import Report
 from minicolumn.read_options import ReadOptions
 from minicolumn.store import sources
+from minicolumn.store.indexes import Json
 from minicolumn.store.sizes import Sizes, stored_bytes
 
 Path = str | os.PathLike[str]
@@ -49,7 +50,10 @@ class Mac:
         """Give the number of sequences learned."""
         return int(self._handle.record().summary["rows"])
 
-    def info(self) -> dict[str, Any]:
+    def __bool__(self) -> bool:
+        return True
+
+    def info(self) -> Json:
         """Give the index's name, kind, size and more."""
         return describe(self._handle.record())
 

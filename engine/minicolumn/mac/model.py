@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sized
 from numbers import Integral
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from minicolumn.errors import ArgumentError, InputError
-from minicolumn.mac.capacity import MOST_WITNESSES, Damage, Witness
+from minicolumn.errors import ArgumentError
+from minicolumn.mac.capacity import Witness
 from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.kernels.weights import VECTOR_BYTES, Net, Offsets, Sequences, Units, Words
 from minicolumn.mac.record import Tally
@@ -21,36 +21,28 @@ from minicolumn.mac.vocabulary import Vocabulary
 from minicolumn.native.simd import aligned
 
 _FIRST_STAGE = 16_384  # frames or tokens
-_FEW_WITNESSES = MOST_WITNESSES // 4
-_UNLUCKY = 2  # so many sequences may fail by chance in a mac that has room
-_REGROWTH = 1.01
 _BLOCK_ROWS = 1024
 
 
-class _Examined(NamedTuple):
-    sequences: int
-    edges: int
-    damage: Damage
-
-
 class Model(ABC):
+    """A mac in memory. There is a subclass for each wiring."""
+
     NEARLY_FULL = 0.8  # of the capacity
 
-    def __init__(self, settings: Settings, input_rows: int = 0) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.count = 0  # sequences learned
         self.longest = 0
         self.frame_sizes: Counter[int] = Counter()
         self.vocabulary = Vocabulary()
-        self._examined = _Examined(0, 0, Damage())
-        self.witnesses: list[Witness] = []  # the list is replaced, never changed
+        self.witnesses: list[Witness] = []  # copies share the list, so `sampled` gives a new one
         words = _row_bytes(settings) // 8
         units, own = np.arange(settings.total), _zeros(settings.modules + 1, words)
         np.bitwise_or.at(
             own, (units // settings.units, units >> 6), np.uint64(1) << (units & 63).astype(np.uint64)
         )
         self.net = Net(
-            weights=_zeros(settings.total + input_rows, words),
+            weights=_zeros(settings.sources, words),
             own=own,
             modules=settings.modules,
             units=settings.units,
@@ -61,6 +53,7 @@ class Model(ABC):
         )
 
     def tally(self) -> Tally:
+        """Give the counts to store."""
         return Tally(self.count, self.longest, sorted(self.frame_sizes.items()))
 
     def restore(self, tally: Tally) -> None:
@@ -94,8 +87,8 @@ class Model(ABC):
             self.count += end - first
             self.longest = max(self.longest, int(np.diff(stage.starts).max()))
             if isinstance(given, Frames):
-                tally = np.bincount(np.diff(stage.frames))
-                self.frame_sizes.update({int(size): int(tally[size]) for size in np.flatnonzero(tally)})
+                counts = np.bincount(np.diff(stage.frames))
+                self.frame_sizes.update({int(size): int(counts[size]) for size in np.flatnonzero(counts)})
             first = end
         return self._code_lists(sequences, np.concatenate(winners))
 
@@ -109,26 +102,10 @@ class Model(ABC):
 
     def load(self) -> float:
         """Give the share of the capacity that is used. It passes 1 where recall has begun to fail."""
-        estimate = self._estimated_load()
-        if not self.witnesses:
-            return estimate
-        failed, damage = self._recent_damage()
-        if failed <= _UNLUCKY and estimate <= 1:
-            damage = 0.0
-        if damage > 1:
-            return max(estimate, 1.01)
-        if len(self.witnesses) < _FEW_WITNESSES <= self.count:  # most was learned before it kept witnesses
-            return estimate
-        return min(max(estimate, self.NEARLY_FULL * (damage > 0.5)), 1.0)
-
-    def _recent_damage(self) -> Damage:
-        """Ask the witnesses again once the mac has grown by a hundredth, so that small lessons stay cheap."""
-        last, edges = self._examined, self.sizes()["edges"]
-        if self.count > _REGROWTH * last.sequences or edges > _REGROWTH * last.edges:
-            self._examined = _Examined(self.count, edges, self._damage())
-        return self._examined.damage
+        return self._estimated_load()
 
     def out_degrees(self) -> Offsets:
+        """Count the weights that are set from each source."""
         weights = self.net.weights
         return np.concatenate(
             [np.bitwise_count(weights[rows]).sum(axis=1, dtype=np.int64) for rows in row_blocks(weights)]
@@ -139,6 +116,7 @@ class Model(ABC):
         return {"edges": int(self.out_degrees().sum()), "tokens": len(self.vocabulary.tokens)}
 
     def summary(self, load: float) -> dict[str, float | None]:
+        """Give all that `info` shows of a mac that uses this share of its capacity."""
         total, sizes = self.settings.total, self.sizes()
         possible = total * (len(self.net.weights) - self.settings.units)
         return {
@@ -149,18 +127,6 @@ class Model(ABC):
             "nearly_full": bool(load >= self.NEARLY_FULL),
         }
 
-    def _frames(self, given: Given, advice: str) -> Sequences:
-        if not isinstance(given, Frames):
-            raise InputError(
-                f"This mac has {self.settings.wiring} wiring, so each sequence must be a list of frames, and each "
-                "frame a list of input numbers. For tokens, create a mac without wiring, rule or inputs."
-            )
-        return given.checked(self.settings.inputs, advice)
-
-    def _damage(self) -> Damage:
-        """Put the witnesses' questions to the weights."""
-        return Damage()
-
     @abstractmethod
     def _prepare(self, given: Given) -> Sequences:
         """Check sequences that are to be learned, and give them as the kernels take them."""
@@ -170,7 +136,8 @@ class Model(ABC):
         """Set the weights, and give what `_code_lists` needs to tell the codes."""
 
     @abstractmethod
-    def _code_lists(self, sequences: Sequences, learned: Units) -> CodeLists: ...
+    def _code_lists(self, sequences: Sequences, learned: Units) -> CodeLists:
+        """Give the codes of sequences, from what `_learn` gave for them."""
 
     @abstractmethod
     def _estimated_load(self) -> float:
@@ -181,10 +148,12 @@ class Model(ABC):
         """Give up to `steps` codes after each code."""
 
     @abstractmethod
-    def recall(self, given: Given, steps: int) -> list[Recalled]: ...
+    def recall(self, given: Given, steps: int) -> list[Recalled]:
+        """Give up to `steps` frames or tokens after each prompt."""
 
     @abstractmethod
-    def score(self, given: Given) -> Familiarity: ...
+    def score(self, given: Given) -> Familiarity:
+        """Rate how familiar each frame or token is."""
 
 
 def row_blocks(rows: Sized) -> Iterator[slice]:
@@ -194,7 +163,7 @@ def row_blocks(rows: Sized) -> Iterator[slice]:
 
 def weight_bytes(settings: Settings) -> int:
     """Give the memory that the weights of a mac with these settings take."""
-    return (settings.total + settings.inputs * (settings.wiring == "full")) * _row_bytes(settings)
+    return settings.sources * _row_bytes(settings)
 
 
 def _row_bytes(settings: Settings) -> int:

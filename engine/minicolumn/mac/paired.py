@@ -7,10 +7,10 @@ import numpy as np
 from minicolumn.arrays import Flags, Integers
 from minicolumn.mac.capacity import Damage, Witness, exposure, hashes_of, load_until, sampled
 from minicolumn.mac.codes import CodeLists
+from minicolumn.mac.frames import FrameModel
 from minicolumn.mac.kernels import paired, replay
 from minicolumn.mac.kernels.reuse import SMALLEST_TAGGED, Degrees
 from minicolumn.mac.kernels.weights import Sequences, Units, summed
-from minicolumn.mac.model import Model
 from minicolumn.mac.record import Tally
 from minicolumn.mac.results import Familiarity, Recalled, completions
 from minicolumn.mac.running import interruptibly
@@ -18,8 +18,8 @@ from minicolumn.mac.sequences import Given, frame_list, from_lists, from_rows, w
 from minicolumn.mac.settings import Settings
 
 
-class Paired(Model):
-    _ADVICE = "For more, create a mac with more modules, or with full wiring and that many inputs."
+class Paired(FrameModel):
+    _FOR_MORE_INPUTS = "For more, create a mac with more modules, or with full wiring and that many inputs."
     _TOLERANCE = 0.03  # the share of wrong units in the last codes of sequences
     _TOLERANCE_A_STEP = 0.01  # the last code of a short sequence is most of it
     _DENSEST = 0.8  # however large the frames, reuse fails where more weights than this are set
@@ -38,9 +38,6 @@ class Paired(Model):
         other = super().fork()
         other.degrees = Degrees(*map(np.copy, self.degrees))
         return other
-
-    def _prepare(self, given: Given) -> Sequences:
-        return self._frames(given, self._ADVICE)
 
     def _learn(self, sequences: Sequences) -> Units:
         winners = interruptibly(
@@ -93,16 +90,12 @@ class Paired(Model):
         by_module = between.sum(axis=0) * np.square(senders).mean() / senders.mean() ** 2 / (modules - 1)
         return load_until(by_module, sources, strays / total, growth)
 
-    def replay(self, codes: Sequences, steps: int) -> Sequences:
-        return self._replay(codes, np.full(len(codes.frames) - 1, steps))
-
     def _replay(self, codes: Sequences, steps: Integers) -> Sequences:
         return interruptibly(
             lambda net: replay.replay(net, self.degrees, codes, steps), self.net, int(steps.sum())
         )
 
-    def _recognise(self, given: Given) -> tuple[Familiarity, Units]:
-        frames = self._frames(given, self._ADVICE)
+    def _recognise(self, frames: Sequences) -> tuple[Familiarity, Units]:
         last = np.full((len(frames.starts) - 1, max(self.net.sizes[1], 1) * 2), -1, np.int32)
         fit = interruptibly(
             lambda net: paired.recognise(net, self.degrees, frames, last), self.net, len(frames.frames)
@@ -111,13 +104,10 @@ class Paired(Model):
         return Familiarity(fit.frames, frames.starts, codes), last
 
     def recall(self, given: Given, steps: int) -> list[Recalled]:
-        familiarity, last = self._recognise(given)
+        familiarity, last = self._recognise(self._prepare(given))
         codes = self.replay(without_gaps(from_rows(last, given.starts)), steps + 1)
         frames = codes._replace(values=codes.values // self.settings.units)
         return completions(CodeLists.of(frames), steps, last[:, 0] >= 0, familiarity)
-
-    def score(self, given: Given) -> Familiarity:
-        return self._recognise(given)[0]
 
 
 def _is_replayable(sequences: Sequences) -> Flags:

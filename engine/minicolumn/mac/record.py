@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from minicolumn.mac.settings import Settings
 from minicolumn.store.indexes import IndexRecord
 
+_SHOWN = ("modules", "units", "inputs", "wiring", "rule")  # by `info`
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -51,9 +53,6 @@ class MacRecord:
         if self.tally:
             record.settings["counts"] = asdict(self.tally)
         record.summary |= {name: getattr(self.settings, name) or None for name in _SHOWN}
-
-
-_SHOWN = ("modules", "units", "inputs", "wiring", "rule")
 
 
 def blank_record(name: str, asked: dict[str, object]) -> IndexRecord:

@@ -37,6 +37,11 @@ class SequenceError(InputError):
         super().__init__(f"Sequence {sequence}: {problem}")
         self.args, self.sequence, self.problem = (sequence, problem), sequence, problem
 
+    @classmethod
+    def at(cls, starts: Offsets, token: int, problem: str) -> "SequenceError":
+        """Give the error for the sequence that has this place among all tokens."""
+        return cls(_list_with(starts, token), problem)
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -50,9 +55,9 @@ class Tokens:
     def __post_init__(self) -> None:
         for place, token in enumerate(self.distinct):
             if isinstance(token, str) and len(token) > MOST_CELL_BYTES:
-                at = int((self.places == place).argmax())
-                raise SequenceError(
-                    int(np.searchsorted(self.starts, at, "right")) - 1,
+                raise SequenceError.at(
+                    self.starts,
+                    int((self.places == place).argmax()),
                     f"it has a token of over {MOST_CELL_BYTES:,} characters. Cut long text into words.",
                 )
 
@@ -95,15 +100,20 @@ class Frames:
         return Sequences(values, self.frames, self.starts)
 
     def _value_error(self, place: int, problem: str) -> InputError:
-        frame = int(np.searchsorted(self.frames, place, "right")) - 1
+        frame = _list_with(self.frames, place)
         return self._error(frame, f"holds {self.values[place : place + 1].tolist()[0]!r:.40}, {problem}")
 
     def _error(self, frame: int, problem: str) -> InputError:
-        sequence = int(np.searchsorted(self.starts, frame, "right")) - 1
+        sequence = _list_with(self.starts, frame)
         return SequenceError(sequence, f"frame {frame - self.starts[sequence]} {problem}")
 
 
 Given = Tokens | Frames
+
+
+def _list_with(starts: Offsets, item: int) -> int:
+    """Give the number of the list that an item is in, where lists are laid end to end."""
+    return int(np.searchsorted(starts, item, "right")) - 1
 
 
 def _is_whole(kind: type) -> bool:
@@ -129,25 +139,19 @@ def _batches(groups: Sequence[Any]) -> Iterator[list[Any]]:
 
 def parse(sequences: Any) -> Given | None:
     """Tell tokens from frames, and flatten them. Give None if there is no sequence."""
-    if isinstance(sequences, np.ndarray) and sequences.ndim == 3 and sequences.size:
-        rows, length, size = sequences.shape
-        return Frames(sequences.ravel(), np.arange(rows * length + 1) * size, np.arange(rows + 1) * length)
-    if (
-        isinstance(sequences, np.ndarray)
-        and sequences.ndim == 2
-        and sequences.size
-        and sequences.dtype.kind in "iu"
-    ):
-        flat = np.asarray(sequences, sequences.dtype.newbyteorder("=")).ravel()
-        return _from_arrow_tokens(pa.array(flat), np.arange(len(sequences) + 1) * sequences.shape[1])
+    if isinstance(sequences, np.ndarray) and sequences.size:
+        if sequences.ndim == 3:
+            rows, length, size = sequences.shape
+            return Frames(
+                sequences.ravel(), np.arange(rows * length + 1) * size, np.arange(rows + 1) * length
+            )
+        if sequences.ndim == 2 and sequences.dtype.kind in "iu":
+            flat = np.asarray(sequences, sequences.dtype.newbyteorder("=")).ravel()
+            return _from_arrow_tokens(pa.array(flat), np.arange(len(sequences) + 1) * sequences.shape[1])
     if isinstance(sequences, pa.Array | pa.ChunkedArray):
         return _from_arrow(sequences)
-    # A data frame iterates over its columns.
-    if (
-        isinstance(sequences, str | bytes | Mapping)
-        or hasattr(sequences, "columns")
-        or not np.iterable(sequences)
-    ):
+    is_table = hasattr(sequences, "columns")  # a data frame iterates over its columns
+    if is_table or isinstance(sequences, str | bytes | Mapping) or not np.iterable(sequences):
         raise InputError(_SHAPE)
     return _from_lists(list(sequences))
 
@@ -185,8 +189,9 @@ def _from_token_lists(sequences: list[Any], starts: Offsets) -> Tokens:
         }:
             at = next(at for at, token in enumerate(batch) if type(token) in wrong)
             is_real = isinstance(batch[at], float | np.floating | Decimal)
-            raise SequenceError(
-                int(np.searchsorted(starts, done + at, "right")) - 1,
+            raise SequenceError.at(
+                starts,
+                done + at,
                 f"{format(batch[at]) if is_real else repr(batch[at]):.40} is among its tokens. "
                 + (NO_REAL_TOKENS if is_real else "A token is text or a whole number."),
             )
@@ -222,6 +227,7 @@ def _from_arrow_tokens(items: pa.Array | pa.ChunkedArray, starts: Offsets) -> To
 
 
 def split(items: Sequence[Any] | NDArray[Any], starts: Offsets) -> list[Any]:
+    """Give the lists that are laid end to end in `items`."""
     return [items[start:end] for start, end in pairwise(starts.tolist())]
 
 
@@ -244,6 +250,7 @@ def part_of(sequences: Sequences, first: int, end: int) -> Sequences:
 
 
 def frame_list(sequences: Sequences, frame: int) -> list[int]:
+    """Give one frame or code, counted through all the sequences."""
     values: list[int] = sequences.values[sequences.frames[frame] : sequences.frames[frame + 1]].tolist()
     return values
 

@@ -5,16 +5,16 @@ from numbers import Integral
 from typing import Any
 
 from minicolumn.errors import ArgumentError, Option
+from minicolumn.mac.kernels.sightings import WINNERS
 
 RULES = ("reuse", "random")
 MOST_UNITS = 65_536  # their weights take 512 MB
 MOST_INPUTS = 65_535
 MOST_STEPS = 1_000_000
-CONTEXT_WINNERS = 16
 _DEFAULTS = {
     "paired": {"modules": 100, "units": 40},
     "full": {"modules": 20, "units": 200, "inputs": 2048},
-    "context": {"modules": CONTEXT_WINNERS, "units": 1024},
+    "context": {"modules": WINNERS, "units": 1024},
 }
 _RANGES = {
     "modules": (2, 4096),
@@ -35,6 +35,16 @@ class Settings:
     rule: str = RULES[0]
     seed: int = 0
     counting: bool = False  # whether it counts sightings of tokens, as all do but those that 0.1.0 created
+
+    @property
+    def total(self) -> int:
+        """The number of units in all modules."""
+        return self.modules * self.units
+
+    @property
+    def sources(self) -> int:
+        """The number of rows of weights: one for each unit, and in full wiring one for each input."""
+        return self.total + (self.inputs if self.wiring == "full" else 0)
 
     @classmethod
     def asked(cls, **given: Any) -> "Settings":
@@ -74,10 +84,8 @@ class Settings:
             return replace(settings, inputs=settings.modules)
         if wiring == "context" and (self.inputs or self.rule == "random"):
             raise ArgumentError("Context wiring draws its codes from tokens. Leave out inputs and rule.")
-        if wiring == "context" and settings.modules < CONTEXT_WINNERS:
-            raise ArgumentError(
-                f"A mac for tokens needs {CONTEXT_WINNERS} modules or more, not {self.modules}."
-            )
+        if wiring == "context" and settings.modules < WINNERS:
+            raise ArgumentError(f"A mac for tokens needs {WINNERS} modules or more, not {self.modules}.")
         return settings
 
     def require(self, mac_name: str, **wanted: int | str | None) -> None:
@@ -100,7 +108,3 @@ class Settings:
                 f"{self.modules} modules of {self.units} units are {self.total:,} units, and a mac has at most "
                 f"{MOST_UNITS:,}. Lower modules or units."
             )
-
-    @property
-    def total(self) -> int:
-        return self.modules * self.units

@@ -11,22 +11,23 @@ from minicolumn.errors import InputError, Option
 from minicolumn.formats import ReadOptions, Source, Want
 from minicolumn.index.handle import IndexHandle
 from minicolumn.ingest.sink import Plan, Sink
-from minicolumn.mac.files import SequenceFiles, is_spelled, located, parse_column
+from minicolumn.mac.files import CHUNK_SEQUENCES, SequenceFiles, is_spelled, located, parse_column
 from minicolumn.mac.record import Columns
 from minicolumn.mac.sequences import Given
 from minicolumn.mac.stored import Lesson
 
-CHUNK_SEQUENCES = 4096
 _COMMIT_BYTES = 2**23  # of sequences; each commit rewrites most of the weights
 
 
 @dataclass(frozen=True)
 class SequencePlan(Plan[Given | None]):
+    """Says where one file has its sequences."""
+
     source: str
     items: str
     id: str | None
     named: bool  # whether the file names its columns
-    spelled: bool
+    spelled: bool  # whether its numbers are text
 
     @property
     def chunk_rows(self) -> int:

@@ -50,6 +50,7 @@ class Lesson:
         return self.model.count if self.model else 0
 
     def learn(self, given: Given) -> CodeLists:
+        """Learn some sequences, and give their codes. The first ones settle a new mac's wiring."""
         if self.model is None:
             if isinstance(given, Frames) and (np.diff(given.frames) == 1).all():
                 raise InputError(
@@ -118,7 +119,8 @@ class StoredModel:
         stamp, mac = self._recorded
         if mac is None or stamp != self._handle.stamp():
             record = self._handle.record()
-            self._recorded = _, mac = record.stamp, MacRecord.of(record)
+            mac = MacRecord.of(record)
+            self._recorded = record.stamp, mac
         return mac
 
     def committed(self, given: Given | None = None) -> Model:
@@ -127,12 +129,12 @@ class StoredModel:
         if model and stamp == self._handle.stamp():
             return model
         with self._handle.reading() as (connection, record):
-            return self._model_of(connection, record) or _blank_model(
-                _settled(MacRecord.of(record).settings, given), self.budget
-            )
+            model = self._model_of(connection, record)
+        return model or _blank_model(_settled(MacRecord.of(record).settings, given), self.budget)
 
     @contextmanager
     def learning(self, *, overfill: bool) -> Iterator[Lesson]:
+        """Open a write transaction, which saves what its lesson has learned."""
         with self._handle.writing() as (connection, record):
             lesson = Lesson(connection, record, self._model_of(connection, record), overfill, self.budget)
             yield lesson

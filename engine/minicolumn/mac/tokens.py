@@ -30,8 +30,9 @@ def refuse_measurements(given: Tokens, vocabulary: Vocabulary) -> None:
     if 10 * sum(bool(_REAL.fullmatch(str(token))) for token in known) > len(known):
         return
     at = int(reals[given.places].argmax())
-    raise SequenceError(
-        int(np.searchsorted(given.starts, at, "right")) - 1,
+    raise SequenceError.at(
+        given.starts,
+        at,
         f"{given.distinct[given.places[at]]} is among its tokens. {NO_REAL_TOKENS} If they are codes and not "
         "measurements, give them as quoted text in JSON Lines.",
     )

@@ -1,5 +1,6 @@
 """The tokens that a mac knows, and the parts in which they are stored."""
 
+import copy
 import json
 from collections.abc import Iterable
 
@@ -26,12 +27,8 @@ class Vocabulary:
         return str(token) in self._numbers
 
     def copy(self) -> "Vocabulary":
-        other = Vocabulary()
-        other.tokens, other._numbers, other._last_part = (
-            self.tokens.copy(),
-            self._numbers.copy(),
-            self._last_part,
-        )
+        other = copy.copy(self)
+        other.tokens, other._numbers = self.tokens.copy(), self._numbers.copy()
         return other
 
     def extend(self, tokens: Iterable[Token]) -> None:

@@ -30,14 +30,15 @@ class SetCodec(Codec):
 
     @property
     def kind(self) -> str | None:
-        """Of the elements: "number", "text", or None while all sets are empty."""
+        """The kind of the elements: "number", "text", or None while all sets are empty."""
         return self.schema.kinds.get(self.schema.features[0]) if self.schema.features else None
 
     def elements(self, rows: pa.Table) -> Elements:
-        return Elements.of(rows[self.schema.features[0] if self.schema.features else 0])
+        """Give the sets of a table."""
+        return Elements.of(rows[self._column_name(rows)])
 
     def normalised(self, rows: pa.Table) -> pa.Table:
-        name = self.schema.features[0] if self.schema.features else rows.column_names[0]
+        name = self._column_name(rows)
         column = whole(rows[name])
         starts, kind = starts_of(list_lengths(column)), cells.kind_of(column.type)
         if kind is None:
@@ -109,11 +110,7 @@ class SetCodec(Codec):
     def problems(self, loader: Loader, segment: Segment) -> Iterator[str]:
         details, starts = segment.meta.details, read_starts(loader, segment)
         codes, values = (unpack_all(read_blocks(loader, segment, name)) for name in ("codes", "values"))
-        if (len(starts) - 1, starts[-1], len(codes)) != (
-            segment.meta.distinct,
-            details["codes"],
-            details["codes"],
-        ):
+        if len(starts) - 1 != segment.meta.distinct or not starts[-1] == len(codes) == details["codes"]:
             yield f"segment {segment.id} does not hold the {details['codes']} codes that its record counts"
             return
         if details["text"]:
@@ -133,6 +130,10 @@ class SetCodec(Codec):
             segment, postings, ((positions[own], values[rising[own]]) for own in layers)
         )
 
+    def _column_name(self, rows: pa.Table) -> str:
+        """Give the name of the column of elements. An index with no rows yet takes the first."""
+        return str(self.schema.features[0] if self.schema.features else rows.column_names[0])
+
 
 def some_tokens(reader: Reader) -> list[str]:
     """Give a fair sample of the first segment's tokens, which lie in the order of their hashes."""
@@ -144,6 +145,7 @@ def some_tokens(reader: Reader) -> list[str]:
 
 
 def read_starts(loader: Loader, segment: Segment) -> Integers:
+    """Read where each distinct set starts among the codes."""
     return starts_of(packing.unpack(loader.blocks(segment, "lengths")[0])[0].astype(np.int64))
 
 

@@ -1,14 +1,14 @@
 """Many sets as flat arrays."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Codes, Integers, Reals
+from minicolumn.arrays import Codes, Flags, Integers, Reals
 from minicolumn.errors import InputError, LimitError
 from minicolumn.formats.arrays import is_list, whole
 from minicolumn.index import cells
@@ -16,19 +16,21 @@ from minicolumn.limits import MOST_ELEMENTS
 from minicolumn.ragged import places_of, starts_of
 from minicolumn.sets.kernels.postings import mark_firsts
 
+Item = TypeVar("Item", bound=np.generic)
+
 _SAMPLE = 4096
 
 
 def sorted_within(codes: Codes, starts: Integers) -> Codes:
-    """Each set's codes in rising order."""
+    """Give each set's codes in rising order."""
     keys = np.repeat(np.arange(len(starts) - 1) << 32, np.diff(starts))
     keys |= codes
     keys.sort()
     return keys.astype(np.int32)
 
 
-def list_lengths(column: Any) -> Integers:
-    """The length of each list, which must be within the limit. A missing list is empty."""
+def list_lengths(column: pa.Array | pa.ChunkedArray) -> Integers:
+    """Give the length of each list, which must be within the limit. A missing list is empty."""
     if not is_list(column.type):
         return np.zeros(len(column), np.int64)
     if is_list(column.type.value_type):
@@ -46,11 +48,11 @@ class Elements:
     starts: Integers
     codes: Codes
     values: Reals  # distinct and rising; hashes where the elements are text
-    texts: Any  # the token of each value, or None for numbers
+    texts: pa.Array | None  # the token of each value, or None for numbers
 
     @classmethod
-    def of(cls, column: Any) -> "Elements":
-        """From an Arrow column of lists. Missing elements are dropped, and so is repeated text."""
+    def of(cls, column: pa.Array | pa.ChunkedArray) -> "Elements":
+        """Read an Arrow column of lists. Missing elements are dropped, and so is repeated text."""
         column = whole(column)
         starts = starts_of(list_lengths(column))
         if cells.kind_of(column.type) is None or column.flatten().null_count == starts[-1]:
@@ -69,7 +71,7 @@ class Elements:
         return cls(starts, _ranks(order).take(codes), hashes[order], texts.take(order))
 
     def first_equal(self, labels: Codes) -> Integers:
-        """For each set, the first with the same label and the same elements in the same order."""
+        """Give for each set the first with the same label and the same elements in the same order."""
         buffers = [None, pa.py_buffer(self.starts * self.codes.itemsize), pa.py_buffer(self.codes)]
         contents = pa.Array.from_buffers(pa.large_binary(), len(labels), buffers).dictionary_encode().indices
         keys = np.asarray(contents, np.int64) << 32 | labels + 1
@@ -81,18 +83,21 @@ class Elements:
         return Elements(starts, self.codes[places], self.values, self.texts)
 
 
-def _keep(items: NDArray[Any], starts: Integers, kept: NDArray[np.bool_]) -> tuple[NDArray[Any], Integers]:
+def _keep(items: NDArray[Item], starts: Integers, kept: Flags) -> tuple[NDArray[Item], Integers]:
+    """Give the flagged items, and where each set starts among them."""
     return (items, starts) if kept.all() else (items[kept], starts_of(kept)[starts])
 
 
 def _ranks(order: Integers) -> Codes:
+    """Give the place that each item takes in this order."""
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
     return ranks
 
 
 def _code_numbers(numbers: Reals) -> tuple[Codes, Reals]:
-    """Hashing is quicker than sorting while the distinct values fit a cache, which a sample's repeats show."""
+    """Give each number's code, and the distinct values in rising order."""
+    # Hashing is quicker than sorting while the distinct values fit a cache, which a sample's repeats show.
     sample = numbers[:: 1 + len(numbers) // _SAMPLE]
     if len(numbers) < _SAMPLE or len(np.unique(sample)) > 0.99 * len(sample):
         values, codes = np.unique(numbers, return_inverse=True)

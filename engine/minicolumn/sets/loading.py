@@ -1,13 +1,13 @@
 """A segment of sets in memory, as the search kernel reads it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from minicolumn.arrays import Integers
+from minicolumn.arrays import Codes, Integers
+from minicolumn.native.simd import aligned
 from minicolumn.ragged import starts_of
 from minicolumn.sets.codec import unpack_all
 from minicolumn.sets.elements import sorted_within
@@ -21,7 +21,7 @@ _FEW_VALUES = 512  # are never grouped
 
 
 def _groups_wanted(segment: Segment) -> int:
-    """Tokens have no neighbours, so only numbers are laid out in lines."""
+    """Give the number of groups to lay out in lines. Tokens have no neighbours, so they get none."""
     details = segment.meta.details
     wanted = _GROUPS_PER_ELEMENT * -(-details["elements"] // segment.row_count)
     if details["text"]:
@@ -30,12 +30,13 @@ def _groups_wanted(segment: Segment) -> int:
 
 
 def needs_codes(segment: Segment) -> bool:
-    """Whether a count from this segment's postings can be a mere bound."""
+    """Tell whether a count from this segment's postings can be a mere bound."""
     details = segment.meta.details
     return bool(details["crowded"] or (_groups_wanted(segment) or details["buckets"]) < details["values"])
 
 
 def loaded_size(segment: Segment) -> int:
+    """Estimate the bytes that a segment takes once it is loaded."""
     details = segment.meta.details
     lines = -(-segment.meta.distinct // TILE) * _groups_wanted(segment) * (5 if needs_codes(segment) else 3)
     postings = 2 * segment.meta.cells + 48 * segment.meta.postings
@@ -60,27 +61,28 @@ class LoadedSets:
         lows = buckets["low"][first_posting[:-1]]
         first_code = np.append(np.searchsorted(distinct, lows), len(distinct))
         tiles, counts = -(-segment.meta.distinct // TILE), buckets["count"].astype(np.int64)
+        listed = starts_of(counts)
         addresses = postings.bitmaps.ctypes.data + postings.starts[order]
 
         crowded = np.zeros(-(-segment.row_count // TILE) * TILE, np.bool_)
         for last in np.flatnonzero(postings.buckets["feature"] == LAYERS - 1):
             bitmap = postings.bitmaps[postings.starts[last] : postings.starts[last + 1]]
             crowded[BitMap.deserialize(bitmap.tobytes()).to_array()] = True
-        arrays: dict[str, NDArray[Any]] = {
+        arrays: dict[str, NDArray[np.generic]] = {
             "starts": starts,  # of each set among the codes
             "values": distinct,
             "bucket_of": _owners(first_code),
             "first_code": first_code.astype(np.int32),
             "first_posting": first_posting,
             "bitmaps": addresses,
-            "listed": starts_of(counts),
+            "listed": listed,
             "crowded": np.packbits(crowded, bitorder="little"),  # the sets that the postings cannot count
         }
-        self.fields: dict[str, Any] = {"tiles": tiles, "value_count": len(distinct), "group_width": np.inf}
+        self.fields: dict[str, float] = {"tiles": tiles, "value_count": len(distinct), "group_width": np.inf}
         if codes:
             arrays["codes"] = sorted_within(unpack_all(codes).astype(np.int32), starts)
         if wanted := _groups_wanted(segment):
-            firsts = cut_evenly(np.diff(arrays["listed"][first_posting]), wanted)
+            firsts = cut_evenly(np.diff(listed[first_posting]), wanted)
             edges = np.append(firsts, len(lows))
             left_out = crowded | (np.arange(len(crowded)) >= segment.meta.distinct)
             slots, lines = _stack(addresses, counts, first_posting[edges], -left_out.astype(np.int32), tiles)
@@ -93,20 +95,21 @@ class LoadedSets:
         self.fields |= {name: array.ctypes.data for name, array in arrays.items()}
 
 
-def _owners(edges: Integers) -> NDArray[np.int32]:
+def _owners(edges: Integers) -> Codes:
+    """Give for each item the number of the range between `edges` that it is in."""
     return np.repeat(np.arange(len(edges) - 1, dtype=np.int32), np.diff(edges))
 
 
 def _stack(
-    addresses: Integers, counts: Integers, firsts: NDArray[Any], heights: NDArray[np.int32], tiles: int
-) -> tuple[NDArray[np.int32], Integers]:
-    """Where the lines of each (tile, group) start, and the lines."""
-    arguments = addresses, counts, firsts.astype(np.int32), heights
+    addresses: Integers, counts: Integers, firsts: Codes, heights: Codes, tiles: int
+) -> tuple[Codes, Integers]:
+    """Give where the lines of each (tile, group) start, and the lines."""
+    arguments = addresses, counts, firsts, heights
     sizes, scratch = np.zeros((tiles, len(firsts) - 1), np.int32), np.empty(MOST_SETS, np.uint16)
     stack_postings(*arguments, sizes, np.empty((0, LINE // 8), np.int64), scratch)
     slots = starts_of(sizes.ravel()).astype(np.int32)
-    room = np.zeros((slots[-1] + 1) * LINE // 8, np.int64)
-    lines = room[-room.ctypes.data % LINE // 8 :][: slots[-1] * LINE // 8].reshape(-1, LINE // 8)
+    lines = aligned((int(slots[-1]), LINE // 8), np.int64)
+    lines.fill(0)
     if len(lines):
         stack_postings(*arguments, slots[:-1].reshape(sizes.shape), lines, scratch)
     return slots, lines

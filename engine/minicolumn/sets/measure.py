@@ -42,7 +42,7 @@ class SetHits(Hits):
 
     @property
     def scores(self) -> Reals:
-        """Jaccard similarities; 0 beyond `found`."""
+        """The Jaccard similarity of each hit. Beyond `found` it is 0."""
         return cast(Reals, self._scores["score"])
 
 
@@ -62,6 +62,8 @@ class Queries:
 
 
 class _Form(SegmentForm):
+    """Loads a segment as `LoadedSets`."""
+
     record_type = SEGMENT
 
     def size(self, segment: Segment) -> int:
@@ -144,7 +146,8 @@ class Jaccard(Measure[Queries]):
             loader.threads.together(work, heaps.stop, brief=is_brief)
 
 
-def _from_array(data: Any) -> Queries | None:
+def _from_array(data: object) -> Queries | None:
+    """Take a plain array of numbers, with a set in each row."""
     if type(data) is not np.ndarray or data.dtype.kind not in "fiu" or data.itemsize > 8:
         return None
     if data.ndim not in (1, 2) or not 0 < data.size <= MOST_ELEMENTS:

@@ -27,7 +27,7 @@ def cut_evenly(counts: Integers, wanted: int) -> Integers:
 
 
 def make_postings(elements: Elements) -> Postings:
-    """The postings when set p takes position p."""
+    """Give the postings of a segment in which set p takes position p."""
     values, starts = elements.values, elements.starts
     wanted = min(BUCKETS, _BUCKETS_PER_SET * (len(starts) - 1))
     firsts, homes = np.arange(len(values)), elements.codes

@@ -34,9 +34,8 @@ class Store:
         self._watchers = Watchers(self.backend)
         # The pool would outlive a forgotten database until the next collection, and hold up a fork.
         closer = weakref.finalize(self, self._watchers.release, inherited=False)
-        closer.atexit = (
-            not self.backend.in_memory
-        )  # the program's own exit handlers may still need those rows
+        # The program's own exit handlers may still need the rows of a database in memory.
+        closer.atexit = not self.backend.in_memory
         if not self.backend.in_memory:
             forks.holders.add(self._watchers)
 
@@ -85,7 +84,7 @@ class Store:
 
     def stamp(self, index: str) -> int | None:
         """Give a number that changes with each commit to the index, or None if there is no quick answer."""
-        try:
+        try:  # `_translated` would add to the time of every query
             return self._watchers.stamp(index)
         except (sa.exc.DBAPIError, self.backend.driver_error) as error:
             raise self.backend.explain(getattr(error, "orig", error)) from error

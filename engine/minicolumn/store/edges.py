@@ -17,6 +17,7 @@ class EdgeRow(NamedTuple):
 
 
 def _place(projection: str, source: int, encoding: str) -> str:
+    """Give the text that a row's checksum covers beside its bytes."""
     return f"{projection} {source} {encoding}"
 
 
@@ -27,9 +28,8 @@ def read(connection: sa.Connection, index_id: int, projection: str, sources: sli
     )
     found = fetch_rows(connection, query.where(edges.c.source < sources.stop) if sources.stop else query)
     for expected, source, encoding, targets in found:
-        verify(
-            f"{edges.name} row {projection} {source}", expected, _place(projection, source, encoding), targets
-        )
+        place = _place(projection, source, encoding)
+        verify(f"{edges.name} row {projection} {source}", expected, place, targets)
     return [EdgeRow(*row[1:]) for row in found]
 
 
@@ -39,18 +39,15 @@ def write(connection: sa.Connection, index_id: int, projection: str, rows: Seque
         connection.execute(
             edges.delete().where(edges.c.index_id == index_id, edges.c.projection == projection, chosen)
         )
-    insert_rows(
-        connection,
-        edges,
+    records = (
         (
-            (
-                index_id,
-                projection,
-                source,
-                checksum(_place(projection, source, encoding), targets),
-                encoding,
-                targets,
-            )
-            for source, encoding, targets in rows
-        ),
+            index_id,
+            projection,
+            source,
+            checksum(_place(projection, source, encoding), targets),
+            encoding,
+            targets,
+        )
+        for source, encoding, targets in rows
     )
+    insert_rows(connection, edges, records)

@@ -40,16 +40,15 @@ _SAMPLE_ROWS = 200
 class _Type(NamedTuple):
     """This says how the cells of one SQL type travel."""
 
-    arrow: pa.DataType = pa.string()
-    sent: str = "CAST({} AS text)"
+    arrow: pa.DataType = pa.string()  # what they become
+    sent: str = "CAST({} AS text)"  # the SQL for what the server sends
     # Only hashes that tell all values apart will do. That of `numeric` ignores the sign, for example.
     hashed: str = 'hashtextextended(CAST({0} AS text) COLLATE "C", {1})'
-    joins: str = "text"
+    joins: str = "text"  # the type that such ids get in a table of answers
 
 
-_INTEGER = _Type(
-    pa.int64(), "{}", "hashint8extended({0}, {0} # {1})", "bigint"
-)  # the hash alone takes 32 bits
+# The hash of an integer takes in only 32 bits, so the whole value goes into its seed too.
+_INTEGER = _Type(pa.int64(), "{}", "hashint8extended({0}, {0} # {1})", "bigint")
 _INTEGER_LIST = _Type(pa.list_(pa.int64()), "array_to_string({}, ',', '')")
 _FLOAT_LIST = _INTEGER_LIST._replace(arrow=pa.list_(pa.float64()))
 _OTHER_LIST = _Type(pa.list_(pa.string()), "to_json(CAST({} AS text[]))")
@@ -71,13 +70,14 @@ _BY_NAME = {
     "uuid": _Type(joins="uuid"),
     **dict.fromkeys(["_int2", "_int4", "_int8"], _INTEGER_LIST),
     **dict.fromkeys(["_float4", "_float8", "_numeric"], _FLOAT_LIST),
-    **dict.fromkeys(
-        ["vector", "halfvec"], _FLOAT_LIST._replace(sent="btrim(CAST({} AS text), '[]')")
-    ),  # pgvector
+    # These two are pgvector's.
+    **dict.fromkeys(["vector", "halfvec"], _FLOAT_LIST._replace(sent="btrim(CAST({} AS text), '[]')")),
 }
 
 
 class PostgreSQLTable(UserTable):
+    """A table or view in PostgreSQL, whose columns have types."""
+
     is_typed = True
 
     def __init__(self, connection: sa.Connection, name: str, label: str) -> None:
@@ -167,6 +167,8 @@ class PostgreSQLTable(UserTable):
 
 @dataclass
 class _Csv(Rows):
+    """Rows as COPY sent them."""
+
     table: str
     types: Mapping[str, _Type]
     text: bytearray

@@ -73,6 +73,8 @@ class UserTable(ABC):
 
 
 class SQLiteTable(UserTable):
+    """A table or view in SQLite, where each cell has its own type."""
+
     is_typed = False
 
     def __init__(self, connection: sa.Connection, name: str, label: str, id: str | None) -> None:
@@ -126,6 +128,8 @@ class SQLiteTable(UserTable):
 
 
 class _Tuples(Rows):
+    """Rows as the driver of SQLite gave them."""
+
     def __init__(self, names: Sequence[str], rows: list[tuple[object, ...]]) -> None:
         self._names, self._rows = names, rows
 

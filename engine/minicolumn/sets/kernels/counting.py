@@ -166,9 +166,8 @@ def pair_by_lines(job: Job, segment: np.void, tile: int, windows: Windows, count
         ones, carry = ones ^ carry, ones & carry
         twos, carry = twos ^ carry, twos & carry
         fours, eights = fours ^ carry, eights | (fours & carry)
-        if (
-            window & 7 == 7 or window == windows.size - 1
-        ):  # a set carries out of `fours` once in eight at most
+        # A set carries out of `fours` at most once in eight windows.
+        if window & 7 == 7 or window == windows.size - 1:
             _add_line(counters, variable(3), eights)
             eights = fill_words(0)
             if is_stopped(job.best):
