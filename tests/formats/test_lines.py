@@ -109,3 +109,29 @@ def test_an_option_applies_to_those_files_of_a_folder_that_can_use_it(file, tmp_
     options = ReadOptions(delimiter=":")
     sources = open_all(tmp_path, lambda path: open_source(path, options), options)
     assert list(map(read, sources)) == [{"a": [1], "b": [2]}, {"a": [3], "b": [4]}]
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize(
+    ("header", "odd"),
+    [("a,b", ","), ("a,b", '"",""'), ("a,b", "a,b"), ("2020,b", "2020,b"), (",b", ",b"), ("a,b", " , ")],
+)
+def test_a_line_that_arrow_could_parse_is_still_no_row(file, quote, header, odd):
+    rows = [f"{quote}{n}{quote},{quote}w{n}{quote}\n" for n in range(300)]
+    source = open_source(file("".join([header, "\n", *rows, odd, "\n", *rows])), ReadOptions(header=True))
+    wants = {source.columns[0]: "number", "b": "text"}
+    assert read(source, wants)["b"] == [f"w{n}" for n in range(300)] * 2
+
+
+@pytest.mark.parametrize("cell", ['"a"b', '"a" "b"'])
+@pytest.mark.parametrize("padding", range(60, 68))
+def test_a_stray_quote_is_found_wherever_it_stands(file, cell, padding):
+    path = file("n,t\n" + '1,"x"\n' * 300 + f"2,{'y' * padding}\n3,{cell}\n4,z\n")
+    with pytest.raises(InputError, match="line 303: a quote opens"):
+        read(path)
+
+
+def test_a_code_is_told_from_the_zeros_of_times(file):
+    rows = "".join(f"{n + 10},2026-01-02 03:04:05\n" for n in range(300))
+    assert read(file("n,t\n" + rows))["n"][-1] == 309
+    assert read(file("n,t\n" + rows + "07,2026-01-02 03:04:05\n"))["n"][-1] == "07"

@@ -17,6 +17,7 @@ from minicolumn.formats.value_text import is_missing, value_text
 from minicolumn.limits import MOST_NESTING
 
 Mask = NDArray[np.bool_]
+Places = NDArray[np.intp]
 Reals = NDArray[np.floating[Any]]
 LIST_VALUES = (list, tuple, set, frozenset, range, np.ndarray)
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here

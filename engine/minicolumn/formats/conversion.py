@@ -74,12 +74,18 @@ def _convert(
     return Converted(conventions.without_missing_numbers(converted.array), converted.flaws)
 
 
+def _trimmed(texts: pa.Array) -> pa.Array:
+    # One look at all bytes is far quicker than one at each cell. As signed bytes, those beyond ASCII are negative.
+    may_be_padded = np.frombuffer(texts.buffers()[2] or b"", np.int8).min(initial=127) <= ord(" ")
+    return pc.utf8_trim_whitespace(texts) if may_be_padded else texts
+
+
 def _convert_text(
     column: Column, want: Want, conventions: Conventions, missing_words: frozenset[str]
 ) -> Converted:
     texts, untyped = column.array, column.untyped
     if untyped or want == "number":
-        texts = pc.utf8_trim_whitespace(texts)
+        texts = _trimmed(texts)
     numbers = None
     if want == "number" or (want == "infer" and untyped):
         numbers = text_columns.read_numbers(texts, conventions, infer=want == "infer")

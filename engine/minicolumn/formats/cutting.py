@@ -43,6 +43,7 @@ class Piece:
     lines_before: int
     count: int  # of records, blank ones included
     is_last: bool = False
+    is_simple: bool = False  # each record is one line, with no escape and no stray quote
 
     def load(self) -> tuple[bytes, bool]:
         """Give the text as UTF-8, and whether all of it is valid."""
@@ -135,16 +136,16 @@ def head_records(
         if size > len(stream.head) and not stream.is_short:
             stream.extend_head(size)
         data = stream.head[_after_lines(stream.head[:size], skip) : size]
+        if (is_all := stream.is_short and size >= len(stream.head)) and data.count(b"\n") < most:
+            break
         offsets = dialect.find_ends(data).offsets
-        is_all = stream.is_short and size >= len(stream.head)
         if is_all or len(offsets) >= (most if size < HEAD_BYTES else 3) or size > MOST_LINE_BYTES:
+            if not is_all and not len(offsets):
+                raise _too_long(stream.name, skip + 1)
+            data = data if is_all and len(offsets) <= most else data[: offsets[:most][-1]]
             break
         size = min(4 * size, MOST_LINE_BYTES + 1)
-    if not is_all and not len(offsets):
-        raise _too_long(stream.name, skip + 1)
-    if not is_all or len(offsets) > most:
-        data = data[: offsets[:most][-1]]
-    return list(dialect.records(to_utf8(data, options.encoding)[0], skip))
+    return dialect.records(to_utf8(data, options.encoding)[0], skip)[:most]
 
 
 def _after_lines(data: bytes, lines: int) -> int:
@@ -253,7 +254,7 @@ class TextSource(CellSource):
                     )
                     is_last = len(block) < asked and not stream.is_open
                     is_last = is_last and not parser.content.search(memoryview(data)[start:])
-                    pieces.append(Piece(self.origin, content, cursor.line, taken, is_last))
+                    pieces.append(Piece(self.origin, content, cursor.line, taken, is_last, ends.is_simple))
                     count, size = count + taken, size + len(part)
                 cursor.hasher.update(part)
                 cursor.offset += len(part)

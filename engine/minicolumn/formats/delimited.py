@@ -1,25 +1,35 @@
 """CSV, TSV and space-separated text.
 
-Each piece is screened with array operations, and only its odd records are looked at one by one: each becomes
-a regular row, a reject or a skipped line. Arrow then parses the rows, number columns straight to floats. A column
-whose floats may hide something, such as a leading zero, is read as text instead.
+Arrow parses the rows, number columns straight to floats. Where its table does not prove that every record of a
+piece is a regular row, the piece is screened with array operations, and its odd records are looked at one by one:
+each becomes a regular row, a reject or a skipped line. A column whose floats may hide something, such as a
+leading zero, is read as text instead.
 """
 
+import contextlib
 import functools
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from minicolumn.errors import ReadOption
 from minicolumn.formats import notation
-from minicolumn.formats.arrays import EXACT_INTEGERS, Column, Mask, has_fractions, magnitude, matching, whole
+from minicolumn.formats.arrays import (
+    EXACT_INTEGERS,
+    Column,
+    Mask,
+    Places,
+    has_fractions,
+    magnitude,
+    matching,
+    whole,
+)
 from minicolumn.formats.base import SkippedLine, Want
 from minicolumn.formats.cells import BadRecord, Cells, LeftOut
 from minicolumn.formats.conventions import Conventions
@@ -37,15 +47,6 @@ _ROW_COUNT = r"\(\d+ rows?(?: affected)?\)"  # as SQL shells end their output
 _HALF_VALUE = re.compile(r"[-+]|[-+\d.,]+[eE][-+]?|(?:\d{4}-|\d\d?/)[-+\d/:.T ]*")  # of a number or a date
 _UNEVEN_SPACES = (b"  ", b"\t", b"\v", b"\f", b" \n", b" \r", b"\n ", b"\r ")
 _CACHED_BYTES = 2**16
-Places = NDArray[np.intp]
-
-
-def _count_before(marks: Mask, *places: Places) -> list[Places]:
-    """Count the marks before each place. Counting bits is far quicker than summing bytes."""
-    packed = np.packbits(marks, bitorder="little")
-    words = np.append(packed, np.zeros(8 - len(packed) % 8, np.uint8)).view("<u8")
-    totals = np.cumsum(np.bitwise_count(words), dtype=np.intp)
-    return [totals[at >> 6] - np.bitwise_count(words[at >> 6] >> (at & 63).view(np.uint64)) for at in places]
 
 
 class _Rows(NamedTuple):
@@ -58,8 +59,9 @@ class _Rows(NamedTuple):
 
     def record(self, number: int, piece: Piece) -> Record:
         start, lines = (self.ends.offsets[number - 1], self.ends.lines[number - 1]) if number else (0, 0)
-        text = self.original[start : self.ends.offsets[number]].decode(errors="surrogateescape")
-        return Record(piece.lines_before + int(lines) + 1, text.removesuffix("\n").removesuffix("\r"))
+        return Record.of(
+            self.original[start : self.ends.offsets[number]], piece.lines_before + int(lines) + 1
+        )
 
 
 @dataclass
@@ -75,7 +77,7 @@ class DelimitedParser(Parser):
 
     def __post_init__(self) -> None:
         # Arrow pays for each column of each piece, so wide tables need long pieces.
-        self.piece_bytes = min(max(2**20, len(self.names) * 2**15), 2**25)
+        self.piece_bytes = min(max(2**20, len(self.names) * 2**13), 2**25)
         marks = re.escape(self.dialect.delimiter).encode()
         empty = (
             b"|" + re.escape(self.dialect.quote * 2).encode() + rb"(?![^\s%b])" % marks
@@ -145,28 +147,23 @@ class DelimitedParser(Parser):
     def _screen(self, data: bytes, ends: Ends) -> Mask:
         """Tell which records may be other than regular rows."""
         dialect, text = self.dialect, np.frombuffer(data, np.uint8)
-        bounds = np.append(0, ends.offsets)
-        quotes = bounds[:0] if ends.quotes is None else ends.quotes[: len(ends.quotes) // 2 * 2]
-        tails = (
-            ends.offsets - 1 - (text[ends.offsets - 2] == ord("\r")) - self.padding
-            if self.padding
-            else bounds[:0]
-        )
-        at_bounds, at_quotes, at_tails = _count_before(
-            text == ord(dialect.delimiter), bounds, quotes, tails.clip(0)
-        )
-        counts, usual = np.diff(at_bounds), len(self.names) + self.padding - 1
+        bounds, usual = np.append(0, ends.offsets), len(self.names) + self.padding - 1
+
+        def count(places: Places) -> Places:
+            return np.diff(places.searchsorted(bounds))
+
+        is_delimiter = text == ord(dialect.delimiter)
+        counts = count(delimiters := np.flatnonzero(is_delimiter))
         is_odd: Mask = counts != usual
-        if len(quotes):
-            quoted = np.append(0, np.cumsum(at_quotes[1::2] - at_quotes[::2]))[
-                quotes.searchsorted(bounds) // 2
-            ]
-            is_odd = counts - np.diff(quoted) != usual
+        if not ends.is_standard:
+            for mark in dialect.escape + dialect.quote:
+                is_odd |= count(np.flatnonzero(text == ord(mark))) > 0
+        elif dialect.quote and dialect.quote.encode() in data:
+            is_odd = counts - count(delimiters[dialect.are_quoted(text, delimiters)]) != usual
             is_odd |= (np.diff(ends.lines, prepend=0) > 1) & (counts >= 2 * usual)
-        if self.padding:
-            is_odd |= at_bounds[1:] - at_tails != self.padding
-        for mark in dialect.escape + dialect.quote * (ends.quotes is None):
-            is_odd |= np.diff(_count_before(text == ord(mark), bounds)[0]) > 0
+        tails = ends.offsets - 1 - (text.take(ends.offsets - 2, mode="clip") == ord("\r"))
+        for back in range(1, self.padding + 1):
+            is_odd |= ~is_delimiter.take(tails - back, mode="clip")
         # Blank rows, comments and the like may have as many cells as a row. Their first byte gives them away.
         marks, header = dialect.delimiter + dialect.quote, self.header[:30]
         firsts = np.zeros(256, bool)
@@ -182,21 +179,24 @@ class DelimitedParser(Parser):
             )
         return is_odd
 
-    def _rows(self, piece: Piece, left_out: LeftOut) -> _Rows:
+    def _load(self, piece: Piece) -> tuple[bytes, bool, bool]:
+        """Give a piece's text, whether it is valid, and whether runs of spaces are left between its cells."""
         data, is_valid = piece.load()
-        is_uneven = self.dialect.delimiter == " " and (
+        if self.dialect.delimiter != " " or not (
             data[:1] == b" " or any(run in data for run in _UNEVEN_SPACES)
-        )
-        if is_uneven and not any(mark.encode() in data for mark in self.dialect.quote + self.dialect.escape):
-            data, is_uneven = (
-                b"\n".join([*(b" ".join(line.split()) for line in data.splitlines()), b""]),
-                False,
-            )
+        ):
+            return data, is_valid, False
+        if any(mark.encode() in data for mark in self.dialect.quote + self.dialect.escape):
+            return data, is_valid, True
+        return b"\n".join([*(b" ".join(line.split()) for line in data.splitlines()), b""]), is_valid, False
+
+    def _rows(self, piece: Piece, left_out: LeftOut) -> _Rows:
+        data, is_valid, is_uneven = self._load(piece)
         data = data if data.endswith(b"\n") else data + b"\n"
         ends = self.dialect.find_ends(data)
         is_closed = len(ends.offsets) > 0 and ends.offsets[-1] == len(data)
         if not is_closed:
-            ends = Ends(np.append(ends.offsets, len(data)), np.append(ends.lines, 0), None)
+            ends = Ends(np.append(ends.offsets, len(data)), np.append(ends.lines, 0), False)
         rows = _Rows(data, data, ends, np.ones(len(ends.offsets), bool))
         is_odd = self._screen(data, ends) if is_valid and not is_uneven else rows.kept
         rewritten: dict[int, bytes] = {}
@@ -224,21 +224,14 @@ class DelimitedParser(Parser):
             done = ends.offsets[number]
         return rows._replace(regular=b"".join([*parts, data[done:]]))
 
-    def _tables(
-        self,
-        pieces: Sequence[Piece],
-        types: Mapping[str, pa.DataType],
-        conventions: Conventions,
-        left_out: LeftOut,
-    ) -> Iterator[tuple[bytes, pa.Table]]:
-        """Give the rows of each piece as text and as a table. A word among floats raises ArrowInvalid."""
+    def _arrow(
+        self, types: Mapping[str, pa.DataType], conventions: Conventions
+    ) -> Callable[[bytes], pa.Table]:
+        """Give the function that parses regular rows. A word among floats makes it raise ArrowInvalid."""
         spare = [f"\0{number}" for number in range(self.padding)]
         read = pyarrow.csv.ReadOptions(column_names=self.names + spare, use_threads=False)
-        parse = pyarrow.csv.ParseOptions(
-            delimiter=self.dialect.delimiter,
-            quote_char=self.dialect.quote or False,
-            escape_char=self.dialect.escape or False,
-        )
+        quote, escape = self.dialect.quote, self.dialect.escape
+        parse = pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, escape_char=escape or False)
         convert = pyarrow.csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
@@ -246,13 +239,41 @@ class DelimitedParser(Parser):
             decimal_point=conventions.decimal or ".",
             check_utf8=False,
         )
-        for piece in pieces:
-            data = self._rows(piece, left_out).regular or b"\n"  # Arrow refuses an empty file
+
+        def table_of(data: bytes) -> pa.Table:
             read.block_size = len(data) + 2
-            yield data, pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
+            parse.quote_char = quote if quote and quote.encode() in data else False  # which is quicker
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(data or b"\n"), read, parse, convert
+            )  # it refuses b""
+
+        return table_of
+
+    def _table(
+        self, piece: Piece, arrow: Callable[[bytes], pa.Table], numeric: Sequence[str], left_out: LeftOut
+    ) -> tuple[bytes, pa.Table]:
+        """Give the rows of a piece as text and as a table."""
+        data, table = b"", None
+        if piece.is_simple and numeric and not self.padding:
+            data, is_valid, is_uneven = self._load(piece)
+            if is_valid and not is_uneven and b"#" not in data and not self._ends_in_totals(piece, data):
+                with contextlib.suppress(pa.ArrowInvalid):
+                    table = arrow(data)
+        # Arrow has counted the cells, and no blank row or repeated header has a number under a word.
+        witnesses = (name for name in numeric if not (self.header and notation.is_number(name)))
+        if table is not None and any(not table[name].null_count for name in witnesses):
+            return data, table
+        regular = self._rows(piece, left_out).regular
+        return regular, table if table is not None and regular == data else arrow(regular)
+
+    def _ends_in_totals(self, piece: Piece, data: bytes) -> bool:
+        if not (piece.is_last and self.may_have_totals):
+            return False
+        data = data.rstrip()
+        return bool(TOTALS.match(data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :].decode()))
 
     def _has_leading_zero(self, data: bytes) -> bool:
-        """Tell whether any cell may start with a zero and another digit."""
+        """Tell whether any cell may start with a zero and another digit, other than a time or a date."""
         text = np.frombuffer(data, np.uint8)
         for start in range(0, len(text), _CACHED_BYTES):
             part = text[start : start + _CACHED_BYTES + 2]
@@ -261,19 +282,25 @@ class DelimitedParser(Parser):
             starts &= part[1:-1] == ord("0")
             starts &= part[2:] - ord("0") < 10
             if starts.any():
-                return True
+                after = text.take(start + 3 + np.flatnonzero(starts), mode="clip")
+                if after.tobytes().strip(b":/-".replace(self.dialect.delimiter.encode(), b"")):
+                    return True
         return data.startswith(b"0") and data[1:2].isdigit()
 
     def _read(
         self, pieces: Sequence[Piece], numeric: list[str], textual: list[str], conventions: Conventions
     ) -> Cells:
         """Read the text columns, and those number columns whose floats say all that their text does."""
-        values = np.empty((len(numeric), sum(piece.count for piece in pieces)))
+        shape = len(numeric), sum(piece.count for piece in pieces)
+        # Arrow's pool keeps its pages, which spares each chunk the cost of touching new ones.
+        values = np.ndarray(shape, np.float64, pa.allocate_buffer(8 * shape[0] * shape[1]))
         texts, firsts, left_out = [], [0], LeftOut()
         largest, is_fractional = np.full(len(numeric), np.nan), np.zeros(len(numeric), bool)
         has_zero = has_point = False
         types = dict.fromkeys(numeric, pa.float64()) | dict.fromkeys(textual, pa.string())
-        for data, table in self._tables(pieces, types or {self.names[0]: pa.string()}, conventions, left_out):
+        arrow = self._arrow(types or {self.names[0]: pa.string()}, conventions)
+        for piece in pieces:
+            data, table = self._table(piece, arrow, numeric, left_out)
             firsts.append(firsts[-1] + len(table))
             texts.append(table.select(textual))
             if numeric and len(table):
@@ -283,9 +310,7 @@ class DelimitedParser(Parser):
                 largest = np.fmax(largest, magnitude(part))
                 is_fractional |= has_fractions(part[:, :32])  # such a column cannot be one of codes
                 has_zero = has_zero or (not is_fractional.all() and self._has_leading_zero(data))
-                has_point = has_point or (
-                    conventions.decimal is None and b"." in data
-                )  # 1.234 may be a thousand
+                has_point |= conventions.decimal is None and b"." in data  # 1.234 may be a thousand
         values = values[:, : firsts[-1]]
         is_sure = largest < EXACT_INTEGERS  # which a column with no value at all is not
         if has_zero or has_point:

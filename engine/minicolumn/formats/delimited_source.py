@@ -53,7 +53,8 @@ def head_rows(stream: Stream, options: ReadOptions, expect: Collection[str]) -> 
     )
     if not lines:
         return dialect, []
-    if any(mark and mark in line.text for mark in (dialect.quote, dialect.escape) for line in lines):
+    text = "".join([line.text + "\n" for line in lines]).encode(errors="surrogateescape")
+    if len(dialect.find_ends(text).offsets) < len(lines):  # some records take several lines
         lines = head_records(stream, replace(options, skip=lines[0].line - 1), dialect)
     rows, marked = header.sample_rows(lines, dialect), header.sample_rows(hashed[-HEAD_RECORDS:], dialect)
     is_settled = options.skip is not None and options.header is not None  # as when an ingest resumes

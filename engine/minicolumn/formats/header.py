@@ -57,14 +57,14 @@ def sample_rows(records: Sequence[Record], dialect: Dialect) -> list[Row]:
 
 
 def width_of(rows: Sequence[Row]) -> int:
-    return usual_width(len(row.cells) for row in rows)[0]
+    return usual_width([len(row.cells) for row in rows])[0]
 
 
 def sample_columns(rows: Sequence[Row]) -> list[Sequence[str]]:
     """Give some of the cells of the first columns."""
     width = min(width_of(rows), _JUDGED_COLUMNS)
     rows = rows[: max(10, _JUDGED_CELLS // width)]
-    return list(zip(*(row.cells[:width] for row in rows if len(row.cells) >= width), strict=True)) or [()]
+    return list(zip(*[row.cells[:width] for row in rows if len(row.cells) >= width], strict=True)) or [()]
 
 
 def _holds_values(column: Sequence[str]) -> bool:

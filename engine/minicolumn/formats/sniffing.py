@@ -21,17 +21,15 @@ _SAMPLE_BYTES = 2**15
 
 def usual_width(widths: Iterable[int]) -> tuple[int, int]:
     """Give the commonest number of cells above one, and how many rows have it."""
-    counts = Counter(width for width in widths if width > 1)
-    return max(counts.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
+    count, width = max(
+        ((count, width) for width, count in Counter(widths).items() if width > 1), default=(0, 1)
+    )
+    return width, count
 
 
 def _regularity(text: str, dialect: Dialect) -> float:
     """Give the share of the records that have the usual number of cells, or 0 if this is no table."""
-    if dialect.delimiter == " " or any(mark and mark in text for mark in (dialect.quote, dialect.escape)):
-        records = dialect.records(text.encode(errors="surrogateescape"))
-        widths = [len(dialect.split(record.text) or ()) for record in records]
-    else:
-        widths = [line.count(dialect.delimiter) + 1 for line in text.split("\n")]
+    widths = dialect.widths(text)
     count = usual_width(widths)[1]
     return count / len(widths) if count > 1 or 2 * sum(width != 1 for width in widths) >= len(widths) else 0
 
