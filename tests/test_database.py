@@ -76,7 +76,8 @@ def test_a_sqlite_url_and_a_percent_encoded_password(tmp_path, postgres):
         ("postgresql://me:x@hunter2@127.0.0.1:{port}/name", "malformed"),
         ("postgresql://me:x@y/hunter2@127.0.0.1:{port}/name", "malformed"),
         ("postgresql:/me:hunter2@127.0.0.1:{port}/name", "malformed"),
-        ("host=127.0.0.1 port={port} password=hunter2", "malformed"),
+        ("host=127.0.0.1 port={port} password=hunter2", "Write postgresql://user@host/name, and give"),
+        ("postgresql://me:hunter2@127.0.0.1:{port}/name?colour=red", "Correct it in the URL"),
         ("mysql://me:hunter2@127.0.0.1:{port}/name", "Cannot use a mysql database"),
     ],
 )

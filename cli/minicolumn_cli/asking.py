@@ -15,6 +15,8 @@ from minicolumn_cli.reports import listed
 
 Rows = str | dict[str, str | None]  # a path, "-", or one row
 
+_FOR_FILES = set(options.READING) - {"decimal", "dates", "missing"}
+
 
 def rows_argument(required: bool) -> Decorator:
     """Add the argument, below `options.database`. The command gets `rows`, which is None if it is left out.
@@ -46,6 +48,7 @@ def _rows(words: Sequence[str], db: "minicolumn.Database", name: str | None) -> 
             f"{stray[0]!r} is not written as COL=VALUE. Give one file or folder, or else one row, with quotes "
             "around any pair that has a space."
         )
+    options.refuse(*_FOR_FILES, reason="on a row that is written as COL=VALUE")
     index = rows_index(db, name)
     if index.kind != "vectors":
         raise click.UsageError(f"There is no file {words[0]}. To ask about one set, pipe it in and give -.")
@@ -58,13 +61,14 @@ def _rows(words: Sequence[str], db: "minicolumn.Database", name: str | None) -> 
 
 
 def _cell(word: str, columns: Sequence["minicolumn.Column"]) -> tuple[str, str]:
-    """Split COL=VALUE after the name of a column, since a name or a value may contain = too."""
-    splits = [(word[:place], word[place + 1 :]) for place, mark in enumerate(word) if mark == "="]
-    exact = {column.name: column for column in columns}
-    folded = {column.name.casefold(): column for column in columns}
-    for name, text in splits:
-        if (column := exact.get(name) or folded.get(name.casefold())) is None:
+    """Split COL=VALUE after the longest name of a column, since a name or a value may contain = too."""
+    ends = [place for place, mark in enumerate(word) if mark == "="]
+    for name, text in ((word[:end], word[end + 1 :]) for end in reversed(ends)):
+        alike = [column for column in columns if column.name.casefold() == name.casefold()]
+        named = [column for column in alike if column.name == name] or alike
+        if len(named) != 1:
             continue
+        column = named[0]
         if column.role not in ("feature", "id"):
             advice = "Leave it out." if column.role == "ignored" else "To pick rows by it, use --where."
             raise click.UsageError(f"{column.name!r} is not a feature, so it is not compared. {advice}")

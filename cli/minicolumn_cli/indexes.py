@@ -3,11 +3,14 @@
 Kinds are told apart by their names, because naming a class would import its kernels.
 """
 
+import click
+
 import minicolumn
 from minicolumn import ArgumentError, Call, Option
 
 
 def rows_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Vectors | minicolumn.Sets":
+    """Give an index of vectors or of sets."""
     index = db.index(name)
     if index.kind == "mac":
         raise ArgumentError(
@@ -38,6 +41,12 @@ def mac_index(db: "minicolumn.Database", name: str | None) -> "minicolumn.Mac":
     if index.kind != "mac":
         raise ArgumentError(f"{index.name!r} holds {index.kind}. Name a mac with ", Option("name"), ".")
     return index
+
+
+def require_classes(index: "minicolumn.Vectors | minicolumn.Sets", target: str | None, flag: str) -> None:
+    """Refuse a flag that is for classes, if the answer is a number: the index's target, or the one given."""
+    if target := target or index.info().get("target"):
+        raise click.UsageError(f"{flag} is for classes, and {target!r} is a number.")
 
 
 def index_to_fill(

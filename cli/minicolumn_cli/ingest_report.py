@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 import click
 
@@ -60,9 +61,8 @@ def say_ingested(results: Sequence["minicolumn.Ingested"], rejects: str | None, 
 
 
 def _say_skipped(results: Sequence["minicolumn.Ingested"]) -> None:
-    shown = [(result.source, line) for result in results for line in result.skipped[:_MOST_LINES]][
-        :_MOST_LINES
-    ]
+    skipped = ((result.source, line) for result in results for line in result.skipped)
+    shown = list(islice(skipped, _MOST_LINES))
     for source, line in shown:
         say(f"Skipped line {line.line:,} of {source}, {line.reason}: {line.text!r:.60}")
     if others := sum(result.skipped_count for result in results) - len(shown):
@@ -70,11 +70,13 @@ def _say_skipped(results: Sequence["minicolumn.Ingested"]) -> None:
 
 
 def say_known(paths: Sequence[str]) -> None:
+    """Say that these files added nothing."""
     for subject in paths if len(paths) <= _MOST_FILES else [counted(len(paths), "file")]:
         say(f"{subject}: already ingested, so nothing was added.")
 
 
 def was_known(result: "minicolumn.Ingested") -> bool:
+    """Tell whether an earlier run had finished the file."""
     return result.resumed and not result.rows and not result.rejected
 
 
@@ -96,6 +98,7 @@ def mirroring(db: "minicolumn.Database", index: "minicolumn.Vectors | minicolumn
 def say_synced(
     result: "minicolumn.Synced", index: str, *, dry_run: bool = False, rejects: str | None = None
 ) -> None:
+    """Say what `sync` or a mirror changed."""
     counts = f"{result.added:,} added, {result.updated:,} updated, {result.removed:,} removed"
     counts += f" and {result.unchanged:,} unchanged"
     if result.rejected:
@@ -105,12 +108,14 @@ def say_synced(
 
 
 def describe_columns(columns: Sequence["minicolumn.Column"]) -> str:
+    """Give a line for each role and kind, with its columns."""
     groups = defaultdict(list)
     for column in columns:
         title = f"feature, {column.kind or 'empty so far'}" if column.role == "feature" else column.role
         groups[title].append(column.name)
     width = shutil.get_terminal_size().columns if sys.stderr.isatty() else 100
+    indent = max([17, *(len(title) + 2 for title in groups)]) + 1
     return "\n".join(
-        click.wrap_text(listed(names, _MOST_NAMES), width, f"{title}:".ljust(17) + " ", " " * 18)
+        click.wrap_text(listed(names, _MOST_NAMES), width, f"{title}:".ljust(indent), " " * indent)
         for title, names in groups.items()
     )

@@ -36,6 +36,7 @@ Style = str | Into | None  # where records go, or else the format that they are 
 
 
 def say(message: str) -> None:
+    """Print a message on standard error, with no password and no control character in it."""
     click.echo(_printable_lines(hide_passwords(message)), err=True)
 
 
@@ -44,6 +45,7 @@ def counted(count: int, noun: str = "row") -> str:
 
 
 def chosen_style(style: Style) -> str:
+    """Give "table", "csv" or "jsonl" for records that are printed, and "sql" for those that are not."""
     if isinstance(style, Into):
         return "sql"
     return style or ("table" if sys.stdout.isatty() else "csv")

@@ -35,10 +35,12 @@ class Bar:
             self._display.stop()
 
     def __call__(self, progress: minicolumn.Progress) -> None:
-        new = progress.source not in self.done
-        self._began, self._updated = self._updated if new else self._began, time.monotonic()
+        if new := progress.source not in self.done:
+            self._began = self._updated
+        self._updated = time.monotonic()
         self.done[progress.source] = progress.rows
-        if not self._visible or (self._display is None and progress.fraction == 1 and len(self.done) == 1):
+        is_done_at_once = self._display is None and progress.fraction == 1 and len(self.done) == 1
+        if not self._visible or is_done_at_once:
             return
         if self._display is None:
             self._display = _start_display()
@@ -51,10 +53,10 @@ class Bar:
             name = printable(os.path.basename(source))[-20:]  # all of the line fits 80 columns
             total = None if progress.fraction is None else _STEPS
             self._task = self._display.add_task(name, total=total, completed=steps, count="")
-        count = (
-            f"{progress.rows:,} {self.noun}, {progress.rows / max(self._updated - self._began, 1e-6):,.0f}/s"
+        speed = progress.rows / max(self._updated - self._began, 1e-6)
+        self._display.update(
+            self._task, completed=steps, count=f"{progress.rows:,} {self.noun}, {speed:,.0f}/s"
         )
-        self._display.update(self._task, completed=steps, count=count)
 
 
 def _start_display() -> "rich.progress.Progress":

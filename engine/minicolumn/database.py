@@ -106,9 +106,9 @@ class Database:
             raise ArgumentError(
                 f"The index {name!r} holds {found}, not {kind}. Name another with ", Option("name"), "."
             )
-        if key not in self._opened:
-            self._opened[key] = kinds.opened(IndexHandle(self._resources, name, found))
-        return self._opened[key]
+        if (index := self._opened.get(key)) is None:
+            index = self._opened[key] = kinds.opened(IndexHandle(self._resources, name, found))
+        return index
 
     def resolve(self, name: str | None = None) -> str:
         """Give the name of the index that `index` would open."""
@@ -243,12 +243,16 @@ class Database:
             raise ArgumentError("Name the index to drop.")
         with self._store.writing(self.resolve(name)) as connection:
             indexes.drop(connection, name)
-        self._cache.clear()
+        self._forget()
 
     def close(self) -> None:
         """Free the connections and the cache."""
         self._store.close()
+        self._forget()
+
+    def _forget(self) -> None:
         self._cache.clear()
+        self._opened.clear()  # a mac holds its weights itself
 
     def _kinds(self, most: int | None = None) -> dict[str, str]:
         if self._store.revision() is None:

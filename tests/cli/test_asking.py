@@ -39,7 +39,7 @@ def test_classify_and_explain_take_such_a_row(shell):
         ("cut=Very Good", 2, "with quotes around"),
         ("carat=1 Carat=2", 2, "two different values"),
         ("carat=big", 1, "'big' is not a number. Correct it, or use --missing big."),
-        ("carat=1 --delimiter ';'", 1, "--delimiter does not apply"),
+        ("carat=1 --delimiter ';'", 2, "--delimiter would have no effect"),
         ("carat=1 --like 0", 2, "Give either"),
         ("carat=1 --nested --format csv", 2, "no effect"),
         ("carat=1 --nested --into found", 2, "no effect"),
@@ -48,6 +48,19 @@ def test_classify_and_explain_take_such_a_row(shell):
 )
 def test_no_word_is_ignored(stones, words, status, message):
     assert message in stones(f"query s.db {words}", status).stderr
+
+
+def test_a_pair_names_the_longest_column_and_never_one_of_two(shell):
+    Path("c.jsonl").write_text('{"color": "red", "color=red": 1, "Ab": 1, "aB": 2}\n')
+    shell("ingest c.db c.jsonl")
+    assert ",color=red,1,1,true" in shell("explain c.db color=red=1").stdout
+    assert ",aB,2,2,true" in shell("explain c.db aB=2").stdout
+    assert "neither a file nor a feature" in shell("query c.db ab=2", 2).stderr
+
+
+def test_all_may_stand_in_a_list_of_columns(stones):
+    header = stones("query s.db carat=1 --columns cut,all").stdout.splitlines()[0]
+    assert header.endswith(',price,cut,carat,a=b,"w,h"')
 
 
 def test_a_file_may_have_an_equals_sign_in_its_name(stones):

@@ -29,6 +29,18 @@ def test_several_indexes_are_listed_and_one_can_be_picked(shell):
         "words",
     ]
     assert "holds no rows" in shell("info a.db --index words --show columns", 1).stderr
+    assert "no effect on a mac" in shell("info a.db --index words --connectivity", 2).stderr
+
+
+def test_indexes_with_no_label_are_listed_without_that_column(shell):
+    shell("ingest b.db t.csv --index one")
+    shell("ingest b.db t.csv --index two")
+    assert shell("info b.db --format table").stdout.split("\n")[0].split() == [
+        "name",
+        "kind",
+        "rows",
+        "features",
+    ]
 
 
 def test_the_papers_figures_are_behind_a_flag(shell):

@@ -200,3 +200,17 @@ def test_a_mac_says_that_it_cannot_forget(lite, tmp_path):
         mac.ingest(path)
     assert "replace" not in str(caught.value)
     assert mac.ingest(path, append=True)[0].rows == 1
+
+
+def test_all_batches_of_a_file_are_answered_from_one_state(lite, tmp_path):
+    mac = lite.create_mac(units=64)
+    assert mac and not len(mac)
+    mac.learn([["a", "b"]])
+    (tmp_path / "asked").mkdir()
+    for name in ("1.txt", "2.txt"):
+        (tmp_path / "asked" / name).write_text("x y z\n")
+    batches = mac.score_batches(tmp_path / "asked")
+    before = next(batches)
+    mac.learn([["x", "y", "z"]])
+    assert before["familiarity"].to_pylist() == next(batches)["familiarity"].to_pylist() == [0]
+    assert next(mac.score_batches(tmp_path / "asked"))["familiarity"].to_pylist() == [1]

@@ -135,3 +135,14 @@ def test_batches_can_be_written_to_the_database_in_memory_that_answers_them():
     with minicolumn.connect(":memory:") as db:
         (index := db.create_vectors()).add([[1.0], [2.0]], ids=["1", "2"])
         assert db.write_table("hits", index.query_batches([[1.0]] * 3, radius=9)) == 6
+
+
+def test_a_table_that_a_view_needs_keeps_its_columns(postgres):
+    url = postgres.new_database()
+    with minicolumn.connect(url) as db:
+        db.create_vectors()
+        db.write_table("t", pa.table({"a": [1]}))
+        sql(url, "CREATE VIEW v AS SELECT * FROM t")
+        with pytest.raises(minicolumn.StorageError, match="drop what depends on it"):
+            db.write_table("t", pa.table({"b": [2]}), replace=True)
+    assert sql(url, "SELECT a FROM v") == [(1,)]

@@ -8,7 +8,7 @@ import click
 
 import minicolumn
 from minicolumn_cli import hints, options
-from minicolumn_cli.indexes import rows_index
+from minicolumn_cli.indexes import require_classes, rows_index
 from minicolumn_cli.matching import estimating, matching, voting
 from minicolumn_cli.output import Style, chosen_style, counted, say, show_records, show_tables
 from minicolumn_cli.progress import Bar
@@ -65,21 +65,22 @@ def evaluate(
       minicolumn evaluate flights.db --split-by date --positive yes --threshold 0.2
     """
     options.refuse_reading_without(rows)
+    index = rows_index(db, name)
+    if show not in (None, "summary"):
+        require_classes(index, keywords.get("target"), f"--show {show}")
     with Bar() as bar:
-        result = rows_index(db, name).evaluate(rows, progress=bar, **keywords)
+        result = index.evaluate(rows, progress=bar, **keywords)
     try:
         if plot is not None:
             result.plot(plot)
     finally:  # a plot that fails must not cost the figures
         if isinstance(result, minicolumn.Evaluation):
-            _show_part(result, show, style)
+            _show_classes(result, show, style)
         else:
-            _show_errors(result, show, style)
+            _show_numbers(result, show, style)
 
 
-def _show_errors(result: "minicolumn.NumberEvaluation", show: str | None, style: Style) -> None:
-    if show not in (None, "summary"):
-        raise click.UsageError(f"--show {show} is for classes, and {result.target!r} is a number.")
+def _show_numbers(result: "minicolumn.NumberEvaluation", show: str | None, style: Style) -> None:
     summary = result.summary()
     if show or chosen_style(style) != "table":
         show_records([summary], style)
@@ -88,21 +89,18 @@ def _show_errors(result: "minicolumn.NumberEvaluation", show: str | None, style:
     show_fields(
         {
             "Protocol": result.protocol,
-            "Rows": f"{result.rows:,}"
-            + f", and {result.unlabelled:,} with no target" * bool(result.unlabelled),
+            "Rows": _tested(result, "target"),
             "Mean error": f"{rounded(result.mae)} (always the median: {rounded(summary['baseline'])})",
             "RMSE": rounded(result.rmse),
             "R²": rounded(result.r2),
             "Coverage": f"{covered} of the true values lie in their 80% range",
-            "Unknown": f"{counted(result.unknown)}, which are in none of these figures"
-            if result.unknown
-            else "0",
+            "Unknown": _unknown(result.unknown, "are in none of these figures"),
             "Duplicates": f"{result.duplicates:.2%} of the rows have an exact duplicate in the index",
         }
     )
 
 
-def _show_part(result: "minicolumn.Evaluation", show: str | None, style: Style) -> None:
+def _show_classes(result: "minicolumn.Evaluation", show: str | None, style: Style) -> None:
     if show == "classes":
         show_tables([result.class_table()], style)
     elif show == "confusion":
@@ -110,14 +108,14 @@ def _show_part(result: "minicolumn.Evaluation", show: str | None, style: Style) 
     elif show == "risks":
         show_tables([result.risk_table()], style)
     elif show is None and chosen_style(style) == "table":
-        _show_evaluation(result)
+        _show_report(result)
     else:
         show_records([result.summary()], style)
     if result.advice:
         say(hints.worded(*result.advice))
 
 
-def _show_evaluation(result: "minicolumn.Evaluation") -> None:
+def _show_report(result: "minicolumn.Evaluation") -> None:
     summary, ranking = result.summary(), {}
     if result.auc is not None:
         share = result.risk_table()["precision"][-1].as_py()
@@ -126,11 +124,10 @@ def _show_evaluation(result: "minicolumn.Evaluation") -> None:
     show_fields(
         {
             "Protocol": result.protocol,
-            "Rows": f"{result.rows:,}"
-            + f", and {result.unlabelled:,} with no label" * bool(result.unlabelled),
+            "Rows": _tested(result, "label"),
             "Accuracy": f"{result.accuracy:.2%} (always the commonest class: {summary['baseline']:.2%})",
             **ranking,
-            "Unknown": f"{counted(result.unknown)}, which count as wrong" if result.unknown else "0",
+            "Unknown": _unknown(result.unknown, "count as wrong"),
             "Duplicates": f"{result.duplicates:.2%} of the rows have an exact duplicate in the index",
         }
     )
@@ -145,7 +142,7 @@ def _show_evaluation(result: "minicolumn.Evaluation") -> None:
     show_excerpt(classes, "--show classes")
     pairs = [_with_text(record, "label", "predicted") for record in result.confusion_table().to_pylist()]
     if len(classes) <= _MOST_COLUMNS:
-        _matrix([record["label"] for record in classes], pairs, result.unknown > 0)
+        _show_matrix([record["label"] for record in classes], pairs, result.unknown > 0)
     elif mistakes := [pair for pair in pairs if pair["label"] != pair["predicted"]]:
         show_heading("The commonest mistakes")
         show_excerpt(sorted(mistakes, key=lambda pair: -pair["rows"]), "--show confusion", most=10)
@@ -154,7 +151,15 @@ def _show_evaluation(result: "minicolumn.Evaluation") -> None:
         show_tables([result.risk_table()], "table")
 
 
-def _matrix(labels: list[str], pairs: Sequence[Record], unknown: bool) -> None:
+def _tested(result: "minicolumn.Evaluation | minicolumn.NumberEvaluation", role: str) -> str:
+    return f"{result.rows:,}" + (f", and {result.unlabelled:,} with no {role}" if result.unlabelled else "")
+
+
+def _unknown(count: int, consequence: str) -> str:
+    return f"{counted(count)}, which {consequence}" if count else "0"
+
+
+def _show_matrix(labels: list[str], pairs: Sequence[Record], unknown: bool) -> None:
     corner, answers = "true \\ predicted", labels + [UNKNOWN] * unknown
     lines = {label: {corner: label} | dict.fromkeys(answers, 0) for label in labels}
     for pair in pairs:

@@ -9,7 +9,7 @@ import minicolumn
 from minicolumn import ArgumentError, Option
 from minicolumn_cli import options
 from minicolumn_cli.asking import Rows, rows_argument
-from minicolumn_cli.indexes import rows_index
+from minicolumn_cli.indexes import require_classes, rows_index
 from minicolumn_cli.matching import VOTING, estimating, matching, voting
 from minicolumn_cli.output import Style, chosen_style, say, show_tables
 from minicolumn_cli.reading import reading
@@ -58,15 +58,16 @@ def explain(
     """
     index = rows_index(db, name)
     if show in ("classes", "evidence"):
+        require_classes(index, keywords.get("target"), f"--show {show}")
         options.refuse("k", reason=f"with --show {show}, which lists no rows. Use --voters")
     if show == "details" and not (options.given("target", "adjust") or index.info().get("target")):
         options.refuse(*VOTING, reason="with --show details, which leaves the classes out")
     explanation = index.explain(rows, like=like or None, **keywords)
-    if show == "classes":
-        if explanation.classes is None:
-            raise ArgumentError(
-                f"The index {index.name!r} has no labels. Ingest with ", Option("label", "COL"), "."
-            )
+    if show in ("classes", "evidence") and explanation.classes is None:
+        raise ArgumentError(
+            f"The index {index.name!r} has no labels. Ingest with ", Option("label", "COL"), "."
+        )
+    if show == "classes" and explanation.classes is not None:
         show_tables([explanation.classes.histograms()], style)
     elif show == "comparables":
         show_tables([explanation.comparables()], style)
@@ -95,18 +96,18 @@ def _show_explanation(explanation: "minicolumn.Explanation[minicolumn.Hits]") ->
             verdict = f": {guess.target} {value}, likely between {low} and {high}"
         show_heading(f"Query {name}{verdict}", first=not query)
         if classes is not None and found:
-            _histograms(classes, query)
-            _evidence(explanation.evidence(query).to_pylist())
+            _show_histograms(classes, query)
+            _show_evidence(explanation.evidence(query).to_pylist())
         if guess is not None:
             show_excerpt(list(islice(comparables, found)), "--show comparables")
         for rank in range(1, found + 1):
             fields = {field: value for field, value in next(hits).items() if field not in ("query", "rank")}
             described = (f"{field} {_plain(value)}" for field, value in fields.items() if value is not None)
             show_heading(f"Rank {rank}: {', '.join(described)}")
-            _details(explanation.details(query, rank))
+            _show_details(explanation.details(query, rank))
 
 
-def _histograms(classes: "minicolumn.Classes", query: int) -> None:
+def _show_histograms(classes: "minicolumn.Classes", query: int) -> None:
     records = [
         {
             "level": level.level,
@@ -117,17 +118,19 @@ def _histograms(classes: "minicolumn.Classes", query: int) -> None:
         for level in classes.levels
         for label, score in level.histogram(query).items()
     ]
-    show_excerpt(records, "--show classes", ["level", "label", "score", "share"][len(classes.levels) == 1 :])
+    names = ["label", "score", "share"]
+    show_excerpt(records, "--show classes", ["level", *names] if len(classes.levels) > 1 else names)
 
 
-def _evidence(records: list[dict[str, Any]]) -> None:
+def _show_evidence(records: list[dict[str, Any]]) -> None:
     if len(records) > 1:
         show_heading(f"What speaks for {records[0]['label']} against {records[0]['against']}")
         records.sort(key=lambda record: -abs(record["log_odds"]))
         show_excerpt(records, "--show evidence", ["feature", "log_odds"], {"feature": _REST}, _MOST_EVIDENCE)
 
 
-def _details(records: list[dict[str, Any]]) -> None:
+def _show_details(records: list[dict[str, Any]]) -> None:
+    """Print how one hit compares. If the lines are too many, those that matter most come first."""
     if len(records) > MOST_LINES and "adjustment" in records[0]:
         records.sort(key=lambda record: -abs(record["adjustment"]))
     elif len(records) > MOST_LINES:
@@ -135,8 +138,9 @@ def _details(records: list[dict[str, Any]]) -> None:
     blanks = dict.fromkeys(["query_value", "stored_value"], "(missing)" if "feature" in records[0] else "")
     dull = {"weight"} if all(record.get("weight") == 1 for record in records) else set()
     names = [name for name in records[0] if name not in dull]
-    for record in records[: MOST_LINES * ("voted" in names)]:
-        record["voted"] = "yes" if record["voted"] else "no"
+    if "voted" in names:
+        for record in records[:MOST_LINES]:
+            record["voted"] = "yes" if record["voted"] else "no"
     show_excerpt(records, "--show details", names, blanks)
 
 

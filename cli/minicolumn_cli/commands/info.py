@@ -1,6 +1,6 @@
 """The command that describes a database's indexes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -53,6 +53,8 @@ def info(
         {field: value for field, value in record.items() if connectivity or field not in _CONNECTIVITY}
         for record in db.info(name, plot)
     ]
+    if connectivity and records and all(record["kind"] == "mac" for record in records):
+        options.refuse("connectivity", reason="on a mac, which has no postings")
     if show == "columns":
         show_records(_columns(rows_index(db, name)), style, ["column", "role", "kind", "spread", "weight"])
     elif show == "sizes":
@@ -61,8 +63,7 @@ def info(
     elif show is None and len(records) == 1 and chosen_style(style) == "table":
         _show_index(db[records[0]["name"]], records[0])
     elif show is None and chosen_style(style) == "table":
-        names = [name for name in (*_OVERVIEW, *_CONNECTIVITY) if any(name in record for record in records)]
-        click.echo(format_table(records, names or _OVERVIEW))
+        click.echo(format_table(records, _filled([*_OVERVIEW, *_CONNECTIVITY], records) or _OVERVIEW))
     else:
         show_records(records, style, ["name", "kind", "rows", "segments"])
 
@@ -72,15 +73,19 @@ def _show_index(index: "minicolumn.Vectors | minicolumn.Sets | minicolumn.Mac", 
     fields = {
         field[0].upper() + field[1:].replace("_", " "): _text(value)
         for field, value in record.items()
-        if value is not None
+        if value is not None and (field, index.kind) != ("segments", "mac")
     }
     fields["On disk"] = f"about {_bytes(sizes.disk_bytes)}"
     fields["In memory"] = f"about {_bytes(sizes.memory_bytes)} when all of it is loaded"
     show_fields(fields)
     if index.kind != "mac" and (columns := _columns(index)):
         click.echo()
-        names = [name for name in columns[0] if any(column[name] is not None for column in columns)]
-        show_excerpt(columns, "--show columns", names)
+        show_excerpt(columns, "--show columns", _filled(list(columns[0]), columns))
+
+
+def _filled(names: Sequence[str], records: Sequence[Record]) -> list[str]:
+    """Give the names of those fields that any record has a value for."""
+    return [name for name in names if any(record.get(name) is not None for record in records)]
 
 
 def _columns(index: "minicolumn.Vectors | minicolumn.Sets") -> list[Mapping[str, object]]:

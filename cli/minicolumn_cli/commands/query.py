@@ -89,17 +89,15 @@ def query(
             show_tables(_fitted(tables, len(features)) if features else tables, style)
 
 
-def _named(texts: Sequence[str], index: "minicolumn.Vectors | minicolumn.Sets") -> str | list[str] | None:
+def _named(texts: Sequence[str], index: "minicolumn.Vectors | minicolumn.Sets") -> list[str] | None:
     """Give what --columns asks for. A column's own name counts as one, even if it has a comma or is "all"."""
     if not texts:
         return None
-    known = {column.name: column.role for column in index.columns}
+    known = {column.name for column in index.columns}
     names: list[str] = []
     for text in texts:
-        if text == "all" and text not in known:
-            names += [name for name, role in known.items() if role == "feature"]
-        else:
-            names += [text] if text in known else map(str.strip, text.split(","))
+        for name in [text] if text in known else map(str.strip, text.split(",")):
+            names += _features(index, None) if name == "all" and name not in known else [name]
     return names
 
 

@@ -52,6 +52,8 @@ def sync(
       minicolumn sync gems.db diamonds --source postgresql://ada@db.example.org/shop
       minicolumn sync gems.db
     """
+    if dry_run:
+        options.refuse("force", reason="with --dry-run, which counts the changes however many they are")
     index = index_to_fill(db, name, sets or "items" in keywords)
     read = minicolumn.ReadOptions(decimal=decimal, dates=dates, missing=missing)
     with mirroring(db, index) as bar:

@@ -1,7 +1,7 @@
 """The public class of a mac in a database."""
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +18,7 @@ from minicolumn.mac.answers import answer_file, recalled_table
 from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.edges import edge_array, edge_tables, projection_of
 from minicolumn.mac.files import SequenceFiles
-from minicolumn.mac.model import weight_bytes
+from minicolumn.mac.model import Model, weight_bytes
 from minicolumn.mac.record import Columns, MacRecord
 from minicolumn.mac.results import Familiarity, Recalled
 from minicolumn.mac.sequences import Frames, Given, from_rows, parse
@@ -125,11 +125,13 @@ class Mac:
         Each result is a list that also has `ended` and the prompt's `familiarity`. It is empty, and has
         not ended, where the prompt calls up nothing.
         """
-        return self._recall(parse(prompts), steps)
+        given = parse(prompts)
+        return _recall(self._stored.committed(given), given, steps)
 
     def score(self, sequences: Any) -> Familiarity:
         """Rate how familiar each sequence and each of its frames or tokens is, from 0 to 1."""
-        return self._score(parse(sequences))
+        given = parse(sequences)
+        return _score(self._stored.committed(given), given)
 
     def recall_batches(
         self,
@@ -143,10 +145,10 @@ class Mac:
     ) -> Generator[pa.Table, None, None]:
         """Do `recall` for a file or folder of any size, and yield Arrow tables. It is read as `ingest` reads."""
 
-        def answer(given: Given | None) -> pa.Table:
-            return recalled_table(self._recall(given, steps), self._stored.committed(given))
+        def answer(model: Model, given: Given | None) -> pa.Table:
+            return recalled_table(_recall(model, given, steps), model)
 
-        return answer_file(self._files(items, id), path, answer, read, progress)
+        return answer_file(self._files(items, id), path, self._answering(path, answer), read, progress)
 
     def score_batches(
         self,
@@ -159,10 +161,10 @@ class Mac:
     ) -> Generator[pa.Table, None, None]:
         """Do `score` for a file or folder of any size, and yield Arrow tables. It is read as `ingest` reads."""
 
-        def answer(given: Given | None) -> pa.Table:
-            return self._score(given).to_arrow().drop_columns("query")
+        def answer(model: Model, given: Given | None) -> pa.Table:
+            return _score(model, given).to_arrow().drop_columns("query")
 
-        return answer_file(self._files(items, id), path, answer, read, progress)
+        return answer_file(self._files(items, id), path, self._answering(path, answer), read, progress)
 
     def edges(self, projection: str = "horizontal") -> NDArray[np.int32]:
         """Give the weights that are set, as (source, target) rows: from units, or with "input" from inputs."""
@@ -194,11 +196,26 @@ class Mac:
     def _files(self, items: str | None, id: str | None) -> SequenceFiles:
         return SequenceFiles(self._stored, Columns(items, id))
 
-    def _recall(self, given: Given | None, steps: int | None) -> list[Recalled]:
-        model = self._stored.committed(given)
-        return [] if given is None else model.recall(given, model.steps(steps))
+    def _answering(
+        self, path: Path, answer: Callable[[Model, Given | None], pa.Table]
+    ) -> Callable[[Given | None], pa.Table]:
+        """Answer all chunks of a file from one committed state, and standard input from the latest."""
+        model: Model | None = None
 
-    def _score(self, given: Given | None) -> Familiarity:
-        if given is None:
-            return Familiarity(np.empty(0), _NOTHING.starts, CodeLists.of(_NOTHING))
-        return self._stored.committed(given).score(given)
+        def answer_chunk(given: Given | None) -> pa.Table:
+            nonlocal model
+            if model is None or path == "-":
+                model = self._stored.committed(given)
+            return answer(model, given)
+
+        return answer_chunk
+
+
+def _recall(model: Model, given: Given | None, steps: int | None) -> list[Recalled]:
+    return [] if given is None else model.recall(given, model.steps(steps))
+
+
+def _score(model: Model, given: Given | None) -> Familiarity:
+    if given is None:
+        return Familiarity(np.empty(0), _NOTHING.starts, CodeLists.of(_NOTHING))
+    return model.score(given)

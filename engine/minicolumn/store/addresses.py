@@ -32,8 +32,9 @@ def backend_for(address: str, lock_timeout: float | None = None) -> Backend:
     # An unescaped @ in a password puts the rest of it into the host's or the database's name.
     if url is None or (url.password is not None and address.count("@") > 1 + (url.username or "").count("@")):
         raise ArgumentError(
-            "The database URL is malformed. Write postgresql://user:password@host:port/name, "
-            "with special characters of the password percent-encoded (@ as %40)."
+            # An example with a password would be masked like a real one.
+            "The database URL is malformed. Write postgresql://user@host/name, and give the password in "
+            "PGPASSWORD. Within a URL, its special characters must be percent-encoded, such as %40 for the at sign."
         )
     kind, _, driver = url.drivername.partition("+")
     if kind not in ("postgresql", "postgres"):

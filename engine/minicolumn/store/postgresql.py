@@ -28,6 +28,7 @@ _FIXES_BY_STATE = {
     "25P03": f"The server's idle_in_transaction_session_timeout ran out while minicolumn computed. {_LONGER}",
     "25P04": f"The server's transaction_timeout ran out. {_LONGER}",
     "53100": "Free some space, and run the command again.",
+    "2BP01": "It would get other columns, so drop what depends on it first, or choose another name.",
     "3F000": "Create the schema that search_path names.",
 }
 _FIXES_BY_WORDS = {
@@ -35,6 +36,7 @@ _FIXES_BY_WORDS = {
     "must be owner": "Connect as the tables' owner.",
     "permission denied": "This needs a role with more rights.",
     "unsupported startup parameter": "A pooler refuses it. Remove it from the URL, and set it with ALTER ROLE.",
+    "invalid connection option": "Correct it in the URL, or remove it.",
     "password": "Check the user and the password; PGPASSWORD or ~/.pgpass can give it.",
     "does not exist": "Check the URL; `createdb` makes a new database.",
     "connection failed": "Check that the server is running at that host and port.",
