@@ -28,12 +28,8 @@ def format_records(records: Iterable[Mapping[str, object]], names: Sequence[str]
 
 def json_line(record: Mapping[str, object]) -> str:
     """Give one line of JSON, with null for NaN and infinity, which JSON does not have."""
-    return (
-        _as_json(
-            {name: None if value != value or value in _INFINITE else value for name, value in record.items()}
-        )
-        + "\n"
-    )
+    finite = {name: None if value != value or value in _INFINITE else value for name, value in record.items()}
+    return _as_json(finite) + "\n"
 
 
 def csv_line(values: Iterable[object]) -> str:

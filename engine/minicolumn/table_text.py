@@ -4,9 +4,9 @@ import html
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Record = Mapping[str, Any]  # users' cells, of any type
+Record = Mapping[str, object]  # users' cells, of any type
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_CELL = 60

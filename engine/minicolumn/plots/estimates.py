@@ -36,11 +36,8 @@ def draw_estimates(
             if 0 < _WIDE_SPAN * ends[0] < ends[1]:
                 scatter.set(xscale="log", yscale="log")
                 errors.set(xscale="log")
-                for axis in (
-                    scatter.xaxis,
-                    scatter.yaxis,
-                    errors.xaxis,
-                ):  # the usual labels would be formulas
+                # The usual labels would be formulas.
+                for axis in (scatter.xaxis, scatter.yaxis, errors.xaxis):
                     axis.set_major_formatter("{x:,.12g}")
                     axis.set_minor_formatter("")
             bands = np.array_split(

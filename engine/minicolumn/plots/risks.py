@@ -1,9 +1,10 @@
 """The picture of a two-class evaluation: its confusion matrix, its ranking, and its calibration."""
 
 import os
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from minicolumn.arrays import Integers, Reals
 from minicolumn.formats.outputs import Protected
@@ -13,16 +14,18 @@ from minicolumn.plots.figures import drawing, short, titled
 _MOST_POINTS = 2000  # of a curve
 
 
-class RiskCurves(NamedTuple):
-    """The first three go by falling threshold, and the next two by band of probability."""
+class RiskCurves(Protocol):
+    """The arrays go by falling threshold."""
 
     false_alarms: Reals
     recall: Reals
     precision: Reals
-    probability: Reals
-    observed: Reals
     auc: float
     average_precision: float
+
+    @property
+    def bands(self) -> pa.Table:
+        """The mean `probability` and the `observed` share of positive rows, in bands of probability."""
 
 
 def draw_risks(
@@ -36,7 +39,12 @@ def draw_risks(
 ) -> None:
     """`labels` and `counts` are those of `draw_confusion`."""
     points = np.unique(np.linspace(0, len(curves.recall) - 1, _MOST_POINTS).astype(int))
-    false_alarms, recall, precision = (values[points] for values in curves[:3])
+    false_alarms, recall, precision = (
+        curves.false_alarms[points],
+        curves.recall[points],
+        curves.precision[points],
+    )
+    probability, observed = (curves.bands[name].to_numpy() for name in ("probability", "observed"))
     name, chance = short(positive, 24), {"color": "grey", "linestyle": "--", "linewidth": 0.8}
     found = f"Share of the {name!r} rows found (recall)"
     with drawing(path, (9.5, 9), protected) as figure:
@@ -51,8 +59,8 @@ def draw_risks(
         precise.axhline(precision[-1], **chance)
         precise.set(title=f"Average precision {curves.average_precision:.3f}", xlabel=found, ylim=(0, 1.03))
         precise.set_ylabel("Share of right flags (precision)")
-        highest = min(1.08 * max(curves.probability.max(), curves.observed.max()), 1.03)
+        highest = min(1.08 * max(probability.max(), observed.max()), 1.03)
         calibration.plot([0, highest], [0, highest], **chance)
-        calibration.plot(curves.probability, curves.observed, marker="o")
+        calibration.plot(probability, observed, marker="o")
         calibration.set(title="Calibration, by tenths of the rows", xlabel=f"Probability of {name!r}")
         calibration.set_ylabel(f"Share that was {name!r}")

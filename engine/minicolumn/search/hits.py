@@ -1,6 +1,6 @@
 """The answer of `query`, as NumPy arrays and as an Arrow table. Each part is worked out when it is first asked for."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
@@ -47,9 +47,12 @@ class Hits(Result):
         features: Sequence[str] = (),
     ) -> None:
         self._schema, self._measure, self._neighbours, self._names = reader.schema, measure, neighbours, names
-        places = neighbours.places()
-        self._texts = {name: reader.promise(places, name) for name in self._schema.carried}
-        self._features = _features(reader, places, features) if features else {}
+        self._texts: dict[str, Callable[[], pa.Array]] = {}
+        self._features: dict[str, pa.Array] = {}
+        if (carried := self._schema.carried) or features:
+            places = neighbours.places()
+            self._texts = {name: reader.promise(places, name) for name in carried}
+            self._features = _features(reader, places, features) if features else {}
 
     def __len__(self) -> int:
         return len(self._neighbours)

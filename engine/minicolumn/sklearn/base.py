@@ -3,14 +3,15 @@
 import os
 import secrets
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from joblib.externals.loky.backend import reduction
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from minicolumn.arguments import require_count
@@ -18,6 +19,10 @@ from minicolumn.database import connect
 from minicolumn.errors import ArgumentError
 from minicolumn.passwords import SecretAddress, without_passwords
 from minicolumn.store.addresses import backend_for
+from minicolumn.vectors.index import Vectors
+from minicolumn.vectors.matching import MatchingOptions
+
+ByFeature = Mapping[str, float] | Mapping[int, float] | Sequence[float] | NDArray[np.number]
 
 # joblib's worker processes need the password. Only the pickles that go through its pipes use this rule.
 reduction.register(SecretAddress, lambda address: (SecretAddress, (str(address),)))
@@ -27,22 +32,22 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
     """Keeps the fitted rows in an index. A subclass sets the parameters below in its `__init__`."""
 
     radius: float | None
-    weights: Any
-    within: Any
+    weights: ByFeature | None
+    within: float | ByFeature | None
     database: str | os.PathLike[str] | None
     index: str | None
     threads: int | None
 
-    index_: Any
+    index_: Vectors
     _role: ClassVar[str | None] = None  # that `y` has in the index, if it is stored
     _name: str
     _label: str  # the name of the column that holds `y`
     _address: str | None
 
     def kneighbors(self, X: Any = None, n_neighbors: int = 15, return_distance: bool = True) -> Any:
-        """The distances and numbers of the best rows, by most votes first; inf and -1 where too few match.
+        """Give the distances and numbers of the best rows, most votes first, and inf and -1 where too few match.
 
-        Without `X`, those of each stored row, apart from itself.
+        Without `X`, it gives those of each stored row, apart from itself.
         """
         check_is_fitted(self)
         k = require_count(n_neighbors, "n_neighbors")
@@ -50,13 +55,13 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
             own = np.arange(len(self.index_))
             hits = self.index_.query(like=own, k=k + 1, **self._matching())
             order = np.argsort(hits.rows == own[:, None], axis=1, kind="stable")[:, :k]
-            found = tuple(np.take_along_axis(part, order, axis=1) for part in (hits.distances, hits.rows))
+            found = np.take_along_axis(hits.distances, order, 1), np.take_along_axis(hits.rows, order, 1)
         else:
             hits = self.index_.query(self._rows(X, first=False), k, **self._matching())
             found = hits.distances, np.array(hits.rows)
         return found if return_distance else found[1]
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
@@ -96,9 +101,9 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
             if tuned:
                 self.index_.load_defaults(tuned)
         elif "_name" in state:
-            self.index_ = connect(self._address or "", threads=self.threads)[self._name]
+            self.index_ = connect(self._address or "", threads=self.threads).index(self._name, kind="vectors")
 
-    def _roles(self, column: str) -> dict[str, Any]:
+    def _roles(self, column: str) -> dict[str, str]:
         return {} if self._role is None else {self._role: column}
 
     def _start(self, rows: Any, **answers: Any) -> None:
@@ -138,21 +143,21 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
                 return rows.astype(np.float64)
         return rows
 
-    def _matching(self) -> dict[str, Any]:
-        within = self._by_name(self.within) if np.iterable(self.within) else self.within
+    def _matching(self) -> MatchingOptions:
+        within = self._by_name(self.within) if np.iterable(self.within) else cast(float | None, self.within)
         weights = None if self.weights is None else self._by_name(self.weights)
         return {"radius": self.radius, "within": within, "weights": weights}
 
-    def _matching_anything(self) -> dict[str, Any]:
+    def _matching_anything(self) -> MatchingOptions:
         """Give the options under which every number is near enough for a vote."""
-        return self._matching() | {"radius": None, "within": sys.float_info.max / 2}
+        return {**self._matching(), "radius": None, "within": sys.float_info.max / 2}
 
-    def _tune(self, **options: Any) -> None:
+    def _tune(self, adjust: bool) -> None:
         """Tune the index. A radius or a tolerance is for votes, so either keeps the measure to those."""
         is_by_votes = self.radius is not None or self.within is not None
-        self.index_.tune(measure="votes" if is_by_votes else None, **options)
+        self.index_.tune(measure="votes" if is_by_votes else None, adjust=adjust)
 
-    def _by_name(self, given: Any) -> dict[str, Any]:
+    def _by_name(self, given: Any) -> dict[str, float]:
         names = [feature.name for feature in self.index_.features]
         if isinstance(given, Mapping):
             places = dict(enumerate(names))

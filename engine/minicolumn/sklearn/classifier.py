@@ -10,9 +10,13 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from minicolumn.arrays import Integers, Reals
 from minicolumn.errors import InputError
 from minicolumn.index.cells import text_of
-from minicolumn.sklearn.base import IndexEstimator
+from minicolumn.index.settings import VoteBy
+from minicolumn.sklearn.base import ByFeature, IndexEstimator
+from minicolumn.tasks.options import Voters
+from minicolumn.vectors.matching import MatchingOptions
 
 
 class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[misc]
@@ -26,17 +30,17 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
     """
 
     classes_: NDArray[Any]
-    class_count_: NDArray[np.int64]
+    class_count_: Integers
     _role = "label"
 
     def __init__(
         self,
         radius: float | None = None,
-        voters: int | str | None = None,
+        voters: Voters | None = None,
         *,
-        vote_by: str | None = None,
-        weights: Any = None,
-        within: Any = None,
+        vote_by: VoteBy | None = None,
+        weights: ByFeature | None = None,
+        within: float | ByFeature | None = None,
         tune: bool = False,
         database: str | os.PathLike[str] | None = None,
         index: str | None = None,
@@ -59,10 +63,11 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Give each row the class with the highest probability."""
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Reals:
         """Give each class's probability. Rows that match nothing go by distance alone, or else by class size."""
         check_is_fitted(self)
         rows = self._rows(X, first=False)
@@ -87,7 +92,7 @@ class MinicolumnClassifier(ClassifierMixin, IndexEstimator):  # type: ignore[mis
             counts[np.searchsorted(classes, self.classes_)] += self.class_count_
         self.classes_, self.class_count_ = classes, counts
 
-    def _shares(self, rows: Any, matching: dict[str, Any]) -> NDArray[np.float64]:
+    def _shares(self, rows: Any, matching: MatchingOptions) -> Reals:
         answer = self.index_.classify(rows, voters=self.voters, vote_by=self.vote_by, **matching)
         columns = {text_of(label): number for number, label in enumerate(self.classes_.tolist())}
         if new := [label for label in answer.classes.tolist() if text_of(label) not in columns]:

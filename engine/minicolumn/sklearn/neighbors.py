@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 from minicolumn.arguments import require_count, require_size
 from minicolumn.arrays import Integers, Reals
 from minicolumn.errors import ArgumentError
-from minicolumn.sklearn.base import IndexEstimator
+from minicolumn.index.settings import MeasureName
+from minicolumn.sklearn.base import ByFeature, IndexEstimator
+from minicolumn.vectors.matching import MatchingOptions
 
-_MEASURES = {"euclidean": "l2", "l2": "l2", "manhattan": "l1", "cityblock": "l1", "l1": "l1"}
+Graph: TypeAlias = sparse.csr_matrix | sparse.csr_array
+
+_MEASURES: dict[str, MeasureName] = {
+    "euclidean": "l2",
+    "l2": "l2",
+    "manhattan": "l1",
+    "cityblock": "l1",
+    "l1": "l1",
+}
 _FIRST_K, _FIRST_QUERIES = 32, 256  # of a search by radius
 _ENTRIES = 2**20  # queries times k, at once
 
@@ -44,7 +54,7 @@ class MinicolumnNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ind
         metric: str = "minkowski",
         p: float = 2,
         scale: bool = False,
-        weights: Any = None,
+        weights: ByFeature | None = None,
         database: str | os.PathLike[str] | None = None,
         index: str | None = None,
         threads: int | None = None,
@@ -91,7 +101,7 @@ class MinicolumnNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ind
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
+    ) -> Graph:
         """Give what `kneighbors` finds as a sparse matrix, of ones or with `mode="distance"` of distances."""
         is_distance, (distances, rows) = _is_distance(mode), self.kneighbors(X, n_neighbors)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
@@ -103,11 +113,11 @@ class MinicolumnNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ind
         radius: float | None = None,
         mode: str = "connectivity",
         sort_results: bool = False,
-    ) -> Any:
+    ) -> Graph:
         """Give what `radius_neighbors` finds as a sparse matrix, of ones or of distances."""
         return self._graph(_is_distance(mode), *self._within(X, radius))
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any) -> Graph:
         """Give the graph of neighbours for an estimator with `metric="precomputed"`.
 
         A graph of distances has one more neighbour for each row, since a stored row finds itself.
@@ -121,9 +131,9 @@ class MinicolumnNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ind
     def _n_features_out(self) -> int:
         return self.n_samples_fit_
 
-    def _measure(self) -> str:
+    def _measure(self) -> MeasureName:
         if self.metric == "minkowski" and self.p in (1, 2):
-            return f"l{self.p:g}"
+            return "l1" if self.p == 1 else "l2"
         if self.metric == "minkowski" or not (isinstance(self.metric, str) and self.metric in _MEASURES):
             raise ArgumentError(
                 f'metric must be "euclidean", "manhattan", or "minkowski" with p 1 or 2, not {self.metric!r:.60} '
@@ -131,11 +141,11 @@ class MinicolumnNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ind
             )
         return _MEASURES[self.metric]
 
-    def _matching(self) -> dict[str, Any]:
+    def _matching(self) -> MatchingOptions:
         weights = None if self.weights is None else self._by_name(self.weights)
         return {"measure": self._measure(), "scale": self.scale, "weights": weights}
 
-    def _graph(self, is_distance: bool, distances: Reals, rows: Integers, starts: Integers) -> Any:
+    def _graph(self, is_distance: bool, distances: Reals, rows: Integers, starts: Integers) -> Graph:
         kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
         values = distances if is_distance else np.ones(len(rows))
         return kind((values, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
@@ -164,7 +174,7 @@ class MinicolumnNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ind
         A search needs a k. Queries that fill it are asked again with a larger one, and each part of the queries
         starts with a k that would have done for most of the part before.
         """
-        options, first, k = self._matching() | {"max_distance": radius}, 0, _FIRST_K
+        options, first, k = self._matching(), 0, _FIRST_K
         while first < count:
             queries = np.arange(
                 first, min(first + (max(_ENTRIES // k, 1) if first else _FIRST_QUERIES), count)
@@ -173,8 +183,8 @@ class MinicolumnNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ind
             while len(queries):
                 k, unfinished = min(k, self.n_samples_fit_), []
                 for part in np.array_split(queries, -(-len(queries) // max(_ENTRIES // k, 1))):
-                    which = {"like": part} if asked is None else {"rows": _safe_indexing(asked, part)}
-                    hits = self.index_.query(k=k, **which, **options)
+                    rows, like = (None, part) if asked is None else (_safe_indexing(asked, part), None)
+                    hits = self.index_.query(rows, k, like=like, max_distance=radius, **options)
                     is_done = (hits.found < k) | (k == self.n_samples_fit_)
                     kept = (hits.rows >= 0) & is_done[:, None]
                     if asked is None:
@@ -192,6 +202,6 @@ def _is_distance(mode: str) -> bool:
     return mode == "distance"
 
 
-def _split(values: NDArray[Any], starts: Integers) -> NDArray[np.object_]:
+def _split(values: Reals | Integers, starts: Integers) -> NDArray[np.object_]:
     bounds = starts.tolist()
     return np.fromiter(map(values.__getitem__, map(slice, bounds, bounds[1:])), object, len(bounds) - 1)

@@ -9,7 +9,9 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from minicolumn.arrays import Reals
-from minicolumn.sklearn.base import IndexEstimator
+from minicolumn.index.settings import VoteBy
+from minicolumn.sklearn.base import ByFeature, IndexEstimator
+from minicolumn.vectors.matching import MatchingOptions
 
 
 class MinicolumnRegressor(RegressorMixin, IndexEstimator):  # type: ignore[misc]
@@ -28,10 +30,10 @@ class MinicolumnRegressor(RegressorMixin, IndexEstimator):  # type: ignore[misc]
         radius: float | None = None,
         voters: int | None = None,
         *,
-        vote_by: str | None = None,
+        vote_by: VoteBy | None = None,
         adjust: bool = True,
-        weights: Any = None,
-        within: Any = None,
+        weights: ByFeature | None = None,
+        within: float | ByFeature | None = None,
         tune: bool = False,
         database: str | os.PathLike[str] | None = None,
         index: str | None = None,
@@ -76,14 +78,10 @@ class MinicolumnRegressor(RegressorMixin, IndexEstimator):  # type: ignore[misc]
     def _estimates(self, X: Any, ranges: bool) -> Reals:
         check_is_fitted(self)
 
-        def estimated(rows: Any, matching: dict[str, Any]) -> Reals:
-            options = {
-                "voters": self.voters,
-                "vote_by": self.vote_by,
-                "adjust": self.adjust,
-                "ranges": ranges,
-            }
-            guess = self.index_.predict(rows, **options, **matching)
+        def estimated(rows: Any, matching: MatchingOptions) -> Reals:
+            guess = self.index_.predict(
+                rows, voters=self.voters, vote_by=self.vote_by, adjust=self.adjust, ranges=ranges, **matching
+            )
             return np.column_stack([guess.values, guess.low, guess.high])
 
         found = estimated(rows := self._rows(X, first=False), self._matching())

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cache
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,7 +35,7 @@ _DECLARED = {"timestamp": "timestamp without time zone", "timestamptz": "timesta
 _KEPT_AS_THEY_ARE = ("boolean", "bigint")
 
 
-def write_table(store: Store, name: str, records: Any, replace: bool, index: Index | None) -> int:
+def write_table(store: Store, name: str, records: object, replace: bool, index: Index | None) -> int:
     """Write all records or none, and give their number. The ids among them are those of `index`."""
     check_table(store, name, replace)
     # Answers may take long to come, and the database stays unlocked meanwhile.
@@ -67,7 +66,7 @@ def _target(connection: sa.Connection, name: str, replace: bool) -> AnswerTable:
     return target
 
 
-def _tables(records: Any) -> Iterator[pa.Table]:
+def _tables(records: object) -> Iterator[pa.Table]:
     """Take a result, a table, or any number of them."""
     if hasattr(records, "to_arrow"):
         yield records.to_arrow()
@@ -117,10 +116,8 @@ def _id_types(index: Index | None) -> Collection[str]:
     if index is None:
         return _GUESSED
     with index.reader() as reader:
-        following, id = (
-            Following.load(reader.loader.connection, reader.snapshot.record.id),
-            reader.schema.roles.id,
-        )
+        following = Following.load(reader.loader.connection, reader.snapshot.record.id)
+        id = reader.schema.roles.id
         if following is not None and following.id_type is not None:
             return {following.id_type} & _ID_FORMS.keys()
         kinds = list(_GUESSED)

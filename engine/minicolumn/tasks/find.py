@@ -10,6 +10,7 @@ from minicolumn.search.hits import Found, joined_names
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.asking.questions import Questions
+from minicolumn.tasks.rows import stored_columns
 
 Columns = str | Sequence[str] | None  # "all", or the names of stored columns
 
@@ -55,9 +56,7 @@ def _features(columns: Columns, schema: Schema) -> Sequence[str]:
         columns = [columns]
     if not isinstance(columns, Collection):  # an iterator would be used up if the search had to start again
         raise ArgumentError(Option("columns"), f' takes "all" or a list of names, not {columns!r:.60}.')
-    stored = [
-        name for name in dict.fromkeys([*schema.known, *schema.features]) if name not in schema.roles.ignore
-    ]
+    stored = stored_columns(schema)
     exact = set(stored)
     names = (
         name if name in exact else require_column(stored, name, "the index") for name in map(str, columns)

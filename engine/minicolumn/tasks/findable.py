@@ -11,6 +11,7 @@ from minicolumn.index.carried import arrow_values
 from minicolumn.index.places import Places
 from minicolumn.index.reader import Reader
 from minicolumn.search import filters
+from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
 
 _SHARE_OF_BUDGET = 32  # for the cells of one part, of which a task makes a few copies
@@ -27,6 +28,24 @@ def rows_at_once(reader: Reader, neighbours: int = 0) -> int:
     return min(max(fitting, _FEWEST_ROWS // (1 + neighbours), 1), _MOST_ROWS)
 
 
+def batch_rows(searcher: Searcher, k: int) -> int:
+    """Tell how many rows to search for at once, if the cells of their k best rows are read."""
+    return min(searcher.batch_rows(k), rows_at_once(searcher.reader, k))
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """Cut so many rows into parts of at most `size`. No rows make one empty part."""
+    return (slice(first, first + size) for first in range(0, max(count, 1), size))
+
+
+def with_best_others(searcher: Searcher, places: Places, k: int) -> Iterator[tuple[pa.Table, Neighbours]]:
+    """Yield the features of some stored rows with the k best other rows of each, a part at a time."""
+    reader = searcher.reader
+    for part in map(places.pick, slices(places.size, batch_rows(searcher, k))):
+        table = reader.take(part, reader.schema.features)
+        yield table, searcher.nearest(searcher.measure.probes(table), k, part.rows)
+
+
 def in_stored_order(searcher: Searcher, size: int = _MOST_ROWS) -> Iterator[Places]:
     """Yield the rows as they lie in their segments, which is the quickest way to read them all."""
     reader = searcher.reader
@@ -37,6 +56,7 @@ def in_stored_order(searcher: Searcher, size: int = _MOST_ROWS) -> Iterator[Plac
 
 
 def count(searcher: Searcher) -> int:
+    """Count the rows."""
     reader = searcher.reader
     if not searcher.filter:
         return reader.row_count
@@ -50,12 +70,11 @@ def row_numbers(searcher: Searcher) -> Integers:
 
 def in_row_order(searcher: Searcher, size: int) -> Iterator[tuple[Places, float]]:
     """Yield at least one part of the rows, by rising number, each with the share that is then done."""
-    rows = row_numbers(searcher)
-    for start in range(0, max(len(rows), 1), _MOST_ROWS):
-        places = searcher.reader.locate(rows[start : start + _MOST_ROWS])
-        for first in range(0, max(places.size, 1), size):
-            part = places.pick(slice(first, first + size))
-            yield part, (start + first + part.size) / max(len(rows), 1)
+    rows, done = row_numbers(searcher), 0
+    for located in (searcher.reader.locate(rows[part]) for part in slices(len(rows), _MOST_ROWS)):
+        for places in map(located.pick, slices(located.size, size)):
+            done += places.size
+            yield places, done / max(len(rows), 1)
 
 
 def sample(searcher: Searcher, size: int) -> Places:

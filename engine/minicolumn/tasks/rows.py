@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -48,11 +49,8 @@ def delete(index: Index, ids: Any, where: Reusable, dry_run: bool, everything: b
             return sum(places.size for places in _chosen(reader, ids, where))
     with index.writer() as writer:
         count, stored = 0, writer.reader.row_count
-        if (
-            ids is None
-            and not everything
-            and 0 < stored == sum(p.size for p in _chosen(writer.reader, ids, where))
-        ):
+        is_guarded = ids is None and not everything and stored > 0
+        if is_guarded and stored == sum(places.size for places in _chosen(writer.reader, ids, where)):
             raise ArgumentError(
                 f"All {stored:,} rows of the index {writer.reader.name!r} meet this condition, so none was "
                 "deleted. If you mean to delete them all, add ", Option("all", True), ".",
@@ -84,20 +82,15 @@ def stored_tables(
     reader: Reader, where: Reusable, most_bytes: int, progress: Report | None = None
 ) -> Iterator[pa.Table]:
     """Yield the live rows that meet a condition in their order. If there are none, it yields one empty table."""
-    conditions, done = filters.resolve(where, reader), 0
-    for table, share in in_row_order(
-        reader, lambda segment: filters.passing(reader, segment, conditions), max(most_bytes, _FEWEST_BYTES)
-    ):
+    wanted = partial(filters.passing, reader, conditions=filters.resolve(where, reader))
+    done = 0
+    for table, share in in_row_order(reader, wanted, max(most_bytes, _FEWEST_BYTES)):
         yield table
         done += len(table)
         if progress:
             progress(Progress("export", done, share))
     if not done:
-        yield (
-            no_rows(reader.schema)
-            if not reader.segments
-            else reader.take(reader.places(0).pick(slice(1)))[:0]
-        )
+        yield reader.take(reader.places(0).pick(slice(1)))[:0] if reader.segments else no_rows(reader.schema)
 
 
 def rows_with_ids(reader: Reader, ids: Any) -> tuple[pa.Table, pa.Array, Integers]:
@@ -127,6 +120,17 @@ def id_list(ids: Any) -> list[Any]:
     return list(ids.to_pylist() if hasattr(ids, "to_pylist") else ids)
 
 
+def stored_columns(schema: Schema) -> list[str]:
+    """List the columns that are not ignored, in the order in which they came."""
+    return [
+        name for name in dict.fromkeys([*schema.known, *schema.features]) if name not in schema.roles.ignore
+    ]
+
+
+def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
 def no_rows(schema: Schema) -> pa.Table:
     features = {name: pa.nulls(0) for name in schema.features}
     return pa.table(features | {name: pa.nulls(0, cells.TEXT) for name in schema.carried})
@@ -134,7 +138,7 @@ def no_rows(schema: Schema) -> pa.Table:
 
 def as_given(table: pa.Table, schema: Schema) -> pa.Table:
     """Give stored rows the first source's order of columns, and carried columns their own types."""
-    columns = dict(zip(table.column_names, table.columns, strict=True))
+    columns = columns_of(table)
     columns |= {name: arrow_values(columns[name], schema, name) for name in schema.carried if name in columns}
     return pa.table({name: columns[name] for name in chain(schema.known, columns) if name in columns})
 

@@ -111,9 +111,8 @@ class Cleaning:
 
     def _fitted(self, searcher: Searcher) -> "Cleaning":
         ruler = self._ruler(searcher.reader)
-        weights = dict.fromkeys(searcher.reader.schema.features, 0.0) | dict(
-            zip(ruler.names, ruler.weights.tolist(), strict=True)
-        )
+        weights = dict.fromkeys(searcher.reader.schema.features, 0.0)
+        weights.update(zip(ruler.names, ruler.weights.tolist(), strict=True))
         for name, factor in usual_gap_factors(searcher, ruler).items():
             weights[name] *= factor
         return Cleaning(Matching(weights=tuple(weights.items())), self.defaults)
@@ -157,7 +156,6 @@ def _is_near_in_return(
     asked, is_near = ruler.columns(table), np.ones(len(askers), bool)
     if len(doubtful := np.flatnonzero(np.asarray(np.isnan(asked).any(axis=0))[askers])):
         others = ruler.columns(reader.take(found.pick(doubtful), ruler.names))
-        is_near[doubtful] = ruler.distances(others, asked.take(askers[doubtful], axis=1)) <= farthest * (
-            1 + 1e-12
-        )
+        distances = ruler.distances(others, asked.take(askers[doubtful], axis=1))
+        is_near[doubtful] = distances <= farthest * (1 + 1e-12)
     return is_near

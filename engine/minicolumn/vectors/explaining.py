@@ -19,10 +19,8 @@ def compare_features(
     names = [name for name in codec.schema.features if metric[WEIGHT, codec.numbers[name]]]
     numbers = [codec.numbers[name] for name in names]
     is_number = np.array([codec.schema.kinds.get(name) == "number" for name in names], bool)
-    asked, (reach, scales, weights) = (
-        codec.columns(queries)[numbers].T,
-        metric[[REACH, SCALE, WEIGHT]][:, numbers],
-    )
+    asked = codec.columns(queries)[numbers].T
+    (reach, scales, weights) = metric[[REACH, SCALE, WEIGHT]][:, numbers]
     with np.errstate(over="ignore"):
         gaps = np.abs(asked - codec.columns(stored)[numbers].T)
     fields = {
@@ -40,16 +38,14 @@ def compare_features(
             fields | {"weight": np.tile(weights, pairs), "gap": _sizes(sizes), "adds": terms.ravel()}
         )
     voted, radii = gaps <= reach, np.where(is_number, reach / ALLOWANCE, np.nan)
-    return pa.table(
-        fields
-        | {
-            "voted": voted.ravel(),
-            "weight": np.tile(weights.astype(np.int64), pairs),
-            "gap": _sizes(sizes),
-            "radius": _sizes(np.tile(radii, pairs)),
-            "missed_by": _sizes(np.where(voted, np.nan, sizes - radii)),
-        }
-    )
+    fields |= {
+        "voted": voted.ravel(),
+        "weight": np.tile(weights.astype(np.int64), pairs),
+        "gap": _sizes(sizes),
+        "radius": _sizes(np.tile(radii, pairs)),
+        "missed_by": _sizes(np.where(voted, np.nan, sizes - radii)),
+    }
+    return pa.table(fields)
 
 
 def _texts(table: pa.Table, names: list[str]) -> pa.Array:

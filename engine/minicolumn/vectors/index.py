@@ -208,10 +208,8 @@ class Vectors(RowIndex):
         """
         from minicolumn.tasks.classifying.classify import classify
 
-        request, questions = (
-            self._request(Matching.for_voters(options), options),
-            Questions.of(_open, rows, options),
-        )
+        request = self._request(Matching.for_voters(options), options)
+        questions = Questions.of(_open, rows, options)
         return request.answer(classify, questions, Voting.of(options), level, request.again)
 
     @spelled_out
@@ -221,10 +219,8 @@ class Vectors(RowIndex):
         """Do what `classify` does a batch at a time, for input of any length. All batches see one committed state."""
         from minicolumn.tasks.classifying.classify import classify_batches
 
-        request, questions = (
-            self._request(Matching.for_voters(options), options),
-            Questions.of(_open, rows, options),
-        )
+        request = self._request(Matching.for_voters(options), options)
+        questions = Questions.of(_open, rows, options)
         return request.stream(classify_batches, questions, Voting.of(options), level, request.again)
 
     @spelled_out

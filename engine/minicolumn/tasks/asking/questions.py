@@ -160,7 +160,7 @@ class Questions:
             yield Part(asked, None, 0)
 
 
-def _slices(rows: NDArray[Any], size: int) -> Iterable[Any]:
+def _slices(rows: NDArray[np.generic], size: int) -> Iterable[NDArray[np.generic]]:
     if rows.ndim == 2 and len(rows) > size:
         return (rows[first : first + size] for first in range(0, len(rows), size))
     return (rows,)

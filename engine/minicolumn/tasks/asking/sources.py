@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pyarrow as pa
 
@@ -14,7 +13,7 @@ from minicolumn.index.schema import Schema, listed
 from minicolumn.ingest.binding import Binding, bind_queries
 from minicolumn.search.hits import Names
 from minicolumn.tasks.asking import plain_rows
-from minicolumn.tasks.rows import no_rows
+from minicolumn.tasks.rows import columns_of, no_rows
 
 
 class Naming:
@@ -33,7 +32,7 @@ class Naming:
 class QuestionSource:
     """One source of questions. Rows that name their own cells, as dicts do, may leave features out."""
 
-    def __init__(self, source: Source, data: Any, naming: Naming, optional: str | None) -> None:
+    def __init__(self, source: Source, data: object, naming: Naming, optional: str | None) -> None:
         self._optional = optional
         self.source, self.naming, self.is_file = source, naming, isinstance(data, str | os.PathLike)
         self.choices: dict[str, str] = {}
@@ -82,7 +81,7 @@ class QuestionSource:
 class Part:
     """Some consecutive questions of a source. They are parsed when a task asks, and may be parsed again."""
 
-    asked: QuestionSource | None
+    origin: QuestionSource | None  # None where there is not even a source
     chunk: Chunk | None  # None where there are no rows at all
     first: int  # the number of its first question
     count: int = 0  # once it has been parsed
@@ -90,32 +89,32 @@ class Part:
 
     def table(self, schema: Schema, carried: Sequence[str]) -> pa.Table:
         """Give all features, and those of the `carried` columns that the source has."""
-        if self.asked is None:
+        if self.origin is None:
             return no_rows(schema)
-        binding = self.asked.binding(schema, carried)
+        binding = self.origin.binding(schema, carried)
         if self.chunk is None:
             return no_rows(schema if schema.features else binding.schema)
         try:
-            batch = self.chunk.read(binding.wants(undecided="text"), self.asked.choices)
+            batch = self.chunk.read(binding.wants(undecided="text"), self.origin.choices)
         except InputError as error:
             raise _with_advice_for_queries(error) from None
-        self.asked.choices |= batch.choices
+        self.origin.choices |= batch.choices
         self.count = len(batch.table)
         self.names = self.first if binding.id_column is None else whole(batch.table[binding.id_column])
-        if self.asked.is_file and self.count:
-            self.asked.naming.check(self.names, self.asked.source.name)
+        if self.origin.is_file and self.count:
+            self.origin.naming.check(self.names, self.origin.source.name)
         table = binding.rows(batch.table)[0]
         if len(binding.schema.features) >= len(schema.features):
             return table
         absent = {name: pa.nulls(len(table), _missing_type(schema, name)) for name in schema.features}
-        return pa.table(absent | dict(zip(table.column_names, table.columns, strict=True)))
+        return pa.table(absent | columns_of(table))
 
     def plain_rows(self, schema: Schema) -> list[plain_rows.Row] | None:
         """Give the features' cells row by row, if the questions are few and need no judgement."""
-        if self.asked is None or self.chunk is None or self.asked.source.items or not schema.features:
+        if self.origin is None or self.chunk is None or self.origin.source.items or not schema.features:
             return None
-        binding = self.asked.binding(schema, ())
-        records = plain_rows.from_text(self.chunk, binding.wants(undecided="text"), self.asked.choices)
+        binding = self.origin.binding(schema, ())
+        records = plain_rows.from_text(self.chunk, binding.wants(undecided="text"), self.origin.choices)
         if not records:
             return None
         self.count, self.names = len(records), self.first
@@ -127,7 +126,7 @@ class Part:
                 self.names = pa.array(ids, pa.int64())
             else:
                 return None
-        self.asked.naming.check(self.names, self.asked.source.name)
+        self.origin.naming.check(self.names, self.origin.source.name)
         return [[record.get(binding.columns[name]) for name in schema.features] for record in records]
 
 

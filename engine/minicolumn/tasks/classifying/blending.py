@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index import cells
@@ -18,7 +17,8 @@ from minicolumn.index.adjustments import Blend
 from minicolumn.index.places import NOWHERE
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.classifying.class_sizes import ClassSizes
-from minicolumn.tasks.classifying.tally import Ballots, Electorate
+from minicolumn.tasks.classifying.labels import class_codes
+from minicolumn.tasks.voting.ballots import Ballots, Electorate
 from minicolumn.tasks.voting.curves import Curves
 
 WAYS = 4  # of counting support
@@ -67,11 +67,6 @@ class Blender:
             np.ones(len(logs)),
         )
         return ballots, pa.concat_arrays([self.classes.take(classes), labels.filter(is_new)])
-
-
-def class_codes(labels: pa.Array, classes: pa.Array) -> Integers:
-    """Give each label's place among the classes, or -1."""
-    return np.asarray(pc.index_in(labels, classes).fill_null(-1), np.int64)
 
 
 def support(electorate: Electorate, codes: Integers, class_count: int) -> Reals:

@@ -13,6 +13,7 @@ from minicolumn.index.reader import Reader
 from minicolumn.search import filters
 from minicolumn.search.filters import Condition
 from minicolumn.store.segments import Segment
+from minicolumn.tasks.classifying.labels import split_labels
 from minicolumn.tasks.classifying.levels import Levels
 
 
@@ -42,8 +43,8 @@ class LabelCounts:
         """Count rows under each class so many levels up. A row with several labels counts for each."""
         if not steps and not pc.any(pc.match_substring(self.texts, cells.SEPARATOR)).as_py():
             return self
-        lists = pc.split_pattern(levels.raised(self.texts, steps) if steps else self.texts, cells.SEPARATOR)
-        return LabelCounts(lists.flatten(), self.counts[pc.list_parent_indices(lists).to_numpy()])
+        rows, labels = split_labels(levels.raised(self.texts, steps) if steps else self.texts)
+        return LabelCounts(labels, self.counts[rows])
 
     def of_classes(self, classes: pa.Array) -> Integers:
         """Give the number of rows for each of some distinct texts."""

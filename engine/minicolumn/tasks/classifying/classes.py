@@ -19,8 +19,9 @@ from minicolumn.index.settings import Label
 from minicolumn.results import Result, counted
 from minicolumn.tasks.classifying.class_sizes import ClassSizes
 from minicolumn.tasks.classifying.election import Decision
+from minicolumn.tasks.classifying.labels import find_class, label_order
 from minicolumn.tasks.classifying.levels import Levels
-from minicolumn.tasks.classifying.poll import Chances, find_class
+from minicolumn.tasks.classifying.poll import Chances
 
 
 class Decided(NamedTuple):
@@ -99,14 +100,9 @@ class Classes(Result):
     @cached_property
     def levels(self) -> list["Classes"]:
         """The answer at every level: the labels, then their parents, and so on."""
+        positives = {self.level: self._positive}
         return [
-            Classes(
-                self._taxonomy,
-                level,
-                self._parts,
-                self._positive if level == self.level else None,
-                self._later,
-            )
+            Classes(self._taxonomy, level, self._parts, positives.get(level), self._later)
             for level in range(1, self._taxonomy.levels.count + 1)
         ]
 
@@ -180,10 +176,6 @@ def require_query(query: int, count: int) -> int:
     if not isinstance(query, int | np.integer) or not -count <= query < count:
         raise ArgumentError(f"There is no query {query!r}. Give the place of one of the {count:,}, from 0.")
     return int(query) % count
-
-
-def label_order(label: Label) -> tuple[bool, Label]:
-    return isinstance(label, str), label
 
 
 def _ranked(decision: Decision, entries: Integers) -> Integers:

@@ -16,6 +16,7 @@ from minicolumn.tasks.asking.questions import Questions
 from minicolumn.tasks.classifying.classes import Classes, Decided, Taxonomy
 from minicolumn.tasks.classifying.election import Election
 from minicolumn.tasks.classifying.poll import Chances, Poll, widened
+from minicolumn.tasks.findable import slices
 from minicolumn.tasks.options import Voting
 
 AllChances = list[list[Chances]]  # for each part of the queries, at each level
@@ -75,29 +76,22 @@ class _Later:
 
     def _searched(self, searcher: Searcher) -> AllChances:
         now, then = searcher.reader.settings, self.settings
-        is_alike = (list(now.schema.features), now.links) == (list(then.schema.features), then.links)
-        if (
-            self.probes is None
-            or not is_alike
-            or now.next_row < then.next_row
-            or now.defaults != then.defaults
-        ):
+        is_alike = (
+            list(now.schema.features) == list(then.schema.features)
+            and (now.links, now.defaults) == (then.links, then.defaults)
+            and now.next_row >= then.next_row
+        )
+        if self.probes is None or not is_alike:
             cause = "These queries were too many to keep" if self.probes is None else "The index has changed"
             again = Call("classify", options=(Option("positive", "LABEL"),))
             raise ArgumentError(f"{cause}, so their probabilities cannot be found now. Use ", again, ".")
-        if (
-            now.next_row > then.next_row
-        ):  # rows that came since may be the queries themselves, with their outcomes
+        if now.next_row > then.next_row:  # the new rows may be the queries themselves, with their outcomes
             limit = Bound(Decimal(then.next_row), is_low=False, closed=False)
             searcher = searcher.among(ColumnTest(None, Span((limit,), None)))
         election = widened(Election.of(searcher, self.voting), self.voting)
         poll = Poll(election, for_chances=election)
         size = searcher.batch_rows(poll.voters)
-        batches = (
-            probes[first : first + size]
-            for probes in self.probes
-            for first in range(0, len(probes) or 1, size)
-        )
+        batches = (probes[part] for probes in self.probes for part in slices(len(probes), size))
         return [
             polled.chances or [] for batch in batches for _, polled in poll.hold(election.searcher, batch)
         ]

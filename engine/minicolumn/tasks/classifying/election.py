@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast, get_args
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,9 @@ from minicolumn.tasks.classifying.blending import Blender
 from minicolumn.tasks.classifying.class_sizes import ClassSizes, LabelCounts
 from minicolumn.tasks.classifying.levels import Levels
 from minicolumn.tasks.classifying.refining import refined
-from minicolumn.tasks.classifying.tally import Ballots, Electorate, Tally, count_ballots
+from minicolumn.tasks.classifying.tally import Tally, count_ballots
 from minicolumn.tasks.options import Voting
+from minicolumn.tasks.voting.ballots import Ballots, Electorate, require_vote_by
 
 
 @dataclass
@@ -73,11 +74,9 @@ class Election:
     @classmethod
     def of(cls, searcher: Searcher, voting: Voting) -> "Election":
         reader = searcher.reader
-        label, defaults, vote_by = (
-            reader.schema.roles.label,
-            reader.settings.defaults,
-            require_vote_by(voting.vote_by),
-        )
+        label = reader.schema.roles.label
+        defaults = reader.settings.defaults
+        vote_by = require_vote_by(voting.vote_by)
         if (target := reader.schema.roles.target) is not None:
             raise ArgumentError(
                 f"The index {reader.name!r} has the target {target!r} and no labels. Use ",
@@ -146,12 +145,6 @@ class Election:
             own = absent.own.take(tally.queries[entries]).fill_null("").to_pylist()
             sizes -= [label in levels.above(text, steps) for label, text in zip(labels, own, strict=True)]
         return sizes
-
-
-def require_vote_by(vote_by: VoteBy | None) -> VoteBy | None:
-    if vote_by not in (None, *get_args(VoteBy)):
-        raise ArgumentError(f'vote_by must be "rank", "sqrt_rank" or "distance", not {vote_by!r:.60}.')
-    return vote_by
 
 
 def _winners_ballots(tally: Tally) -> tuple[Ballots, pa.Array]:

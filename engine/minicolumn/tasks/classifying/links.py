@@ -65,7 +65,7 @@ def read_links(given: Any, read: ReadOptions | None) -> Links:
     return {label: list(parents.values()) for label, parents in links.items()}
 
 
-def _label(value: Any) -> Label:
+def _label(value: object) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, str | int | float) or value in ("", np.inf, -np.inf) or value != value:
         raise ArgumentError(f"A link joins labels, which are text or numbers, not {value!r:.60}.")

@@ -11,20 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from minicolumn.arrays import Integers, Reals
-from minicolumn.errors import ArgumentError, NotFoundError, Option
+from minicolumn.errors import ArgumentError, Option
 from minicolumn.index import cells
-from minicolumn.index.schema import listed
 from minicolumn.search.measure import Sliceable
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.classifying.class_sizes import ClassSizes, LabelCounts
 from minicolumn.tasks.classifying.election import NOBODY, Absent, Decision, Election
+from minicolumn.tasks.classifying.labels import find_class
 from minicolumn.tasks.classifying.tally import Tally
 from minicolumn.tasks.options import Voting
 
 _MOST_VOTERS = 200
-_VOTERS_BY_ROOT = (
-    3  # times the root of the number of rows, so that a small index is not all one neighbourhood
-)
+_VOTERS_BY_ROOT = 3  # times the root of the number of rows, so that a small index is not one neighbourhood
 
 
 class Chances(NamedTuple):
@@ -102,10 +100,8 @@ class Poll:
                 steps = self.level - 1
                 decisions = [*decisions]
                 decisions[steps] = _by_threshold(wide[steps], self.positive, self.threshold)
-            yield (
-                part,
-                Polled(decisions, [Chances.of(searcher, each, steps) for steps, each in enumerate(wide)]),
-            )
+            chances = [Chances.of(searcher, decision, steps) for steps, decision in enumerate(wide)]
+            yield part, Polled(decisions, chances)
 
 
 def widened(election: Election, voting: Voting) -> Election:
@@ -116,31 +112,11 @@ def widened(election: Election, voting: Voting) -> Election:
         return replace(election, blender=replace(blender, blend=replace(blender.blend, shares=None)))
     if election.only_top:
         return election
-    enough = min(
-        math.ceil(_VOTERS_BY_ROOT * math.sqrt(election.searcher.reader.row_count or 1)), _MOST_VOTERS
-    )
+    reader, measure = election.searcher.reader, election.searcher.measure
+    enough = min(math.ceil(_VOTERS_BY_ROOT * math.sqrt(reader.row_count or 1)), _MOST_VOTERS)
     voters = enough if voting.voters is None else election.voters
-    is_refined = (
-        voting.vote_by is None
-        and election.searcher.measure.has_distance
-        and bool(election.searcher.reader.segments)
-    )
+    is_refined = voting.vote_by is None and measure.has_distance and bool(reader.segments)
     return replace(election, voters=voters, vote_by=voting.vote_by or "sqrt_rank", is_refined=is_refined)
-
-
-def find_class(classes: pa.Array, label: object) -> str:
-    """Give the text of the class that a user means. As on a command line, "1" may stand for 1.0 and "True" for true."""
-    text = cells.text_of(label)
-    if pc.index(classes, text).as_py() >= 0:
-        return text
-    known: list[str] = sorted(classes.unique().to_pylist())
-    if len(alike := [each for each in known if plainly_spelled(each) == plainly_spelled(text)]) != 1:
-        raise NotFoundError(f"The index has no class {text!r}{f', only {listed(known)}' if known else ''}.")
-    return alike[0]
-
-
-def plainly_spelled(label: str) -> str:
-    return label.casefold().removesuffix(".0")
 
 
 def _by_threshold(decision: Decision, positive: str, threshold: float) -> Decision:

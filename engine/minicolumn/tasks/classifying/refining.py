@@ -12,8 +12,8 @@ import pyarrow as pa
 from minicolumn.arrays import Reals
 from minicolumn.index import cells
 from minicolumn.search.searcher import Searcher
-from minicolumn.tasks.classifying.tally import Ballots, Electorate
 from minicolumn.tasks.voting import trend
+from minicolumn.tasks.voting.ballots import Ballots, Electorate
 from minicolumn.tasks.voting.comparables import with_features
 from minicolumn.tasks.voting.features import features_of
 
@@ -24,11 +24,9 @@ _LARGEST_LOG_FACTOR = 10.0
 
 def refined(searcher: Searcher, probes: Reals, electorate: Electorate, labels: pa.Array) -> Ballots:
     """Give ballots that add up to the probabilities, for voters that have these labels."""
-    wide, near, features = (
-        electorate.ballots("sqrt_rank"),
-        electorate.ballots("distance"),
-        features_of(searcher),
-    )
+    wide = electorate.ballots("sqrt_rank")
+    near = electorate.ballots("distance")
+    features = features_of(searcher)
     queries, shares, tilts = wide.queries, wide.shares, np.zeros(len(labels))
     for asked, stored, entries, own, rows in with_features(searcher, probes, wide):
         gaps = trend.gaps(features, asked, stored, own, rows)

@@ -21,9 +21,8 @@ from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
 from minicolumn.tasks.cleaning.duplicates_originals import Originals
 
-Confirm = Callable[
-    [pa.Table, Integers, Places], Flags
-]  # of some rows, which of them asked, and what each found
+# Tells which pairs hold, from some rows' features, which of those rows asked, and what each found.
+Confirm = Callable[[pa.Table, Integers, Places], Flags]
 
 _PAIR_BYTES = 128  # while the pairs are sorted and grouped
 _FEWEST_PAIRS = 2**16  # that any budget has room for
@@ -59,10 +58,8 @@ class Duplicates(Result):
         ends = np.minimum(pairs.asked, pairs.found), np.maximum(pairs.asked, pairs.found)
         rows, members = np.unique(np.concatenate(ends), return_inverse=True)
         earlier, later = members.reshape(2, -1)
-        self._ids, self._firsts = (
-            findable.ids_of(reader, reader.locate(rows)),
-            _firsts(len(rows), earlier, later),
-        )
+        self._ids = findable.ids_of(reader, reader.locate(rows))
+        self._firsts = _firsts(len(rows), earlier, later)
         # Two rows that have found each other are listed once, with the scores that the earlier one gave.
         order = np.lexsort([pairs.asked > pairs.found, later, earlier, self._firsts[earlier]])
         order = order[(np.diff(earlier[order], prepend=-1) != 0) | (np.diff(later[order], prepend=-1) != 0)]
@@ -124,8 +121,7 @@ def copy_pairs(originals: Originals) -> Pairs:
     rows, of_copy = np.unique(originals.copied, return_inverse=True)
     places, size, parts = searcher.reader.locate(rows), _batch_rows(searcher, 1), []
     # No row matches better than an identical one, so the best scores are those of a copy.
-    for first in range(0, max(places.size, 1), size):
-        part = places.pick(slice(first, first + size))
+    for part in map(places.pick, findable.slices(places.size, size)):
         best = _search(searcher, searcher.reader.take(part, searcher.reader.schema.features), 1, None)
         parts.append(_pairs(searcher, part, best, np.ones((part.size, 1), bool)))
     own = Pairs.joined(parts).pick(of_copy)

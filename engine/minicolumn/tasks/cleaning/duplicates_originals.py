@@ -11,6 +11,7 @@ from minicolumn.conditions.logic import ColumnTest, Condition
 from minicolumn.index.reader import Reader
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
+from minicolumn.tasks.rows import columns_of
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Originals:
 def hashes_of(reader: Reader, table: pa.Table) -> Hashes:
     """Give a hash of each row of a table that has some of the features."""
     blanks = dict.fromkeys(reader.schema.features, pa.nulls(len(table)))
-    return reader.codec.hashes(pa.table(blanks | dict(zip(table.column_names, table.columns, strict=True))))
+    return reader.codec.hashes(pa.table(blanks | columns_of(table)))
 
 
 def only_rows(rows: Integers) -> Condition:

@@ -28,9 +28,8 @@ def among_suspects(searcher: Searcher, exact: list[str], most_misses: int) -> Se
         choices, most_choices = math.comb(groups, most_misses), min(count // _ROWS_A_CHOICE, _MOST_CHOICES)
         if choices > most_choices or 8 * (groups + 4) * count > budget:
             break
-        if choices < 2 * tried and (
-            groups < most_groups or choices == tried
-        ):  # hardly sharper than the last round
+        is_hardly_sharper = choices < 2 * tried and (groups < most_groups or choices == tried)
+        if is_hardly_sharper:
             continue
         rows = _suspects(searcher, [exact[first::groups] for first in range(groups)], groups - most_misses)
         if len(rows) < count:

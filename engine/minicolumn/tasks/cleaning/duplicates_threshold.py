@@ -7,6 +7,7 @@ counts, or lie beyond the place where the counts have run out.
 import numpy as np
 
 from minicolumn.arrays import Integers
+from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
 
@@ -26,14 +27,10 @@ def choose_min_votes(searcher: Searcher, most: int, step: int) -> int | None:
     places = findable.sample(searcher, wanted)
     if places.size < 2:
         return None
-    k, size = min(_K, places.size - 1), min(searcher.batch_rows(_K), findable.rows_at_once(reader))
-    votes, others = [], []
-    for first in range(0, places.size, size):
-        part = places.pick(slice(first, first + size))
-        found = searcher.nearest(measure.probes(reader.take(part, reader.schema.features)), k, part.rows)
-        votes.append(measure.scores(found)["votes"].astype(np.int64) // step)
-        others.append(found.best.rows)
-    levels, partners, own = np.concatenate(votes), np.concatenate(others), places.rows[:, None]
+    parts = findable.with_best_others(searcher, places, min(_K, places.size - 1))
+    found = Neighbours.joined([neighbours for _, neighbours in parts])
+    levels = measure.scores(found)["votes"].astype(np.int64) // step
+    partners, own = found.best.rows, places.rows[:, None]
     pairs = np.minimum(own, partners) * reader.settings.next_row + np.maximum(own, partners)
     distinct = np.unique(pairs[partners >= 0], return_index=True)[1]
     counts = np.bincount(levels[partners >= 0][distinct], minlength=most // step + 1)

@@ -24,7 +24,7 @@ from minicolumn.tasks.asking.questions import Questions
 from minicolumn.tasks.asking.sources import Part
 from minicolumn.tasks.cleaning.fill_cells import Filler
 from minicolumn.tasks.cleaning.ruler import Ruler
-from minicolumn.tasks.rows import as_given
+from minicolumn.tasks.rows import as_given, columns_of
 
 _TIMES = pa.timestamp("us", "UTC")
 
@@ -42,7 +42,7 @@ def fill(searcher: Searcher, questions: Questions, ruler: Ruler, k: int) -> pa.T
     is_plain = getattr(getattr(questions.rows, "dtype", None), "kind", "") == "f"
     parts = list(_parts(searcher, questions, ruler, k, keep_types=not is_plain))
     table = pa.concat_tables([part.table for part in parts], promote_options="permissive")
-    columns = dict(zip(table.column_names, table.columns, strict=True))
+    columns = columns_of(table)
     for name, first in parts[0].untouched.items():
         if all(name in part.untouched and part.untouched[name].type == first.type for part in parts):
             columns[name] = pa.chunked_array([whole(part.untouched[name]) for part in parts])
@@ -66,7 +66,7 @@ def _parts(
     size = findable.rows_at_once(reader)
     if questions.rows is None:
         for table in _stored_tables(searcher, size, questions.progress):
-            stored = dict(zip(table.column_names, table.columns, strict=True)) | completer.features(table)
+            stored = columns_of(table) | completer.features(table)
             yield _Filled(as_given(pa.table(stored), reader.schema), {})
         return
     columns: list[str] = []
@@ -95,12 +95,12 @@ def _stored_tables(searcher: Searcher, size: int, progress: Report | None) -> It
 
 
 def _in_source_columns(
-    asked: Part, schema: Schema, unfilled: pa.Table, features: dict[str, pa.Array], keep_types: bool
+    part: Part, schema: Schema, unfilled: pa.Table, features: dict[str, pa.Array], keep_types: bool
 ) -> _Filled:
     """Put filled features among the source's other columns, under its own names and in its order."""
-    if asked.asked is None:
+    if part.origin is None:
         return _Filled(pa.table(features), {})
-    columns, feeds = asked.asked.source.columns, asked.asked.binding(schema, ()).columns
+    columns, feeds = part.origin.source.columns, part.origin.binding(schema, ()).columns
     filled = {feeds.get(name, name): column for name, column in features.items()}
     complete = [
         feeds[name] for name in features if keep_types and name in feeds and not unfilled[name].null_count
@@ -108,8 +108,8 @@ def _in_source_columns(
     wants: dict[str, Want] = dict.fromkeys(
         [*(name for name in columns if name not in filled), *complete], "verbatim"
     )
-    if asked.chunk and wants:
-        given = asked.chunk.read(wants, {}).table
+    if part.chunk and wants:
+        given = part.chunk.read(wants, {}).table
     else:
         given = pa.table(dict.fromkeys(wants, pa.nulls(0, pa.string())))
     untouched = {
@@ -131,7 +131,7 @@ class _Completer:
     def features(self, table: pa.Table) -> dict[str, pa.Array]:
         """Give a table's features filled."""
         filler, found = self._filler, self._filler.cells(table)
-        given = dict(zip(table.column_names, table.columns, strict=True))
+        given = columns_of(table)
         columns = {}
         for name, values in zip(filler.numeric, np.ascontiguousarray(found.numbers.T), strict=True):
             kind = self._types.setdefault(name, self._type_for(name, given[name].type))
@@ -150,8 +150,7 @@ class _Completer:
     def _type_for(self, name: str, given: pa.DataType) -> pa.DataType:
         if pa.types.is_timestamp(given) or self._schema.widths.get(name) == "time":
             return _TIMES
-        is_short = pa.types.is_float32(given)
-        return pa.float32() if is_short else pa.float64()
+        return pa.float32() if pa.types.is_float32(given) else pa.float64()
 
 
 def _times(given: pa.ChunkedArray, seconds: Reals) -> pa.Array:

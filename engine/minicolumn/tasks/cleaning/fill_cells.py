@@ -15,6 +15,7 @@ from minicolumn.tasks import findable
 from minicolumn.tasks.cleaning.fill_line import estimate_numbers
 from minicolumn.tasks.cleaning.ruler import as_numbers
 from minicolumn.tasks.cleaning.surroundings import Surroundings
+from minicolumn.tasks.voting.ballots import group_starts
 
 _DECAY = 0.75  # the row at rank r weighs r to the power of minus this
 _FEWEST_DONORS = 0.25  # as a share of k
@@ -54,7 +55,7 @@ class Filler:
         numbers, missing = self._known(table)
         filled = Cells(numbers.copy(), np.full((len(table), len(self.textual)), None))
         rows = np.flatnonzero(missing.any(axis=1))
-        size = min(self._searcher.batch_rows(self._k), findable.rows_at_once(self._searcher.reader, self._k))
+        size = findable.batch_rows(self._searcher, self._k)
         probes = self._searcher.measure.probes(table)[rows]
         for first in range(0, len(rows), size):
             part = rows[first : first + size]
@@ -124,14 +125,10 @@ class Filler:
 
 def _weights(neighbours: Neighbours, is_donor: Flags) -> Reals:
     """Weigh donors by their rank among each other. Those that match equally well share their weights."""
-    weights: Reals = np.append(0, np.arange(1, neighbours.k + 1) ** -_DECAY)[
-        is_donor.cumsum(axis=1) * is_donor
-    ]
-    major, minor = neighbours.best.major, neighbours.best.minor
-    starts = np.ones(major.shape, bool)
-    starts[:, 1:] = (major[:, 1:] != major[:, :-1]) | (minor[:, 1:] != minor[:, :-1])
-    if not starts.all():
+    by_rank = np.append(0, np.arange(1, neighbours.k + 1) ** -_DECAY)
+    weights: Reals = by_rank[is_donor.cumsum(axis=1) * is_donor]
+    if not (starts := group_starts(neighbours)).all():
         runs = np.cumsum(starts) - 1
         shares = np.bincount(runs, weights.ravel()) / np.maximum(np.bincount(runs, is_donor.ravel()), 1)
-        weights = shares[runs].reshape(major.shape) * is_donor
+        weights = shares[runs].reshape(starts.shape) * is_donor
     return weights

@@ -78,10 +78,12 @@ def outliers(searcher: Searcher, questions: Questions, ruler: Ruler, k: int, top
     top, judge = require_count(top, "top"), _Judge(searcher, ruler, k, questions.rows is None)
     if questions.rows is None:
         places = _oddest_stored(judge, top, questions.progress)
-        batches = (judge.stored(places.pick(part)) for part in judge.parts(places.size))
+        batches = (judge.stored(places.pick(part)) for part in findable.slices(places.size, judge.batch_rows))
     else:
         table, ids = _oddest_given(judge, questions, top)
-        batches = (_Rows(table[part], ids[part], None) for part in judge.parts(len(ids)))
+        batches = (
+            _Rows(table[part], ids[part], None) for part in findable.slices(len(ids), judge.batch_rows)
+        )
     return Outliers(pa.concat_tables(map(judge.records, batches)))
 
 
@@ -110,11 +112,7 @@ class _Judge:
                 f"{self.reader.name!r} has {self._count} to use."
             )
         self.k = min(require_count(k, "k"), self._count - of_stored)
-        self.batch_rows = min(searcher.batch_rows(self.k), findable.rows_at_once(self.reader, self.k))
-
-    def parts(self, count: int) -> Iterator[slice]:
-        """Cut some rows into at least one batch."""
-        return (slice(first, first + self.batch_rows) for first in range(0, max(count, 1), self.batch_rows))
+        self.batch_rows = findable.batch_rows(searcher, self.k)
 
     def stored(self, places: Places) -> _Rows:
         table = self.reader.take(places, self.reader.schema.features)
@@ -124,12 +122,12 @@ class _Judge:
         for batch in questions.batches(self.reader, self.batch_rows):
             yield _Rows(batch.table, whole(listed_names(batch.names, len(batch.table))), None)
 
-    def scores(self, table: pa.Table, own_rows: Integers | None) -> Reals:
-        return self._mean_distances(self._neighbours(table, own_rows))
+    def scores(self, table: pa.Table) -> Reals:
+        return self._mean_distances(self._neighbours(table, None))
 
     def stored_scores(self, places: Places) -> Reals:
-        parts, names = map(places.pick, self.parts(places.size)), self.reader.schema.features
-        return np.concatenate([self.scores(self.reader.take(part, names), part.rows) for part in parts])
+        parts = findable.with_best_others(self.searcher, places, min(self.k, self._count - 1))
+        return np.concatenate([self._mean_distances(neighbours) for _, neighbours in parts])
 
     def records(self, rows: _Rows) -> pa.Table:
         neighbours = self._neighbours(rows.table, rows.own_rows)
@@ -154,8 +152,7 @@ class _Judge:
         return self.reader.memo(key, lambda: np.sort(self.stored_scores(findable.sample(searcher, _SAMPLE))))
 
     def _neighbours(self, table: pa.Table, own_rows: Integers | None) -> Neighbours:
-        k = self.k if own_rows is None else min(self.k, self._count - 1)
-        return self.searcher.nearest(self.searcher.measure.probes(table), k, own_rows)
+        return self.searcher.nearest(self.searcher.measure.probes(table), self.k, own_rows)
 
     def _mean_distances(self, neighbours: Neighbours) -> Reals:
         return np.asarray(self.searcher.measure.scores(neighbours)["distance"].mean(axis=1))
@@ -167,7 +164,7 @@ def _oddest_given(judge: _Judge, questions: Questions, top: int) -> tuple[pa.Tab
     for rows in judge.given(questions):
         tables.append(judge.reader.codec.normalised(rows.table.select(judge.reader.schema.features)))
         ids.append(rows.ids)
-        scores = np.append(scores, judge.scores(rows.table, None))
+        scores = np.append(scores, judge.scores(rows.table))
         kept = np.argsort(-scores, kind="stable")[:top]
         tables = [pa.concat_tables(tables, promote_options="permissive").take(kept)]
         ids, scores = [pa.concat_arrays(ids).take(kept)], scores[kept]

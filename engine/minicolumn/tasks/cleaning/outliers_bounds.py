@@ -28,9 +28,8 @@ def score_bounds(searcher: Searcher, ruler: Ruler, k: int) -> tuple[Places, Real
             return np.full(rows.shape[1], np.inf)
         distances = ruler.within_blocks(np.ascontiguousarray(rows), size)
         distances.partition(k, axis=1)
-        return np.asarray(
-            distances[:, : k + 1].sum(axis=1) * (_ROUNDING / k)
-        )  # one of them is the row itself
+        nearest = distances[:, : k + 1]  # one of them is the row itself
+        return np.asarray(nearest.sum(axis=1) * (_ROUNDING / k))
 
     for places in findable.in_stored_order(searcher, findable.rows_at_once(reader)):
         parts.append(places)

@@ -26,12 +26,9 @@ def usual_gap_factors(searcher: Searcher, ruler: Ruler) -> dict[str, float]:
         return {}
     gaps = Ruler(names, scales, np.zeros(len(names)), squared=False, ranks_all=True)
     missing = replace(gaps, scales=np.zeros(len(names)), weights=np.ones(len(names)))
-    k, size = min(_K, places.size - 1), min(searcher.batch_rows(_K), findable.rows_at_once(reader, _K))
+    k = min(_K, places.size - 1)
     sums, pairs, sampled = np.zeros(len(names)), np.zeros(len(names)), []
-    for first in range(0, places.size, size):
-        part = places.pick(slice(first, first + size))
-        table = reader.take(part, reader.schema.features)
-        best = searcher.nearest(searcher.measure.probes(table), k, part.rows)
+    for table, best in findable.with_best_others(searcher, places, k):
         around = Surroundings.read(reader, best.places(), k, names)
         asked, stored = gaps.columns(table), gaps.columns(around.table)
         sums += gaps.terms(asked, stored, around.entries).sum(axis=0)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index import cells
 from minicolumn.native.compiler import inlined, kernel
+from minicolumn.tasks.rows import columns_of
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,7 @@ class Ruler:
 
 def as_numbers(table: pa.Table, names: list[str]) -> Reals:
     """Give some features as (feature, row), with NaN for missing cells and text as its hash."""
-    columns, by_name = (
-        np.empty((len(names), len(table))),
-        dict(zip(table.column_names, table.columns, strict=True)),
-    )
+    columns, by_name = np.empty((len(names), len(table))), columns_of(table)
     for column, name in zip(columns, names, strict=True):
         column[:] = cells.to_numbers(by_name[name])
     return columns

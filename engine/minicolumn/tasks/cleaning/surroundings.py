@@ -44,6 +44,5 @@ class Surroundings:
         kinds = np.unique(keys.ravel(), return_inverse=True)[1]
         support = np.bincount(kinds, (weights * (codes >= 0)).ravel())[kinds].reshape(codes.shape)
         winners = codes[np.arange(len(codes)), support.round(9).argmax(axis=1)]
-        return whole(texts.take(pa.array(winners, mask=winners < 0))).cast(cells.TEXT), (codes >= 0).sum(
-            axis=1
-        )
+        chosen = whole(texts.take(pa.array(winners, mask=winners < 0)))
+        return chosen.cast(cells.TEXT), (codes >= 0).sum(axis=1)

@@ -20,7 +20,8 @@ from minicolumn.index import cells
 from minicolumn.index.carried import arrow_values, python_values
 from minicolumn.index.schema import Schema
 from minicolumn.results import Result, counted
-from minicolumn.tasks.classifying.classes import label_order
+from minicolumn.store.indexes import Json
+from minicolumn.tasks.classifying.labels import label_order
 from minicolumn.tasks.evaluating.risk_scores import RiskScores
 
 _MANY_VALUES = 20  # more than a rating has
@@ -32,18 +33,15 @@ class Outcomes:
 
     positive: str | None  # the class whose probability is judged
     protocol: str = ""
-    risks: list[tuple[Flags, Reals]] = field(
-        default_factory=list
-    )  # whether rows are of it, and its probability
+    risks: list[tuple[Flags, Reals]] = field(default_factory=list)  # whether rows have it, and how likely
     pairs: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # the label, and the answer
     duplicates: int = 0
     unlabelled: int = 0
 
     def add(self, labels: pa.Array, answers: pa.Array) -> None:
         """Of a row's several labels, the one that was answered counts, or else its first."""
-        for (text, answer), count in Counter(
-            zip(labels.to_pylist(), answers.to_pylist(), strict=True)
-        ).items():
+        pairs = Counter(zip(labels.to_pylist(), answers.to_pylist(), strict=True))
+        for (text, answer), count in pairs.items():
             own = text.split(cells.SEPARATOR)
             self.pairs[answer if answer in own else own[0], answer] += count
 
@@ -133,7 +131,7 @@ class Evaluation(Result):
         """Counts as (true class, answered class). Unknown answers are in no column."""
         return self._matrix(np.arange(len(self._texts)))[:, :-2]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Json:
         """Give the headline figures. `baseline` is the accuracy of always answering the commonest class."""
         risk = {"positive": self.positive, "auc": self.auc, "average_precision": self.average_precision}
         return {
@@ -178,7 +176,7 @@ class Evaluation(Result):
         Where there is an `auc`, the picture also shows the ranking, the precision and the calibration.
         """
         from minicolumn.plots.confusion import draw_confusion
-        from minicolumn.plots.risks import RiskCurves, draw_risks
+        from minicolumn.plots.risks import draw_risks
 
         shown = np.sort(np.argsort(-self.support, kind="stable")[: require_count(most, "most")])
         title = f"Accuracy {self.accuracy:.1%} on {self.rows:,} rows\n{self.protocol}"
@@ -186,17 +184,7 @@ class Evaluation(Result):
         if (risks := self._risks) is None:
             draw_confusion(path, title, labels, counts, self._protected)
             return
-        probability, observed = (risks.bands[name].to_numpy() for name in ("probability", "observed"))
-        curves = RiskCurves(
-            risks.false_alarms,
-            risks.recall,
-            risks.precision,
-            probability,
-            observed,
-            risks.auc,
-            risks.average_precision,
-        )
-        draw_risks(path, title, str(self.positive), curves, labels, counts, self._protected)
+        draw_risks(path, title, str(self.positive), risks, labels, counts, self._protected)
 
     @property
     def _labels(self) -> pa.Array:

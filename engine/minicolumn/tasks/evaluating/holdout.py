@@ -151,11 +151,8 @@ class Holdout:
         return np.asarray(pc.index_in(self._group_texts(places), self._values), np.int64)
 
     def _group_texts(self, places: Places) -> pa.Array:
-        column = whole(self.reader.take(places, [self.group or ""])[0])
-        if is_list(column.type) or self.group in (
-            self.reader.schema.roles.label,
-            self.reader.schema.roles.target,
-        ):
+        column, roles = whole(self.reader.take(places, [self.group or ""])[0]), self.reader.schema.roles
+        if is_list(column.type) or self.group in (roles.label, roles.target):
             raise ArgumentError(
                 f"Rows cannot be grouped by {self.group!r}. Name a kept column, such as a subject."
             )
@@ -182,11 +179,7 @@ class Holdout:
             )
         count = min(groups, most_folds)
         self._fold_of_group = np.random.default_rng(0).permutation(groups) % count
-        self._folds = {
-            fold: (
-                filters.outside(name, tuple(self._values.filter(self._fold_of_group == fold).to_pylist())),
-            )
-            for fold in range(count)
-        }
+        members = (self._values.filter(self._fold_of_group == fold).to_pylist() for fold in range(count))
+        self._folds = {fold: (filters.outside(name, tuple(values)),) for fold, values in enumerate(members)}
         scheme = "leave-one-group-out" if count == groups else f"{count} folds of groups"
         self.protocol = f"{scheme} by {name} ({groups:,} groups)"

@@ -33,10 +33,8 @@ def auc(is_positive: Flags, probabilities: Reals) -> Reals:
     # Sums of the same shares in another order differ in their last bits, and must still tie.
     levels = np.unique(probabilities.round(12), return_inverse=True)[1]
     positives, negatives = (np.bincount(levels, side) / side.sum() for side in (is_positive, ~is_positive))
-    negatives_below, positives_above = (
-        negatives.cumsum() - negatives / 2,
-        1 - positives.cumsum() + positives / 2,
-    )
+    negatives_below = negatives.cumsum() - negatives / 2
+    positives_above = 1 - positives.cumsum() + positives / 2
     wins = np.where(is_positive, negatives_below[levels], positives_above[levels])
     score = wins[is_positive].mean()
     return np.asarray(score + 2 * (wins - score) * class_weights(is_positive.astype(np.int64)))

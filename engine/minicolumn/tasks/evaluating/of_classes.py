@@ -2,19 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from minicolumn.arrays import Flags
 from minicolumn.errors import InputError
-from minicolumn.index import cells
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.asking.questions import Questions
 from minicolumn.tasks.classifying.class_sizes import ClassSizes, LabelCounts
 from minicolumn.tasks.classifying.election import NOBODY, Absent
+from minicolumn.tasks.classifying.labels import has_label, plainly_spelled
 from minicolumn.tasks.classifying.levels import Levels
-from minicolumn.tasks.classifying.poll import Poll, plainly_spelled
+from minicolumn.tasks.classifying.poll import Poll
 from minicolumn.tasks.evaluating.evaluation import Evaluation, Outcomes
 from minicolumn.tasks.evaluating.holdout import Held, Holdout
 from minicolumn.tasks.evaluating.tested_rows import FLATTERED, TestRows, require_rows
@@ -31,10 +28,8 @@ def evaluate_classes(
     if voting.positive is None and voting.threshold is None:
         voting = voting._replace(positive=_rarer_of_two(searcher, steps))
     poll = Poll.of(searcher, voting, level)
-    rows, outcomes = (
-        TestRows(poll.election.searcher, questions, answers, holding, None),
-        Outcomes(poll.positive),
-    )
+    rows = TestRows(poll.election.searcher, questions, answers, holding, None)
+    outcomes = Outcomes(poll.positive)
     absences = rows.holdout and Absences(rows.holdout)
     for narrowed, probes, labels, held in rows.batches(searcher.batch_rows(8 * poll.voters)):
         exclude, absent = (held.exclude, absences.of(held, labels)) if held and absences else (None, NOBODY)
@@ -42,9 +37,8 @@ def evaluate_classes(
             raised = levels.raised(labels[part], steps)
             outcomes.add(raised, decisions[steps].texts)
             if poll.positive is not None and chances:
-                outcomes.risks.append(
-                    (_has_class(raised, poll.positive), chances[steps].of_class(poll.positive))
-                )
+                probabilities = chances[steps].of_class(poll.positive)
+                outcomes.risks.append((has_label(raised, poll.positive), probabilities))
     outcomes.duplicates, outcomes.unlabelled = rows.duplicates, rows.unanswered
     has_curves = poll.election.blender is not None and bool(reader.settings.defaults.curves)
     outcomes.protocol = rows.protocol + FLATTERED * (has_curves and rows.holdout is not None)
@@ -79,12 +73,6 @@ def _rarer_of_two(searcher: Searcher, steps: int) -> str | None:
     if len(classes := sizes.texts.unique()) != 2:
         return None
     return str(max(zip((-sizes.of_classes(classes)).tolist(), classes.to_pylist(), strict=True))[1])
-
-
-def _has_class(labels: pa.Array, text: str) -> Flags:
-    lists = pc.split_pattern(labels, cells.SEPARATOR)
-    owners, is_it = pc.list_parent_indices(lists).to_numpy(), np.asarray(pc.equal(lists.flatten(), text))
-    return np.bincount(owners, is_it, len(labels)) > 0
 
 
 def _require_same_spelling(outcomes: Outcomes) -> None:

@@ -70,13 +70,8 @@ class NumberEvaluation(Result):
 
         error = f"{self.mae:,.{_decimals(self.mae)}f}"
         title = f"Mean error {error} and R² {self.r2:.3f} on {self.rows:,} rows\n{self.protocol}"
-        draw_estimates(
-            path,
-            title,
-            self.target,
-            np.array([self.truth, self.values, self.low, self.high]),
-            self._protected,
-        )
+        numbers = np.array([self.truth, self.values, self.low, self.high])
+        draw_estimates(path, title, self.target, numbers, self._protected)
 
     def _title(self) -> str:
         return f"Errors in {self.target} on {counted(self.rows, 'row')} ({self.protocol})"
@@ -96,10 +91,8 @@ def evaluate_numbers(
     """Estimate the amounts of the questions, or if there are none, of the stored rows."""
     require_rows(searcher)
     estimator = Estimator.of(searcher, voting, options)
-    rows, parts = (
-        TestRows(estimator.searcher, estimator.asked(questions), answers, holding, estimator.column),
-        [],
-    )
+    rows = TestRows(estimator.searcher, estimator.asked(questions), answers, holding, estimator.column)
+    parts = []
     earlier = rows.holdout.earlier if rows.holdout else ()
     errors = error_ranges.range_for(replace(estimator, searcher=estimator.searcher.among(*earlier)))
     for narrowed, probes, truth, held in rows.batches(estimator.batch_rows):

@@ -84,9 +84,8 @@ class TestRows:
         reader, name, given, done = self._searcher.reader, self._name, self._answers, 0
         role, call = ("target", "predict") if self._column else ("label", "classify")
         supplied = {} if given is None else {f"{role}s": supplied_column(given, f"{role}s")}
-        for table, _, _ in self._questions.batches(
-            reader, size, [name] if name in reader.schema.carried else []
-        ):
+        carried = [name] if name in reader.schema.carried else []
+        for table, _, _ in self._questions.batches(reader, size, carried):
             if not len(table):
                 continue
             require_lengths(supplied, done + len(table), complete=False)

@@ -29,12 +29,8 @@ def explain(
     """Explain each question and its class. A stored row is explained as if it were not stored."""
     reader, k = searcher.reader, require_count(k, "k")
     table, names, own = _all_of(searcher, questions, k)
-    probes, listed, classes, evidence = (
-        searcher.measure.probes(table),
-        listed_names(names, len(table)),
-        None,
-        None,
-    )
+    probes, listed = searcher.measure.probes(table), listed_names(names, len(table))
+    classes = evidence = None
     if label := reader.schema.roles.label:
         poll, absent = Poll.of(searcher, voting, 1), Absent(own=None if own is None else whole(table[label]))
         held = poll.hold(poll.election.searcher, probes, own, absent)

@@ -10,8 +10,9 @@ from minicolumn.arrays import Reals
 from minicolumn.index import cells
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
-from minicolumn.tasks.classifying.blending import Blender, class_codes
+from minicolumn.tasks.classifying.blending import Blender
 from minicolumn.tasks.classifying.classes import Decided
+from minicolumn.tasks.classifying.labels import class_codes
 from minicolumn.tasks.predicting.estimating import Appraisal, Estimator
 from minicolumn.tasks.voting.comparables import Comparables
 from minicolumn.tasks.voting.features import features_of
@@ -64,10 +65,8 @@ def evidence(blender: Blender, searcher: Searcher, probes: Reals, parts: Sequenc
             [tally.scores, winners[tally.queries] != np.arange(len(tally.scores)), tally.queries]
         )
         seconds = order[np.flatnonzero(np.diff(tally.queries[order], append=-1))]
-        winners, codes = (
-            winners[tally.queries[seconds]],
-            class_codes(tally.classes, blender.classes)[tally.codes],
-        )
+        winners = winners[tally.queries[seconds]]
+        codes = class_codes(tally.classes, blender.classes)[tally.codes]
         is_blended = (winners >= 0) & (winners != seconds) & (codes[winners] >= 0) & (codes[seconds] >= 0)
         winners, seconds = winners[is_blended], seconds[is_blended]
         queries, each = tally.queries[winners], np.arange(len(winners))

@@ -62,10 +62,9 @@ def _is_as_tuned(estimator: Estimator) -> bool:
 
 def _on_stored_rows(estimator: Estimator) -> ErrorRange:
     reader, features = estimator.searcher.reader, features_of(estimator.searcher)
-    places, size = findable.sample(estimator.searcher, _SAMPLE), estimator.batch_rows
-    parts = [places.pick(slice(first, first + size)) for first in range(0, places.size, size)]
-    if not parts:
+    if not (places := findable.sample(estimator.searcher, _SAMPLE)).size:
         return _UNKNOWN
+    parts = map(places.pick, findable.slices(places.size, estimator.batch_rows))
     appraisal = Appraisal.joined(
         [estimator.estimate(features.probes_of(features.values(reader, part)), part) for part in parts]
     )

@@ -19,11 +19,10 @@ from minicolumn.index.settings import Defaults, VoteBy
 from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.asking.questions import Questions
-from minicolumn.tasks.classifying.election import require_vote_by
-from minicolumn.tasks.classifying.tally import Ballots, Electorate
 from minicolumn.tasks.options import Estimating, Voting
 from minicolumn.tasks.voting import trend
 from minicolumn.tasks.voting.amounts import Amounts
+from minicolumn.tasks.voting.ballots import Ballots, Electorate, require_vote_by
 from minicolumn.tasks.voting.comparables import Comparables, gather
 from minicolumn.tasks.voting.curves import Curves
 from minicolumn.tasks.voting.features import features_of
@@ -148,9 +147,8 @@ class Estimator:
         """Search and appraise. Each probe's `own` stored row is left out."""
         probes = self.blinded(probes)
         appraisals: list[Appraisal] = []
-        for part, neighbours in self.searcher.with_ties(
-            probes, self.voters, None if own is None else own.rows
-        ):
+        exclude = None if own is None else own.rows
+        for part, neighbours in self.searcher.with_ties(probes, self.voters, exclude):
             found = self.comparables(probes[part], neighbours, None if own is None else own.pick(part))
             appraisals += map(self.appraiser.appraise, found)
         return Appraisal.joined(appraisals)

@@ -30,9 +30,13 @@ class Estimates(Result):
 
     @classmethod
     def of(cls, target: str, names: pa.Array, appraisal: Appraisal, errors: ErrorRange | None) -> "Estimates":
-        """Give the estimates of an appraisal, with the range of these errors."""
         ends = np.full((2, len(names)), np.nan) if errors is None else error_ranges.bounds(errors, appraisal)
         return cls(target, names, appraisal.values, *ends)
+
+    @classmethod
+    def joined(cls, parts: list["Estimates"]) -> "Estimates":
+        numbers = np.concatenate([(part.values, part.low, part.high) for part in parts], axis=1)
+        return cls(parts[0].target, pa.concat_arrays([part._names for part in parts]), *numbers)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -50,12 +54,7 @@ class Estimates(Result):
 def predict(
     searcher: Searcher, questions: Questions, voting: Voting, options: Estimating, ranges: bool
 ) -> Estimates:
-    parts = list(predict_batches(searcher, questions, voting, options, ranges))
-    if len(parts) == 1:
-        return parts[0]
-    names = pa.concat_arrays([part.to_arrow()["query"].combine_chunks() for part in parts])
-    numbers = np.concatenate([(part.values, part.low, part.high) for part in parts], axis=1)
-    return Estimates(parts[0].target, names, *numbers)
+    return Estimates.joined(list(predict_batches(searcher, questions, voting, options, ranges)))
 
 
 def predict_batches(

@@ -16,11 +16,9 @@ def fit_strengths(evidence: Reals, classes: Integers, start: Reals | None = None
     strength of support could tell its class from that alone.
     """
     _, count, kinds = evidence.shape
-    loss, flat, least = (
-        Logits(classes, count),
-        evidence.reshape(-1, kinds),
-        np.append(-np.inf, np.zeros(kinds - 1)),
-    )
+    loss = Logits(classes, count)
+    flat = evidence.reshape(-1, kinds)
+    least = np.append(-np.inf, np.zeros(kinds - 1))
 
     def at(strengths: Reals) -> tuple[float, Reals]:
         value, slopes = loss.at((flat @ strengths).reshape(-1, count))

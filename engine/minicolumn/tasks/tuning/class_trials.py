@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 
 from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.errors import ArgumentError, Option
@@ -14,8 +13,8 @@ from minicolumn.index.adjustments import Blend
 from minicolumn.index.settings import Defaults, VoteBy
 from minicolumn.tasks.classifying import blending
 from minicolumn.tasks.classifying.election import Election
+from minicolumn.tasks.classifying.labels import has_label
 from minicolumn.tasks.classifying.poll import Chances, widened
-from minicolumn.tasks.classifying.tally import Electorate
 from minicolumn.tasks.evaluating import metrics
 from minicolumn.tasks.evaluating.of_classes import Absences
 from minicolumn.tasks.options import Metric, Voting
@@ -24,6 +23,7 @@ from minicolumn.tasks.tuning.blend_fitting import fit_strengths
 from minicolumn.tasks.tuning.curve_fitting import Design, Fitted, Logits
 from minicolumn.tasks.tuning.study import Searched, Study
 from minicolumn.tasks.tuning.trials import FoldDefaults, Outcome, Recipe, Trials
+from minicolumn.tasks.voting.ballots import Electorate
 from minicolumn.tasks.voting.curves import Curves
 
 _PLAIN = Defaults()
@@ -136,14 +136,9 @@ class ClassTrials(Trials):
         """Tell whether each row gets one of its labels, and the confidence in its answer."""
         labels = self._labels.take(rows)
         absent = self._absences.of(searched.held, labels)
-        decision = replace(election, searcher=searched.searcher).decide(
-            searched.neighbours, searched.probes, absent
-        )[0]
-        own = pc.split_pattern(labels, cells.SEPARATOR)
-        owners = pc.list_parent_indices(own).to_numpy()
-        matches = np.asarray(pc.equal(decision.texts.take(owners), own.flatten()).fill_null(False))
-        is_right = np.bincount(owners, matches, len(labels)) > 0
-        return is_right, decision.confidence
+        election = replace(election, searcher=searched.searcher)
+        decision = election.decide(searched.neighbours, searched.probes, absent)[0]
+        return has_label(labels, decision.texts), decision.confidence
 
     def _chances(self, wide: Election, searched: Searched) -> Reals:
         decision = replace(wide, searcher=searched.searcher).decide(searched.neighbours, searched.probes)[0]
@@ -152,10 +147,8 @@ class ClassTrials(Trials):
     def _blended(self, matching: FoldDefaults, recipes: Sequence[Recipe]) -> list[Outcome]:
         study, count = self.study, len(self._classes)
         shape = len(self._truth), count, 2 + blending.WAYS  # the classes' shares, the curves, and the support
-        evidence, has_voters = (
-            {recipe.voters: np.zeros(shape) for recipe in recipes},
-            np.zeros(shape[0], bool),
-        )
+        evidence = {recipe.voters: np.zeros(shape) for recipe in recipes}
+        has_voters = np.zeros(shape[0], bool)
         for _, at, _, searcher, _, neighbours in study.search(matching, max(evidence)):
             has_voters[at] = neighbours.found[:, 0]
             for voters, kinds in evidence.items():

@@ -21,10 +21,7 @@ MOST_ROWS, MOST_CURVES = 32_768, 192
 _MOST_COLUMNS, _MOST_EFFECTS = 576, 2**14  # the second bounds what an index has to save
 _MOST_KNOTS, _MOST_TEXTS = 32, 160
 _FEWEST_CELLS = 3  # that make a text, or a missing cell, worth an effect
-_LEVEL, _LINE = (
-    0.7,
-    0.5,
-)  # the sizes expected of a text's effect and of a line, beside 1 for all steps together
+_LEVEL, _LINE = 0.7, 0.5  # the expected sizes of a text's effect and of a line, beside 1 for all steps
 _ROUNDS, _SHARED_ROUNDS, _STEPS = 5, 2, 6
 _DIGITS = 5
 
@@ -146,9 +143,8 @@ class Design:
                 basis = Curves(self._shapes[-1:], features, shapes.shape[1])
                 blocks.append(basis.effects_of_cells(cells[:, None])[:, 0].astype(np.float32))
         self._matrix: Singles = np.concatenate(blocks, axis=1)
-        self._owners = np.repeat(
-            np.arange(len(blocks)), [block.shape[1] for block in blocks]
-        )  # 0 is the offset
+        widths = [block.shape[1] for block in blocks]
+        self._owners = np.repeat(np.arange(len(blocks)), widths)  # 0 is the offset
 
     def fit(self, loss: Loss) -> Fitted:
         matrix, owners = self._matrix, self._owners

@@ -81,9 +81,8 @@ class NumberTrials(Trials):
     def outcomes(self, matching: FoldDefaults, recipes: Sequence[Recipe]) -> list[Outcome]:
         study, found = self.study, {recipe: Outcome.blank(len(self._truth)) for recipe in recipes}
         curves = cache(self._curves)
-        for fold, at, held, searcher, probes, neighbours in study.search(
-            matching, max(each.voters for each in recipes)
-        ):
+        most_voters = max(recipe.voters for recipe in recipes)
+        for fold, at, held, searcher, probes, neighbours in study.search(matching, most_voters):
             for (voters, vote_by), alike in groupby(recipes, lambda recipe: (recipe.voters, recipe.vote_by)):
                 estimator = replace(self._estimator, searcher=searcher, voters=voters, vote_by=vote_by)
                 parts: dict[Recipe, list[Appraisal]] = {recipe: [] for recipe in alike}
@@ -127,10 +126,8 @@ class NumberTrials(Trials):
         if fold not in self._models:
             rows = study.to_learn_from(fold)[: curve_fitting.MOST_ROWS]
             features = weighting.telling_features(study, fold, self._bands, curve_fitting.MOST_CURVES)
-            design, amounts = (
-                Design(study.features, features, study.values(rows, features), 1),
-                self._amounts[rows],
-            )
+            design = Design(study.features, features, study.values(rows, features), 1)
+            amounts = self._amounts[rows]
             self._models[fold] = {
                 kind: _fit(design, np.log(amounts) if kind == "ratios" else amounts) for kind in self._kinds
             }

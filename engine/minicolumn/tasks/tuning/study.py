@@ -42,9 +42,8 @@ class Study:
         affordable = int(_WORK / (len(holdout.rows) * len(self.features.names)))
         wanted = min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
         self._testable = holdout.sample(len(holdout))
-        self.tested = self._testable[
-            : wanted if holding.sample is None else require_count(holding.sample, "sample")
-        ]
+        wanted = wanted if holding.sample is None else require_count(holding.sample, "sample")
+        self.tested = self._testable[:wanted]
         self.groups = holdout.groups(holdout.places.pick(self.tested))
         count = 5 if len(holdout) < _SMALL else 3
         self._fold_of = np.full(len(holdout.rows), -1)  # which stays for the rows before a split in time
@@ -59,12 +58,10 @@ class Study:
 
     def to_learn_from(self, fold: int | None) -> Integers:
         """Give in random order the rows that a fold's curves may see. With no fold, they see all."""
+        if fold is None:
+            return self._shuffled
         folds = self._fold_of[self._shuffled]
-        return (
-            self._shuffled
-            if fold is None
-            else self._shuffled[folds < 0 if self.holdout.earlier else folds != fold]
-        )
+        return self._shuffled[folds < 0 if self.holdout.earlier else folds != fold]
 
     def sharing_curves(self, fold: int | None) -> int | None:
         """Give the first fold that learns from the same rows as this one."""
@@ -101,10 +98,8 @@ class Study:
         self, defaults: Defaults, rows: Integers
     ) -> Iterator[tuple[Integers, Held, Searcher, Reals]]:
         reader, numbers = self.searcher.reader, self.holdout.rows[rows]
-        searcher, order = (
-            replace(self.searcher, measure=self.features.under(reader, defaults)),
-            np.argsort(numbers),
-        )
+        searcher = replace(self.searcher, measure=self.features.under(reader, defaults))
+        order = np.argsort(numbers)
         for held in self.holdout.batches(numbers, min(searcher.measure.batch_rows, _BATCH_ROWS)):
             at = order[np.searchsorted(numbers, held.places.rows, sorter=order)]
             probes = self.features.probes_of(self.features.values(reader, held.places))

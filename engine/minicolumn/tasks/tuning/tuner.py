@@ -102,11 +102,11 @@ class Tuner:
             defaults = trials.finished(self._defaults(way, None), recipe, outcome)
         self._report(is_done=True)
         reader, is_of_classes = study.searcher.reader, trials.metric in metrics.OF_CLASSES
+        copies = Copies(study.searcher).among_stored(study.holdout.places.pick(study.tested))
         tuning = Tuning(
             protocol=study.holdout.protocol,
             rows=len(study.tested),
-            duplicates=Copies(study.searcher).among_stored(study.holdout.places.pick(study.tested))
-            / len(study.tested),
+            duplicates=copies / len(study.tested),
             plain_accuracy=float(plain.answers.mean()) if is_of_classes else None,
             tuned_accuracy=float(tuned.answers.mean()) if is_of_classes else None,
             standard_error=error,

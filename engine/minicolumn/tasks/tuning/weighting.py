@@ -72,11 +72,10 @@ def telling_features(
 def by_importance(study: Study, fold: int, features: Integers, curves: Curves) -> Reals:
     """Give weights that grow with how much a feature's curve changes over a typical gap."""
     values = study.values(study.to_learn_from(fold)[:512], curves.features)
-    gaps = _costs(values, np.roll(values, 1, axis=0), study.features.spreads[curves.features]).mean(axis=0)
+    gaps = _typical_costs(values, study.features.spreads[curves.features])
     changes, weights = np.zeros((2, len(study.features.names)))
-    changes[curves.features] = np.sqrt(curves.effects_of_cells(values).var(axis=0).sum(axis=1)) / np.maximum(
-        gaps, 0.01
-    )
+    deviations = np.sqrt(curves.effects_of_cells(values).var(axis=0).sum(axis=1))
+    changes[curves.features] = deviations / np.maximum(gaps, 0.01)
     weights[features] = np.sqrt(changes[features] / (changes[features].mean() or 1) + 0.1)
     return weights
 
@@ -86,9 +85,8 @@ def learnt(
 ) -> Reals:
     """Improve on some weights, of which those that are 0 stay so. No answer of the fold's rows is used."""
     features, weights = np.flatnonzero(start), start.copy()
-    rows = study.to_practise_on(fold)[
-        : min(_MOST_ROWS, len(study.tested), _MOST_CELLS // (_NEIGHBOURS * len(features)))
-    ]
+    count = min(_MOST_ROWS, len(study.tested), _MOST_CELLS // (_NEIGHBOURS * len(features)))
+    rows = study.to_practise_on(fold)[:count]
     home = np.log(start[features]) - np.log(start[features]).mean()
     logs = np.append(home, np.nan)
     for _ in range(2 if len(rows) else 0):  # new weights bring new neighbours
@@ -97,12 +95,8 @@ def learnt(
         )
         usable = (neighbours >= 0) & ~study.in_fold(fold, neighbours)
         distinct, places = np.unique(np.maximum(neighbours, 0), return_inverse=True)
-        costs = _neighbour_costs(
-            study.values(rows, features),
-            study.values(distinct, features),
-            places,
-            study.features.spreads[features],
-        )
+        asked, stored = study.values(rows, features), study.values(distinct, features)
+        costs = _neighbour_costs(asked, stored, places, study.features.spreads[features])
         if np.isnan(logs[-1]):
             logs[-1] = np.log(2 / max(float(np.median((costs @ np.exp(home)).std(axis=1))), 1e-3))
         logs = _descend(costs, usable, answers(distinct)[places], answers(rows)[:, None], pulls, logs, home)
@@ -126,9 +120,7 @@ def as_votes(study: Study, weights: Reals) -> Reals:
     features, rows = np.flatnonzero(weights), study.to_learn_from(None)[:2048]
     values = study.values(rows, features)
     # Typical is the weight of the features that make up most of the differences between rows.
-    shares = weights[features] * _costs(
-        values, np.roll(values, 1, axis=0), study.features.spreads[features]
-    ).mean(axis=0)
+    shares = weights[features] * _typical_costs(values, study.features.spreads[features])
     typical = np.exp(np.average(np.log(weights[features]), weights=shares**2 + 1e-300))
     whole = np.minimum(np.rint(weights * _TYPICAL_VOTES / typical), MOST_WEIGHT).astype(np.int64)
     distinct = values[np.unique(_row_bytes(values), return_index=True)[1]]
@@ -148,6 +140,11 @@ def _costs(asked: Reals, stored: Reals, spreads: Reals) -> Costs:
         gaps = np.abs(asked - stored)
         costs = np.minimum(gaps * np.where(spreads > 0, 1 / spreads, np.nan), _WIDEST_GAP).astype(np.float32)
     return np.asarray(np.where(costs == costs, costs, (gaps != 0) & (asked == asked)), np.float32)
+
+
+def _typical_costs(values: Reals, spreads: Reals) -> Costs:
+    """Give the mean cost of each feature between rows that are in random order."""
+    return np.asarray(_costs(values, np.roll(values, 1, axis=0), spreads).mean(axis=0))
 
 
 def _neighbour_costs(asked: Reals, stored: Reals, neighbours: Integers, spreads: Reals) -> Costs:

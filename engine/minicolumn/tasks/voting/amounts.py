@@ -16,6 +16,7 @@ from minicolumn.index.places import Places
 from minicolumn.index.reader import Reader
 from minicolumn.index.schema import Schema, require_column
 from minicolumn.search import filters
+from minicolumn.tasks.rows import stored_columns
 
 _PLAIN = Numbers((".",))
 _FINITE = (
@@ -78,5 +79,4 @@ def stored_column(schema: Schema, name: str) -> str:
             f"The column {name!r} was not stored. Ingest with ", Option("keep", name), " in place of ",
             Option("ignore"), ".",
         )  # fmt: skip
-    stored = [column for column in schema.known if column not in schema.roles.ignore]
-    return require_column(list(dict.fromkeys([*stored, *schema.features])), name, "the index")
+    return require_column(stored_columns(schema), name, "the index")

@@ -11,9 +11,9 @@ from minicolumn.arrays import Integers, Reals
 from minicolumn.index.places import Places, groups
 from minicolumn.search import filters
 from minicolumn.search.searcher import Searcher
-from minicolumn.tasks.classifying.tally import Ballots
 from minicolumn.tasks.voting import trend
 from minicolumn.tasks.voting.amounts import Amounts
+from minicolumn.tasks.voting.ballots import Ballots
 from minicolumn.tasks.voting.features import Features, features_of
 
 _MOST_CELLS = 2**19  # comparables times features, at once

@@ -33,10 +33,8 @@ def slopes(
     gaps: Reals, queries: Integers, shares: Reals, amounts: Reals, scatter: Reals, ridge: float
 ) -> Reals:
     """Give each query's slopes, as (query, feature). `scatter` is the standard deviation of its voters' amounts."""
-    found, starts = (
-        np.zeros((len(scatter), gaps.shape[1])),
-        np.searchsorted(queries, np.arange(len(scatter) + 1)),
-    )
+    found = np.zeros((len(scatter), gaps.shape[1]))
+    starts = np.searchsorted(queries, np.arange(len(scatter) + 1))
     _fit(gaps, starts, shares, amounts, scatter, ridge, np.empty((4, gaps.shape[1])), found)
     return found
 
