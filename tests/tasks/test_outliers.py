@@ -120,3 +120,16 @@ def test_refusals(lite):
     for top in (0, "some", None):
         with pytest.raises(ArgumentError, match="top must be"):
             index.outliers(top=top)
+
+
+@pytest.mark.parametrize("options", [{}, {"measure": "l1", "k": 3}, {"where": "size > 0.2"}])
+def test_rows_that_are_all_about_equally_far_apart_are_ruled_out_too(lite, options):
+    rng, reports = np.random.default_rng(3), []
+    rows = pd.DataFrame(rng.integers(0, 12, (5000, 8)).astype(str), columns=[*"abcdefgh"]).radd("w")
+    index = indexed(lite, rows.assign(size=rng.random(5000)).mask(rng.random((5000, 9)) < 0.02))
+    every, top = (
+        index.outliers(top="all", **options),
+        index.outliers(top=30, progress=reports.append, **options),
+    )
+    assert top.to_arrow().equals(every.to_arrow().take(np.argsort(-every.scores, kind="stable")[:30]))
+    assert len(reports) > 1  # the first bounds left more than one round

@@ -5,7 +5,7 @@ import secrets
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from joblib.externals.loky.backend import reduction
@@ -144,7 +144,7 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
         return rows
 
     def _matching(self) -> MatchingOptions:
-        within = self._by_name(self.within) if np.iterable(self.within) else cast(float | None, self.within)
+        within = self._by_name(self.within) if np.iterable(self.within) else self.within
         weights = None if self.weights is None else self._by_name(self.weights)
         return {"radius": self.radius, "within": within, "weights": weights}
 

@@ -20,12 +20,13 @@ from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
 from minicolumn.tasks.asking.questions import Questions
 from minicolumn.tasks.cleaning.outliers_blame import blame
-from minicolumn.tasks.cleaning.outliers_bounds import score_bounds
+from minicolumn.tasks.cleaning.outliers_bounds import may_reach, score_bounds
 from minicolumn.tasks.cleaning.ruler import Ruler
 from minicolumn.tasks.options import Top
 
 _SAMPLE = 1000  # stored rows that a score is compared with
-_FIRST_ROUND = 512
+_FIRST_ROUND, _LARGEST_ROUND = 512, 2**16
+_WORTH_A_PASS = 0.005  # the share of the rows whose searches take longer than reading all rows does
 
 
 class Outliers(Result):
@@ -178,10 +179,13 @@ def _oddest_stored(judge: _Judge, top: int, progress: Report | None) -> Places:
     best, scores, done, size = np.empty(0, np.int64), np.empty(0), 0, max(_FIRST_ROUND, top)
     while done < (end := len(order) if len(best) < top else np.count_nonzero(bounds >= scores[-1])):
         tried = np.sort(order[done : min(done + size, end)])
+        done += len(tried)
+        if len(best) == top and len(tried) > max(len(order) * _WORTH_A_PASS, _FIRST_ROUND):
+            tried = may_reach(judge.searcher, judge.ruler, judge.k, tried, scores[-1])
         best, scores = np.append(best, tried), np.append(scores, judge.stored_scores(places.pick(tried)))
         kept = np.lexsort([places.rows[best], -scores])[:top]
         best, scores = best[kept], scores[kept]
-        done, size = done + len(tried), max(min(2 * size, 2**16), top)
+        size = max(min(2 * size, _LARGEST_ROUND), top)
         if progress:
             progress(Progress("outliers", done, done / end))
     return places.pick(best)

@@ -1,5 +1,6 @@
 """The distance between table rows, feature by feature, for the tasks that compare cells themselves."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,17 @@ class Ruler:
         _add_block_terms(rows, self.scales, self.weights, self.squared, sums)
         return self._finished(sums)
 
+    def nearest_around(
+        self, rows: Reals, chosen: Integers, count: int, enough: float, size: int, most: int
+    ) -> Reals:
+        """Give for some rows the sum of their `count` least distances to the blocks of `size` rows around them.
+
+        It takes in one block after another, until that sum is below `enough` or it has had the `most` blocks.
+        """
+        totals, scratch = np.empty(len(chosen)), (np.empty(size), np.empty(count))
+        _nearest_around(rows, chosen, self.scales, self.weights, self.squared, enough, most, *scratch, totals)
+        return totals
+
     def _finished(self, sums: Reals) -> Reals:
         return np.sqrt(sums, out=sums) if self.squared else sums
 
@@ -78,10 +90,65 @@ def _add_terms(
 def _add_block_terms(rows: Reals, scales: Reals, weights: Reals, squared: bool, sums: Reals) -> None:
     count, size = sums.shape
     for row in range(count):
-        first, of_row = min(row - row % size, count - size), sums[row]
-        for feature in range(len(scales)):
-            cell, scale, weight = rows[feature, row], scales[feature], weights[feature]
-            if cell == cell:
-                block = rows[feature, first : first + size]
-                for place in range(size):
-                    of_row[place] += _term(cell, block[place], scale, weight, squared)
+        _add_block(rows, row, min(row - row % size, count - size), scales, weights, squared, sums[row])
+
+
+@kernel
+def _nearest_around(
+    rows: Reals,
+    chosen: Integers,
+    scales: Reals,
+    weights: Reals,
+    squared: bool,
+    enough: float,
+    most: int,
+    block: Reals,
+    least: Reals,
+    totals: Reals,
+) -> None:
+    for number in range(len(chosen)):
+        row, total = chosen[number], math.inf
+        for place in range(len(least)):
+            least[place] = math.inf
+        for step in range(most):
+            first = ((row // len(block)) ^ step) * len(
+                block
+            )  # rows were ordered by halves, so near blocks come first
+            sums = block[: max(rows.shape[1] - first, 0)]
+            for place in range(len(sums)):
+                sums[place] = 0.0
+            _add_block(rows, row, first, scales, weights, squared, sums)
+            if _keep_least(sums, least):
+                total = 0.0
+                for each in least:
+                    total += math.sqrt(each) if squared else each
+                if total < enough:
+                    break
+        totals[number] = total
+
+
+@inlined
+def _add_block(
+    rows: Reals, row: int, first: int, scales: Reals, weights: Reals, squared: bool, sums: Reals
+) -> None:
+    """Add up the terms between one row and each of those from `first` on."""
+    for feature in range(len(scales)):
+        cell, scale, weight = rows[feature, row], scales[feature], weights[feature]
+        if cell == cell:
+            block = rows[feature, first : first + len(sums)]
+            for place in range(len(sums)):
+                sums[place] += _term(cell, block[place], scale, weight, squared)
+
+
+@inlined
+def _keep_least(values: Reals, least: Reals) -> bool:
+    """Put values among the least so far, which are in rising order, and tell whether those have changed."""
+    has_changed = False
+    for value in values:
+        if value < least[len(least) - 1]:
+            place, has_changed = len(least) - 1, True
+            while place and least[place - 1] > value:
+                least[place] = least[place - 1]
+                place -= 1
+            least[place] = value
+    return has_changed
