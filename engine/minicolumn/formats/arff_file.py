@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.machinery import PathFinder
 from importlib.metadata import distribution
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from minicolumn.errors import InputError
 from minicolumn.formats.arrays import Column
-from minicolumn.formats.base import Want
+from minicolumn.formats.base import Wants
 from minicolumn.formats.cells import Cells, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.cutting import Parser, Piece, TextSource, bad_record
@@ -64,7 +64,7 @@ class ArffParser(Parser):
                 reason = "the row does not have one cell of the declared type for each ARFF attribute"
                 left_out.bad.append(bad_record(record, reason, ("Correct the row",)))
 
-    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+    def parse(self, pieces: Sequence[Piece], wants: Wants, conventions: Conventions) -> Cells:
         left_out = LeftOut()
         rows = list(
             self._rows((line for piece in pieces for line in piece.lines(left_out, ("%",))), left_out)
@@ -106,5 +106,5 @@ def open_arff(stream: Stream, options: ReadOptions) -> TextSource:
         ) from None
     untyped = frozenset(name for name, kind in zip(names, kinds, strict=True) if kind in _UNTYPED)
     parser = ArffParser(declarations, {name: place for place, name in enumerate(names)}, untyped)
-    origin = Origin(stream.name, replace(options, header=True))
+    origin = Origin(stream.name, replace(options, header=True), stream.path, "line")
     return TextSource(stream, origin, parser, names, len(above), {line for line, _ in header})

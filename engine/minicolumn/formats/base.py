@@ -1,18 +1,12 @@
-"""What every reader offers: a source is cut into chunks, and a chunk is parsed into a typed batch.
+"""The records that readers hand to their callers."""
 
-Cutting is sequential and cheap. Parsing is a pure function of a picklable chunk, so threads or
-cluster workers can do it in any order while commits keep the order of the input.
-"""
-
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 import pyarrow as pa
 
 from minicolumn.errors import InputError, Part
-from minicolumn.read_options import ReadOptions
 
 # How a column is to be read:
 #   number    float64, float32 if the source has that, or a UTC timestamp; missing cells are null or NaN
@@ -21,8 +15,9 @@ from minicolumn.read_options import ReadOptions
 #   verbatim  an id, label or kept column: NA spellings stay text, and a typed source keeps its type
 #   id        verbatim, and an empty cell is a bad one
 Want = Literal["number", "text", "infer", "verbatim", "id"]
-
+Wants = Mapping[str, Want]  # by the name of the column
 Choices = Mapping[str, str]  # what cells have settled, such as that the day comes before the month
+Advice = tuple[Part, ...]
 CHUNK_BYTES = 2**27
 
 
@@ -50,6 +45,7 @@ class Reject:
     line: int
     reason: str
     text: str
+    advice: Advice = field(default=("Correct the row",), compare=False)  # for the error, if it stops the read
 
 
 @dataclass(frozen=True)
@@ -68,44 +64,3 @@ class Batch:
     choices: dict[str, str] = field(default_factory=dict)  # to be handed to later reads of the source
     open_row: bool = False  # the table's last row is the chunk's open-ended record
     skipped: list[SkippedLine] = field(default_factory=list)
-
-
-class Chunk(ABC):
-    """Some consecutive records, not yet parsed."""
-
-    end: Position  # where the next chunk starts
-    fraction: float | None  # the share of the source that is read once this chunk is, if known
-    # The last record may be half written: it has no line end. `end` then lies before that record,
-    # so that a later run reads it again.
-    open_ended: bool = False
-
-    @abstractmethod
-    def read(self, wants: Mapping[str, Want], choices: Choices, *, reject: bool = False) -> Batch:
-        """Parse the wanted columns. A bad record raises InputError, or with `reject` is set aside."""
-
-
-class Source(ABC):
-    """A file, standard input or an in-memory table."""
-
-    name: str  # for messages
-    path: str | None  # absolute; None where the source cannot be read twice or resumed
-    columns: Sequence[str]  # "1", "2", ... where the source has no names
-    named: bool  # False where columns are known by position alone
-    rows: int | None  # where known without reading
-    options: ReadOptions  # with what was detected filled in; passed back, they read the source alike
-    items: str | None = None  # the list column of a source from `open_lists`
-    metadata: Mapping[bytes, bytes] = {}  # of a Parquet file
-    skipped: Sequence[SkippedLine] = ()  # the lines above the first row, other than the header
-
-    @abstractmethod
-    def chunks(
-        self, rows: int, start: Position | None = None, most_bytes: int = CHUNK_BYTES
-    ) -> Iterator[Chunk]:
-        """Cut the records after `start` into chunks of `rows` records.
-
-        The last has fewer, and so has one with blank lines, or whose cells reach about `most_bytes`.
-        """
-
-    def continues(self, position: Position) -> bool:
-        """Tell whether this source begins with exactly what was read up to `position`."""
-        return False

@@ -1,8 +1,8 @@
 """From the cells of a chunk to the batch that was asked for. Every format goes through here."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +10,18 @@ import pyarrow as pa
 from minicolumn.errors import InputError, Option, Part
 from minicolumn.formats import embeddings, notation
 from minicolumn.formats.arrays import Column, is_list
-from minicolumn.formats.base import Batch, Choices, Chunk, NotANumberError, Reject, SkippedLine, Source, Want
-from minicolumn.formats.conventions import Advice, Conventions, Converted, Flaw, shown
+from minicolumn.formats.base import (
+    Batch,
+    Choices,
+    NotANumberError,
+    Position,
+    Reject,
+    SkippedLine,
+    Want,
+    Wants,
+)
+from minicolumn.formats.conventions import Conventions, Converted, Flaw, shown
 from minicolumn.formats.conversion import convert, convert_lists
-from minicolumn.formats.names import check_width, find_column, folded, match_columns
 from minicolumn.formats.text_columns import marked_cells
 from minicolumn.read_options import ReadOptions
 
@@ -26,24 +34,17 @@ class Origin:
 
     name: str
     options: ReadOptions
-    unit: str = "line"  # what its records are counted in
+    path: str | None = None  # absolute; None where the source cannot be read twice or resumed
+    unit: str = "row"  # what its records are counted in
     items: str | None = None  # the column whose lists are read element by element
     lengths: Mapping[str, int] = field(default_factory=dict)  # of the lists that stand for several columns
-
-
-@dataclass(frozen=True)
-class BadRecord:
-    """A record that has no cells to speak of."""
-
-    reject: Reject
-    advice: Advice
 
 
 @dataclass
 class LeftOut:
     """The records of a chunk that have content and give no row."""
 
-    bad: list[BadRecord] = field(default_factory=list)
+    bad: list[Reject] = field(default_factory=list)
     skipped: list[SkippedLine] = field(default_factory=list)
 
 
@@ -57,20 +58,26 @@ class Cells:
     left_out: LeftOut
 
 
-class CellChunk(Chunk):
-    """A chunk that only has to say what its cells are."""
+class Chunk(ABC):
+    """Some consecutive records, not yet parsed. A format only has to say what their cells are."""
 
     origin: Origin
+    end: Position  # where the next chunk starts
+    fraction: float | None  # the share of the source that is read once this chunk is, if known
+    # The last record may be half written: it has no line end. `end` then lies before that record,
+    # so that a later run reads it again.
+    open_ended: bool = False
 
     @abstractmethod
-    def load(self, wants: Mapping[str, Want], conventions: Conventions) -> Cells: ...
+    def load(self, wants: Wants, conventions: Conventions) -> Cells: ...
 
-    def read(self, wants: Mapping[str, Want], choices: Choices, *, reject: bool = False) -> Batch:
+    def read(self, wants: Wants, choices: Choices, *, reject: bool = False) -> Batch:
+        """Parse the wanted columns. A bad record raises InputError, or with `reject` is set aside."""
         conventions = Conventions(self.origin.options, choices)
         cells, flaws = self._load_spread(wants, conventions)
         columns = self._convert(cells, wants, conventions)
         flaws += [(name, flaw) for name, column in columns.items() for flaw in column.flaws]
-        rejects = [record.reject for record in cells.left_out.bad]
+        rejects = list(cells.left_out.bad)
         if (rejects and not reject) or any(not (reject and flaw.rejectable) for _, flaw in flaws):
             raise self._first_error(cells, flaws, reject)
         arrays = [column.array for column in columns.values()]
@@ -89,9 +96,7 @@ class CellChunk(Chunk):
         open_row = self.open_ended and table.num_rows > 0 and not is_last_left_out
         return Batch(table if columns else table.select([]), rejects, conventions.choices, open_row, skipped)
 
-    def _load_spread(
-        self, wants: Mapping[str, Want], conventions: Conventions
-    ) -> tuple[Cells, list[tuple[str, Flaw]]]:
+    def _load_spread(self, wants: Wants, conventions: Conventions) -> tuple[Cells, list[tuple[str, Flaw]]]:
         """Load the cells, and take the columns that are elements of lists out of those."""
         if not self.origin.lengths:
             return self.load(wants, conventions), []
@@ -118,9 +123,7 @@ class CellChunk(Chunk):
             flaws += [(name, flaw) for flaw in found]
         return cells, flaws
 
-    def _convert(
-        self, cells: Cells, wants: Mapping[str, Want], conventions: Conventions
-    ) -> dict[str, Converted]:
+    def _convert(self, cells: Cells, wants: Wants, conventions: Conventions) -> dict[str, Converted]:
         if conventions.decimal is None:
             numeric = (cells.columns[name] for name, want in wants.items() if want in ("number", "infer"))
             texts = (column.array for column in numeric if column.untyped)
@@ -150,11 +153,11 @@ class CellChunk(Chunk):
         # Setting rows aside is no answer where it would take most of them.
         is_rare = 2 * bad_rows <= max(cells.rows + len(records), self.end.line * self.open_ended)
         or_reject: Sequence[Part] = _OR_REJECT if is_file and is_rare else ()
-        record = None if reject else min(records, key=lambda record: record.reject.line, default=None)
+        record = None if reject else min(records, key=lambda record: record.line, default=None)
         if stopping := [pair for pair in flaws if not (reject and pair[1].rejectable)]:
             name, flaw = min(stopping, key=lambda pair: pair[1].rows[0])
             line = cells.place(int(flaw.rows[0]))[0]
-            if record is None or line < record.reject.line:
+            if record is None or line < record.line:
                 cause = (
                     f"{self.origin.name}, {self.origin.unit} {line}, column {shown(name)}: {flaw.reason(0)}. "
                 )
@@ -166,51 +169,5 @@ class CellChunk(Chunk):
                 )
         assert record is not None
         unit = "row" if self.origin.options.file_format == "xlsx" else "line"
-        cause = f"{self.origin.name}, {unit} {record.reject.line}: {record.reject.reason}. "
+        cause = f"{self.origin.name}, {unit} {record.line}: {record.reason}. "
         return InputError(cause, *record.advice, ".", *or_reject)
-
-
-class CellSource(Source):
-    """A source of CellChunks."""
-
-    untyped = False  # every cell is text that may stand for a number or a date, as in a CSV file
-    list_columns: Sequence[str] = ()
-
-    def __init__(
-        self, origin: Origin, columns: Sequence[str], rows: int | None, *, named: bool, path: str | None
-    ) -> None:
-        check_width(origin.name, len(columns))
-        self.name, self.options, self.items, self.origin = origin.name, origin.options, origin.items, origin
-        self.columns, self.rows, self.named, self.path = columns, rows, named, path
-
-    def first_cells(self, name: str) -> pa.Array:
-        """Give some of the first cells of one of the `list_columns`."""
-        raise NotImplementedError
-
-    def spread_lists(self, expect: Collection[str]) -> None:
-        """Turn each column of number lists of one length into that many columns, unless the caller names it."""
-        if not self.list_columns:
-            return
-        places = [int(name) for name in expect if name.isdecimal() and name not in self.list_columns]
-        if len(places) > len(self.columns):  # these are the columns of an index without names
-            places = []
-        ends = [find_column(self.columns, name) for name in expect if folded(name) in ("first", "last")]
-        named = {*match_columns(self.columns, expect).values(), *ends}
-        columns: list[str] = []
-        lengths, taken = {}, set(self.columns)
-        for place, name in enumerate(self.columns, 1):
-            is_free = name in self.list_columns and name not in named and place not in places
-            length = embeddings.common_length(self.first_cells(name)) if is_free else 0
-            if not length and is_free and f"{name}.0" not in taken:  # the first rows may have no list
-                length = sum(each.rpartition(".")[0] == name for each in expect)
-            check_width(self.name, len(columns) + length)
-            elements = embeddings.element_names(name, length)
-            if elements and taken.isdisjoint(elements):
-                if length > 1 and any(place < later <= len(self.columns) for later in places):
-                    raise InputError(
-                        f"Column {shown(name)} of {self.name} holds lists and becomes {length:,} columns, so the "
-                        "number of a column after it is ambiguous. Give that column by its name."
-                    )
-                lengths[name] = length
-            columns += elements if name in lengths else [name]
-        self.columns, self.origin = columns, replace(self.origin, lengths=lengths)

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import InputError, Option, Part, ReadOption
 from minicolumn.formats.arrays import Mask, blank_out, to_mask, to_numpy
-from minicolumn.formats.base import Choices
+from minicolumn.formats.base import Advice, Choices
 from minicolumn.formats.notation import PLAIN_NUMBER
 from minicolumn.read_options import ReadOptions
 
 TIMESTAMP = pa.timestamp("us", "UTC")
-Advice = tuple[Part, ...]
 # As the value of an option in advice, these stand for the name of the column and for the cell at fault.
 THIS_COLUMN, THIS_CELL = object(), object()
 AS_TEXT: Advice = ("Use ", Option("text", THIS_COLUMN), " to compare the column as text")

@@ -3,7 +3,7 @@
 import codecs
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -11,11 +11,12 @@ from typing import NamedTuple
 import xxhash
 
 from minicolumn.errors import InputError, LimitError
-from minicolumn.formats.base import CHUNK_BYTES, Chunk, Position, Reject, SkippedLine, Want
-from minicolumn.formats.cells import BadRecord, CellChunk, Cells, CellSource, LeftOut, Origin
-from minicolumn.formats.conventions import Advice, Conventions
+from minicolumn.formats.base import CHUNK_BYTES, Advice, Position, Reject, SkippedLine, Wants
+from minicolumn.formats.cells import Cells, Chunk, LeftOut, Origin
+from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.dialect import LINES, Dialect, Record
 from minicolumn.formats.encoding import is_undecoded, to_utf8
+from minicolumn.formats.source import Source
 from minicolumn.formats.streams import GIVE_ENCODING, HEAD_BYTES, Reader, Stream, changed_while_read, reading
 from minicolumn.limits import MOST_LINE_BYTES
 from minicolumn.read_options import ReadOptions
@@ -67,7 +68,7 @@ class Piece:
             elif record.text.strip():
                 yield record
 
-    def undecoded(self, record: Record) -> BadRecord:
+    def undecoded(self, record: Record) -> Reject:
         return bad_record(
             record, f"this is not valid {self.origin.options.encoding or 'utf-8'}", GIVE_ENCODING[:-1]
         )
@@ -77,8 +78,8 @@ def _printable(record: Record) -> str:
     return record.text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def bad_record(record: Record, reason: str, advice: Advice) -> BadRecord:
-    return BadRecord(Reject(record.line, reason, _printable(record)), advice)
+def bad_record(record: Record, reason: str, advice: Advice) -> Reject:
+    return Reject(record.line, reason, _printable(record), advice)
 
 
 def skipped_line(record: Record, reason: str) -> SkippedLine:
@@ -94,9 +95,7 @@ class Parser(ABC):
     content = re.compile(rb"\S")  # what blank records lack
 
     @abstractmethod
-    def parse(
-        self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions
-    ) -> Cells: ...
+    def parse(self, pieces: Sequence[Piece], wants: Wants, conventions: Conventions) -> Cells: ...
 
     @abstractmethod
     def looks_whole(self, text: str) -> bool:
@@ -104,7 +103,7 @@ class Parser(ABC):
 
 
 @dataclass
-class TextChunk(CellChunk):
+class TextChunk(Chunk):
     origin: Origin
     parser: Parser
     pieces: list[Piece]
@@ -112,7 +111,7 @@ class TextChunk(CellChunk):
     fraction: float | None
     open_ended: bool = False
 
-    def load(self, wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+    def load(self, wants: Wants, conventions: Conventions) -> Cells:
         return self.parser.parse(self.pieces, wants, conventions)
 
 
@@ -162,7 +161,7 @@ def _too_long(name: str, line: int) -> LimitError:
     )
 
 
-class TextSource(CellSource):
+class TextSource(Source):
     """Text with one record a line, after `lines_above` lines. Those that are not `header` lines are reported."""
 
     # Stops a read from the top. An ingest that is under way has settled the matter, and goes on.
@@ -177,7 +176,7 @@ class TextSource(CellSource):
         lines_above: int,
         header: Collection[int] = (),
     ) -> None:
-        super().__init__(origin, columns, None, named=bool(origin.options.header), path=stream.path)
+        super().__init__(origin, columns, None, named=bool(origin.options.header))
         self._stream, self._parser = stream, parser
         self._first = Position(_after_lines(stream.head, lines_above), lines_above)
         self._checked: _Cursor | None = None  # left by `continues`, so that nothing is hashed twice

@@ -30,8 +30,8 @@ from minicolumn.formats.arrays import (
     matching,
     whole,
 )
-from minicolumn.formats.base import SkippedLine, Want
-from minicolumn.formats.cells import BadRecord, Cells, LeftOut
+from minicolumn.formats.base import Reject, SkippedLine, Wants
+from minicolumn.formats.cells import Cells, LeftOut
 from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.cutting import COMMENT, Parser, Piece, bad_record, skipped_line
 from minicolumn.formats.dialect import Dialect, Ends, Record
@@ -89,7 +89,7 @@ class DelimitedParser(Parser):
     def looks_whole(self, text: str) -> bool:
         cells = self._judge(Record(0, text))
         if not isinstance(cells, list):
-            return not isinstance(cells, BadRecord)
+            return not isinstance(cells, Reject)
         ends_in_value = len(self.names) - 1 in self.shape.value_places
         return not (
             ends_in_value
@@ -98,7 +98,7 @@ class DelimitedParser(Parser):
             and not notation.is_value(cells[-1])
         )
 
-    def _judge(self, record: Record) -> list[str] | BadRecord | SkippedLine | None:
+    def _judge(self, record: Record) -> list[str] | Reject | SkippedLine | None:
         """Give the cells of a record, or what it is if it is no row. A blank one gives None."""
         text, width = record.text.lstrip("\ufeff").strip(), len(self.names)
         cells = self.dialect.split(record.text)
@@ -209,7 +209,7 @@ class DelimitedParser(Parser):
             rewritten[number] = (
                 self.dialect.join(found + [""] * self.padding) if isinstance(found, list) else b""
             )
-            if isinstance(found, BadRecord):
+            if isinstance(found, Reject):
                 left_out.bad.append(found)
             elif isinstance(found, SkippedLine):
                 left_out.skipped.append(found)
@@ -334,7 +334,7 @@ class DelimitedParser(Parser):
 
         return Cells(firsts[-1], columns, place, left_out)
 
-    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+    def parse(self, pieces: Sequence[Piece], wants: Wants, conventions: Conventions) -> Cells:
         numeric = {
             name: None
             for name, want in wants.items()

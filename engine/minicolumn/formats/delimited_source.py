@@ -143,7 +143,7 @@ def _parser(dialect: Dialect, names: list[str], body: Sequence[Row], options: Re
 def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]) -> TextSource:
     """Open the table in a stream of text whose encoding is settled."""
     is_sheet = options.file_format == "xlsx"
-    origin = Origin(stream.name, options, "row" if is_sheet else "line")
+    origin = Origin(stream.name, options, stream.path, "row" if is_sheet else "line")
     dialect, rows = head_rows(stream, options, expect)
     if not rows:
         if not stream.is_short:

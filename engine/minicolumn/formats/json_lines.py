@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from minicolumn.errors import InputError, ReadOption
 from minicolumn.formats.arrays import EXACT_INTEGERS, Column, from_values, is_list, magnitude, to_numpy, whole
-from minicolumn.formats.base import Want
-from minicolumn.formats.cells import BadRecord, Cells, LeftOut, Origin
+from minicolumn.formats.base import Reject, Wants
+from minicolumn.formats.cells import Cells, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions, shown
 from minicolumn.formats.cutting import Parser, Piece, TextSource, bad_record, head_records
 from minicolumn.formats.dialect import Record
@@ -61,14 +61,14 @@ class JsonParser(Parser):
     def looks_whole(self, text: str) -> bool:
         return isinstance(decoded(text), dict | list)
 
-    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+    def parse(self, pieces: Sequence[Piece], wants: Wants, conventions: Conventions) -> Cells:
         by_line = functools.cache(lambda: self._parse_lines(pieces, wants))
         if self.types and (table := self._parse_typed(pieces, wants)):
             columns = {name: Column(whole(table[name])) for name in wants}
             return Cells(len(table), columns, lambda row: by_line().place(row), LeftOut())
         return by_line()
 
-    def _parse_typed(self, pieces: Sequence[Piece], wants: Mapping[str, Want]) -> pa.Table | None:
+    def _parse_typed(self, pieces: Sequence[Piece], wants: Wants) -> pa.Table | None:
         """Give the pieces as a table, unless that would differ from what their lines hold one by one."""
         import pyarrow.json
 
@@ -102,10 +102,10 @@ class JsonParser(Parser):
         )
         return None if is_rounded else table
 
-    def _parse_lines(self, pieces: Sequence[Piece], wants: Mapping[str, Want]) -> Cells:
+    def _parse_lines(self, pieces: Sequence[Piece], wants: Wants) -> Cells:
         records, rows, left_out, known = [], [], LeftOut(), set(self.names)
         for record in (record for piece in pieces for record in piece.lines(left_out, COMMENTS)):
-            if isinstance(row := self._row(record, known), BadRecord):
+            if isinstance(row := self._row(record, known), Reject):
                 left_out.bad.append(row)
             else:
                 records.append(record)
@@ -113,7 +113,7 @@ class JsonParser(Parser):
         columns = {name: from_values([row.get(name) for row in rows]) for name in wants}
         return Cells(len(rows), columns, records.__getitem__, left_out)
 
-    def _row(self, record: Record, known: set[str]) -> dict[str, Any] | BadRecord:
+    def _row(self, record: Record, known: set[str]) -> dict[str, Any] | Reject:
         value = decoded(record.text.lstrip("\ufeff"))
         if not isinstance(value, dict if self.named else list):
             advice = ("Correct it, or give ", ReadOption("file_format"), " if this is not JSON Lines")
@@ -162,14 +162,9 @@ class JsonLinesSource(TextSource):
     """`bare_list` names the one column of a file in which each line is a list."""
 
     def __init__(self, stream: Stream, options: ReadOptions, bare_list: str | None = None) -> None:
-        values = (decoded(line.text) for line in head_records(stream, options, most=HEAD_BYTES))
-        lines = [value for value in values if isinstance(value, dict | list)]
-        if (
-            not lines
-            and not bare_list
-            and (first := next(iter(head_records(stream, options)), None))
-            and first.text.strip()
-        ):
+        texts = [line.text for line in head_records(stream, options, most=HEAD_BYTES)]
+        lines = [value for value in map(decoded, texts) if isinstance(value, dict | list)]
+        if not lines and not bare_list and texts and texts[0].strip():
             raise InputError(
                 f"{stream.name} has no line that is a JSON object or array. Correct it, or give ",
                 ReadOption("file_format"),
@@ -177,20 +172,16 @@ class JsonLinesSource(TextSource):
             )
         named = isinstance(lines[0], dict) if lines else not bare_list
         self._records = [flattened(line) for line in lines if named and isinstance(line, dict)]
-        names = (
-            record_keys(stream.name, self._records)
-            if named
-            else [bare_list]
-            if bare_list
-            else numbered(len(lines[0]))
-        )
+        if named:
+            names = record_keys(stream.name, self._records)
+        else:
+            names = [bare_list] if bare_list else numbered(len(lines[0]))
         check_width(stream.name, len(names))
         # Arrow takes longer to set up than a short file takes to read.
         types = {name: _type_of(self._cells(name)) for name in names if named and len(stream.head) > 2**14}
         parser = JsonParser(names, named, bool(bare_list), {} if None in types.values() else types)
-        super().__init__(
-            stream, Origin(stream.name, replace(options, header=named)), parser, names, options.skip or 0
-        )
+        origin = Origin(stream.name, replace(options, header=named), stream.path, "line")
+        super().__init__(stream, origin, parser, names, options.skip or 0)
         lists = {key for record in self._records for key, cell in record.items() if type(cell) is list}
         self.list_columns = [name for name in names if name in lists or (bare_list and not named)]
 

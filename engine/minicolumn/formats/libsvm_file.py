@@ -4,39 +4,30 @@ import codecs
 import io
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from minicolumn.errors import InputError, MissingExtraError, import_extra
 from minicolumn.formats.arrays import EXACT_INTEGERS, Column, Reals, from_numpy, from_values, has_fractions
-from minicolumn.formats.base import Want
+from minicolumn.formats.base import Wants
 from minicolumn.formats.cells import LeftOut, Origin
 from minicolumn.formats.cutting import COMMENT, skipped_line
 from minicolumn.formats.dialect import LINES
 from minicolumn.formats.names import check_width
 from minicolumn.formats.streams import Stream
-from minicolumn.formats.tables import ArrayBlock, Block, BlockSource
+from minicolumn.formats.tables import Block, BlockSource, array_columns
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 
-@dataclass
-class _SparseBlock(Block):
-    features: "csr_matrix"
-    others: Mapping[str, Column]  # the label, and any query id
-
-    def __len__(self) -> int:
-        return int(self.features.shape[0])
-
-    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
-        chosen = {name: want for name, want in wants.items() if name not in self.others}
-        columns = ArrayBlock(self.features.toarray(), {name: int(name[1:]) for name in chosen}).columns(
-            chosen
-        )
-        return {name: columns.get(name) or self.others[name] for name in wants}
+def _sparse_columns(features: "csr_matrix", others: Mapping[str, Column], wants: Wants) -> dict[str, Column]:
+    """Give columns of the features, and of the `others`: the label, and any query id."""
+    chosen = {name: want for name, want in wants.items() if name not in others}
+    columns = array_columns(features.toarray(), {name: int(name[1:]) for name in chosen}, chosen)
+    return {name: columns.get(name) or others[name] for name in wants}
 
 
 class LibsvmSource(BlockSource):
@@ -76,12 +67,13 @@ class LibsvmSource(BlockSource):
             skipped=[skipped_line(line, COMMENT) for line in lines if line.text.lstrip().startswith("#")]
         )
         columns = [*self._others, *(f"f{number}" for number in range(first, width))]
-        super().__init__(origin, columns, rows, named=True, path=stream.path)
+        super().__init__(origin, columns, rows, named=True)
 
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
         for first in range(start, self._features.shape[0], rows):
             others = {name: Column(column.array.slice(first, rows)) for name, column in self._others.items()}
-            yield _SparseBlock(self._features[first : first + rows], others)
+            features = self._features[first : first + rows]
+            yield Block(features.shape[0], partial(_sparse_columns, features, others))
 
 
 def _labels(labels: Reals | list[tuple[float, ...]]) -> Column:

@@ -1,7 +1,7 @@
 """Text with one list a line: `a b c`, `a,b,c` or `id,a b c`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 from minicolumn.errors import ArgumentError, ReadOption
 from minicolumn.formats import notation
 from minicolumn.formats.arrays import Column
-from minicolumn.formats.base import Source, Want
+from minicolumn.formats.base import Wants
 from minicolumn.formats.cells import Cells, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.cutting import Parser, Piece, TextSource, head_records
 from minicolumn.formats.dialect import Dialect
 from minicolumn.formats.names import is_place
+from minicolumn.formats.source import Source
 from minicolumn.formats.streams import Stream
 from minicolumn.read_options import ReadOptions
 
@@ -56,14 +57,9 @@ def delimiter_for(tokens: Sequence[str], lines: Sequence[str]) -> str | None:
 
 def split_lists(texts: pa.Array, marks: Dialect) -> pa.Array:
     """Give each text as a list of its items, which may be padded or empty."""
-    if not any(
-        mark and pc.any(pc.match_substring(texts, mark)).as_py() for mark in (marks.quote, marks.escape)
-    ):
-        return (
-            pc.utf8_split_whitespace(texts)
-            if marks.delimiter == " "
-            else pc.split_pattern(texts, marks.delimiter)
-        )
+    if not any(pc.any(pc.match_substring(texts, mark)).as_py() for mark in marks.quote + marks.escape):
+        is_spaced = marks.delimiter == " "
+        return pc.utf8_split_whitespace(texts) if is_spaced else pc.split_pattern(texts, marks.delimiter)
     lists = [marks.split(text) or text.split(marks.delimiter) for text in texts.fill_null("").to_pylist()]
     return pa.array(lists, pa.list_(pa.string()))
 
@@ -85,7 +81,7 @@ class ListParser(Parser):
         last = re.split(rf"[\s{_MARKS}]", text)[-1]
         return not (self.is_numeric and last) or notation.is_number(last)
 
-    def parse(self, pieces: Sequence[Piece], wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+    def parse(self, pieces: Sequence[Piece], wants: Wants, conventions: Conventions) -> Cells:
         left_out = LeftOut()
         empty = " " + self.marks.delimiter  # a spreadsheet writes a blank row as delimiters
         records = [record for piece in pieces for record in piece.lines(left_out) if record.text.strip(empty)]
@@ -133,7 +129,7 @@ def open_list_lines(
         item_marks(options, delimiter), name, bool(items) and all(map(notation.is_number, items))
     )
     options = replace(options, delimiter=delimiter, header=bool(options.header), skip=options.skip or 0)
-    origin = Origin(stream.name, options, items=ITEMS)
+    origin = Origin(stream.name, options, stream.path, "line", ITEMS)
     source = TextSource(stream, origin, parser, [name, ITEMS] if name else [ITEMS], lines_above, header)
     source.named, source.untyped = False, True
     return source

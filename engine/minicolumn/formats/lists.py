@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from minicolumn.errors import InputError, NotFoundError, Option, ReadOption
 from minicolumn.formats.arrays import Column, from_lengths, whole
-from minicolumn.formats.base import Source
-from minicolumn.formats.cells import CellSource, Origin
+from minicolumn.formats.cells import Origin
 from minicolumn.formats.cutting import head_records
 from minicolumn.formats.delimited_source import open_delimited
 from minicolumn.formats.header import PROSE_COMMENT, sample_columns, sample_rows
@@ -25,12 +24,13 @@ from minicolumn.formats.names import find_column, is_place, match_columns
 from minicolumn.formats.notation import is_number, is_value
 from minicolumn.formats.opening import DETECT, memory_origin, open_stream, open_table
 from minicolumn.formats.sniffing import find_dialect
+from minicolumn.formats.source import Source
 from minicolumn.formats.streams import Stream
-from minicolumn.formats.tables import Table, TableSource, holds_lists, load_npy
+from minicolumn.formats.tables import TableSource, holds_lists, load_npy
 from minicolumn.read_options import ReadOptions
 
 
-def _choose_items(source: CellSource, items: str | None, id: str | None, expect: Collection[str]) -> str:
+def _choose_items(source: Source, items: str | None, id: str | None, expect: Collection[str]) -> str:
     names = ", ".join(map(repr, source.columns[:12]))
     if items is not None:
         if found := find_column(source.columns, items):
@@ -52,14 +52,16 @@ def _choose_items(source: CellSource, items: str | None, id: str | None, expect:
     )
 
 
-def _from_table(source: CellSource, items: str | None, id: str | None, expect: Collection[str]) -> Source:
+def _from_table(source: Source, items: str | None, id: str | None, expect: Collection[str]) -> Source:
     if not source.columns:
-        return _from_column(source.origin, Column(pa.nulls(0)), source.path)
+        return _from_column(source.origin, Column(pa.nulls(0)))
+    if not source.named and list(source.columns) == [ITEMS]:
+        _refuse_items(source.name, items, expect)
     id = None if id is None else find_column(source.columns, id)
     items = _choose_items(source, items, id, expect)
     if items not in source.list_columns:
         return gather_lists(source, items, id)
-    source.items, source.origin = items, replace(source.origin, items=items)
+    source.origin = replace(source.origin, items=items)
     return source
 
 
@@ -71,12 +73,10 @@ def _refuse_items(name: str, items: str | None, expect: Collection[str]) -> None
         )
 
 
-def _from_column(origin: Origin, column: Column, path: str | None) -> Source:
+def _from_column(origin: Origin, column: Column) -> Source:
     if len(column.array) and not holds_lists(column.array.type):  # the items of one list
         column = column._replace(array=from_lengths([len(column.array)], whole(column.array)))
-    return TableSource(
-        replace(origin, items=ITEMS, unit="list"), Table.of({ITEMS: column}, named=False), path
-    )
+    return TableSource.of(replace(origin, items=ITEMS, unit="list"), {ITEMS: column}, named=False)
 
 
 def _as_column(data: Any) -> Column | None:
@@ -170,7 +170,7 @@ def open_lists(
     expect = frozenset(map(str, expect))
     if isinstance(data, str | os.PathLike):
         stream, options = open_stream(data, options, as_lists=True)
-        origin, path = Origin(stream.name, options, "row"), stream.path
+        origin = Origin(stream.name, options, stream.path)
         if options.file_format == "json":
             data = load_json(stream, options)
         elif options.file_format == "npy":
@@ -182,13 +182,11 @@ def open_lists(
         else:
             return _from_text(stream, options, items, id, expect, line_ids, tokens)
     else:
-        origin, path = memory_origin(options), None
-        data = (
-            list(data) if hasattr(data, "__next__") and not isinstance(data, pa.RecordBatchReader) else data
-        )
-    if column := _as_column(list(data) if isinstance(data, tuple) else data):
+        origin = memory_origin(options)
+        if isinstance(data, tuple | Iterator) and not isinstance(data, pa.RecordBatchReader):
+            data = list(data)
+    if column := _as_column(data):
         _refuse_items(origin.name, items, expect)
-        return _from_column(origin, column, path)
+        return _from_column(origin, column)
     source = open_memory(origin, data, {*expect, *filter(None, (items, id))})
-    source.path = path
     return _from_table(source, items, id, expect)

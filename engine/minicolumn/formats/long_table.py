@@ -9,22 +9,23 @@ import pyarrow.compute as pc
 from minicolumn.errors import InputError
 from minicolumn.formats.arrays import Column, from_lengths, from_values, to_mask, to_numpy, whole
 from minicolumn.formats.base import Want
-from minicolumn.formats.cells import BadRecord, CellSource, LeftOut
+from minicolumn.formats.cells import LeftOut
 from minicolumn.formats.json_lines import decoded
 from minicolumn.formats.list_lines import item_delimiter, item_marks, split_lists
+from minicolumn.formats.source import Source
 from minicolumn.formats.streams import check_whole
-from minicolumn.formats.tables import Table, TableSource
+from minicolumn.formats.tables import TableSource
 from minicolumn.formats.typed_columns import as_text
 from minicolumn.read_options import ReadOptions
 
 
-def _read_whole(source: CellSource, left_out: LeftOut) -> dict[str, Column]:
+def _read_whole(source: Source, left_out: LeftOut) -> dict[str, Column]:
     wants: dict[str, Want] = dict.fromkeys(source.columns, "verbatim")
     tables, size = [], 0
     for chunk in source.chunks(2**18):
         batch = chunk.read(wants, {}, reject=True)
         tables.append(batch.table)
-        left_out.bad += [BadRecord(record, ("Correct the row",)) for record in batch.rejects]
+        left_out.bad += batch.rejects
         left_out.skipped += batch.skipped
         size += batch.table.nbytes
         check_whole(source.name, size)
@@ -59,7 +60,7 @@ def _lists_in_cells(cells: pa.Array) -> Column | None:
     return Column(split_lists(cells, item_marks(ReadOptions(), delimiter)), untyped=True)
 
 
-def gather_lists(source: CellSource, items: str, id: str | None) -> TableSource:
+def gather_lists(source: Source, items: str, id: str | None) -> TableSource:
     """Make one row of those that share an id, in order of first appearance. The table is read whole."""
     left_out = LeftOut()
     columns = _read_whole(source, left_out)
@@ -82,7 +83,6 @@ def gather_lists(source: CellSource, items: str, id: str | None) -> TableSource:
         }
     elif id is None or len(counts) > 1:  # beside an id, a lone "whole milk" is taken for one item
         columns[items] = _lists_in_cells(cells) or columns[items]
-    table = replace(Table.of(columns, named=source.named), left_out=left_out)
-    gathered = TableSource(replace(source.origin, items=items, unit="list"), table, source.path)
-    gathered.skipped = source.skipped
+    gathered = TableSource.of(replace(source.origin, items=items, unit="list"), columns, named=source.named)
+    gathered.skipped, gathered.left_out = source.skipped, left_out
     return gathered

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import IO, cast
 
-from minicolumn.formats.base import Source
-from minicolumn.formats.streams import HEAD_BYTES, Reader, Stream
+from minicolumn.formats.source import Source
+from minicolumn.formats.streams import HEAD_BYTES, Joined, Reader, Stream
 from minicolumn.read_options import ReadOptions
 
 _NAME = "standard input"
@@ -41,19 +41,6 @@ class _Pipe:
         if self.has_ended or self._unread.tell() < len(self._unread.getvalue()):
             return False
         return not select.select([self._file], [], [], _PATIENCE if self._is_busy else patience)[0]
-
-
-class _Whole:
-    """Reads a pipe as a file is read: each read waits until it is full."""
-
-    def __init__(self, pipe: _Pipe) -> None:
-        self._pipe = pipe
-
-    def read(self, size: int) -> bytes:
-        data = bytearray()
-        while block := self._pipe.read(size - len(data)):
-            data += block
-        return bytes(data)
 
 
 class _OpenStream(Stream):
@@ -111,8 +98,7 @@ def _next_stream(pipe: _Pipe, skip: int) -> Stream:
         is_paused = len(head) < HEAD_BYTES and head.endswith(b"\n") and pipe.is_silent(_PATIENCE / 5)
         if is_paused and _has_row(bytes(head), skip):
             return _OpenStream(bytes(head), pipe)
-    pipe.put_back(bytes(head))
-    return Stream(_NAME, None, _Whole(pipe))
+    return Stream(_NAME, None, Joined(bytes(head), io.BytesIO() if pipe.has_ended else sys.stdin.buffer))
 
 
 def _has_row(head: bytes, skip: int) -> bool:

@@ -9,8 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from minicolumn.errors import ArgumentError, InputError, ReadOption
-from minicolumn.formats.base import Source
-from minicolumn.formats.cells import CellSource, Origin
+from minicolumn.formats.cells import Origin
 from minicolumn.formats.cutting import head_records
 from minicolumn.formats.delimited_source import open_delimited
 from minicolumn.formats.encoding import prepare_text
@@ -20,8 +19,9 @@ from minicolumn.formats.libsvm_file import LibsvmSource
 from minicolumn.formats.memory import from_rows, open_array, open_memory
 from minicolumn.formats.open_pipe import open_input
 from minicolumn.formats.paths import expand_paths
+from minicolumn.formats.source import Source
 from minicolumn.formats.streams import Stream
-from minicolumn.formats.tables import TableSource, load_npy
+from minicolumn.formats.tables import load_npy
 from minicolumn.read_options import FILE_FORMATS, ReadOptions
 
 DETECT = ReadOptions()
@@ -132,7 +132,7 @@ def check_options(paths: Sequence[str], options: ReadOptions) -> None:
 
 def memory_origin(options: ReadOptions) -> Origin:
     _refuse(_unusable(options, None) | ({"file_format"} if options.file_format else set()), "rows in memory")
-    return Origin("the data", options, "row")
+    return Origin("the data", options)
 
 
 def is_parquet(path: str) -> bool:
@@ -158,9 +158,9 @@ def open_stream(
     return stream, options
 
 
-def open_table(stream: Stream, options: ReadOptions, expect: Collection[str]) -> CellSource:
+def open_table(stream: Stream, options: ReadOptions, expect: Collection[str]) -> Source:
     """Open a stream whose format is settled. A format's module is imported here if its library is slow to import."""
-    origin = Origin(stream.name, options, "row")
+    origin = Origin(stream.name, options, stream.path)
     match options.file_format:
         case "parquet":
             from minicolumn.formats.parquet import ParquetSource
@@ -174,9 +174,9 @@ def open_table(stream: Stream, options: ReadOptions, expect: Collection[str]) ->
             return LibsvmSource(stream, origin, expect)
         case "npy":
             file = stream.path if stream.path and stream.is_plain else io.BytesIO(stream.read_all())
-            return open_array(origin, load_npy(stream.name, file), stream.path)
+            return open_array(origin, load_npy(stream.name, file))
         case "json":
-            return TableSource(origin, from_rows(origin, load_json(stream, options)), stream.path)
+            return from_rows(origin, load_json(stream, options))
         case "jsonl":
             return JsonLinesSource(stream, options)
     return open_delimited(stream, options, expect)

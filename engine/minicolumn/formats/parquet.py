@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,12 +17,12 @@ import pyarrow.parquet as pq
 
 from minicolumn.errors import LimitError, Option
 from minicolumn.formats.arrays import Column, is_list, to_numpy
-from minicolumn.formats.base import Want
+from minicolumn.formats.base import Wants
 from minicolumn.formats.cells import Origin
 from minicolumn.formats.names import check_width, match_columns, unique_names
 from minicolumn.formats.paths import partition_cells
 from minicolumn.formats.streams import Stream, reading
-from minicolumn.formats.tables import SAMPLE_ROWS, ArrowBlock, Block, BlockSource, FileStamp, holds_lists
+from minicolumn.formats.tables import SAMPLE_ROWS, Block, BlockSource, FileStamp, arrow_columns, holds_lists
 from minicolumn.formats.typed_columns import decoded
 from minicolumn.limits import MOST_CELL_BYTES, MOST_ELEMENTS, MOST_LINE_BYTES
 
@@ -117,7 +118,7 @@ os.register_at_fork(after_in_child=_RELAY.__init__)  # type: ignore[misc]
 
 
 @dataclass
-class _ParquetBlock(Block):
+class _Rows:
     name: str
     content: Content
     spans: list[_Span]
@@ -125,10 +126,7 @@ class _ParquetBlock(Block):
     partition: Mapping[str, str]  # further columns, with the one cell that all their rows have
     oversized: frozenset[str]  # columns whose cells are past the limits, as the footer shows
 
-    def __len__(self) -> int:
-        return sum(len(span.rows) for span in self.spans)
-
-    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
+    def columns(self, wants: Wants) -> dict[str, Column]:
         stored = {name: want for name, want in wants.items() if name not in self.partition}
         for name in self.oversized.intersection(stored):
             limits = f"the limit of {MOST_CELL_BYTES:,} bytes or {MOST_ELEMENTS:,} elements"
@@ -139,22 +137,22 @@ class _ParquetBlock(Block):
             )
         if isinstance(self.content, FileStamp):
             self.content.check()
-        names, size = None if self.renamed else list(stored), min(len(self), _BATCH_ROWS)
-        with reading(self.name):
-            batches = [
-                batch
-                for span in self.spans
-                if stored
-                for batch in _RELAY.read(self.content, span, names, size)
-            ]
-        table = pa.Table.from_batches(batches) if batches else pa.table({})
-        columns = ArrowBlock(
-            table.rename_columns(self.renamed) if self.renamed and stored else table
-        ).columns(stored)
-        return {
-            name: columns.get(name) or Column(pa.repeat(self.partition[name], len(self)), untyped=True)
-            for name in wants
+        count, names = sum(len(span.rows) for span in self.spans), None if self.renamed else list(stored)
+        columns = {
+            name: Column(pa.repeat(cell, count), untyped=True)
+            for name, cell in self.partition.items()
+            if name in wants
         }
+        if stored:
+            with reading(self.name):
+                parts = [
+                    _RELAY.read(self.content, span, names, min(count, _BATCH_ROWS)) for span in self.spans
+                ]
+            table = pa.Table.from_batches(chain.from_iterable(parts))
+            columns |= arrow_columns(
+                table.rename_columns(self.renamed) if self.renamed else table, (), stored
+            )
+        return {name: columns[name] for name in wants}
 
 
 class ParquetSource(BlockSource):
@@ -178,25 +176,22 @@ class ParquetSource(BlockSource):
         self._partition = {name: cell for name, cell in cells.items() if name not in present}
         self._renamed = None if list(self._stored) == schema.names else list(self._stored)
         self.list_columns = [name for name in columns if holds_lists(self._stored[name].type)]
-        super().__init__(
-            origin, [*columns, *self._partition], self._footer.num_rows, named=True, path=stream.path
-        )
+        super().__init__(origin, [*columns, *self._partition], self._footer.num_rows, named=True)
 
     def first_cells(self, name: str) -> pa.Array:
         with reading(self.name):
             block = next(self.blocks(SAMPLE_ROWS, 0, 2**22), None)
-        return (
-            block.columns({name: "verbatim"})[name].array
-            if block
-            else decoded(pa.nulls(0, self._stored[name].type))
-        )
+        if block is None:
+            return decoded(pa.nulls(0, self._stored[name].type))
+        return block.columns({name: "verbatim"})[name].array
 
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
         spans: list[_Span] = []
         count, size, oversized = 0, 0.0, frozenset[str]()
 
         def block() -> Block:
-            return _ParquetBlock(self.name, self._content, spans, self._renamed, self._partition, oversized)
+            taken = _Rows(self.name, self._content, spans, self._renamed, self._partition, oversized)
+            return Block(count, taken.columns)
 
         for group in range(self._footer.num_row_groups):
             length = self._footer.row_group(group).num_rows
@@ -205,12 +200,8 @@ class ParquetSource(BlockSource):
             while first < length:
                 taken = min(length - first, rows - count, max(1, int((most_bytes - size) / row_bytes)))
                 spans.append(_Span(group, range(first, first + taken), first + taken == length))
-                first, count, size, oversized = (
-                    first + taken,
-                    count + taken,
-                    size + taken * row_bytes,
-                    oversized | too_long,
-                )
+                first, count, size = first + taken, count + taken, size + taken * row_bytes
+                oversized |= too_long
                 if count == rows or size + row_bytes > most_bytes:
                     yield block()
                     spans, count, size, oversized = [], 0, 0.0, frozenset()
@@ -250,9 +241,8 @@ class ParquetSource(BlockSource):
                 if rows == 1:
                     longest = pc.max(sizes).as_py()
                     if longest is not None and longest <= max(_SHORT_TEXT, 4 * stored_bytes):
-                        return float(
-                            min(longest, MOST_CELL_BYTES)
-                        )  # one long cell is no reason to refuse all
+                        # One long cell is no reason to refuse all.
+                        return float(min(longest, MOST_CELL_BYTES))
                     break
                 each = to_numpy(sizes.take(cells.indices).fill_null(0)).astype(np.int64)
                 densest = max(

@@ -1,6 +1,5 @@
 """The bytes of a file or a pipe, unpacked."""
 
-import codecs
 import contextlib
 import errno
 import io
@@ -46,7 +45,7 @@ def reading(name: str) -> Iterator[None]:
         ) from None
 
 
-class _Joined(io.BufferedIOBase):
+class Joined(io.BufferedIOBase):
     """Bytes that were read ahead, and then the rest of their reader."""
 
     def __init__(self, head: bytes, rest: Reader) -> None:
@@ -61,21 +60,9 @@ class _Joined(io.BufferedIOBase):
         return data if len(data) == size else data + self._rest.read(size - len(data))
 
 
-class _Recoded:
-    """Text in any encoding as UTF-8."""
-
-    def __init__(self, reader: Reader, encoding: str) -> None:
-        self._reader, self._decoder = reader, codecs.getincrementaldecoder(encoding)()
-        self._ready = b""
-
-    def read(self, size: int) -> bytes:
-        while len(self._ready) < size:
-            data = self._reader.read(HEAD_BYTES)
-            self._ready += self._decoder.decode(data, final=not data).encode()
-            if not data:
-                break
-        data, self._ready = self._ready[:size], self._ready[size:]
-        return data
+def _recoded(reader: Reader, encoding: str) -> Reader:
+    recoded: Reader = pa.transcoding_input_stream(pa.PythonFile(reader, "r"), encoding, "utf-8")
+    return recoded
 
 
 class Stream:
@@ -90,9 +77,9 @@ class Stream:
             self._raw: pa.NativeFile = raw or pa.OSFile(os.fsencode(path or ""))  # as it was last opened
             magic = self._raw.read(8)
             self._codec = next((codec for mark, codec in _CODECS.items() if re.match(mark, magic)), None)
-            self._rest: Reader | None = self._unpacked(_Joined(magic, self._raw))
-            self.head: bytes = self._rest.read(HEAD_BYTES)
-        self.is_short = len(self.head) < HEAD_BYTES  # the head is all of it
+            self._rest: Reader | None = self._unpacked(Joined(magic, self._raw))
+        self.head = b""
+        self.extend_head(HEAD_BYTES)
 
     @classmethod
     def of(cls, location: str) -> "Stream":
@@ -127,27 +114,27 @@ class Stream:
 
     def _unpacked(self, raw: Reader) -> Reader:
         reader: Reader = pa.CompressedInputStream(raw, self._codec) if self._codec else raw
-        return _Recoded(reader, self._recode) if self._recode else reader
+        return _recoded(reader, self._recode) if self._recode else reader
 
     def recode(self, encoding: str) -> None:
         """From now on, give UTF-8."""
         assert self._rest is not None
         self._recode = encoding
-        self._rest, self.head = _Recoded(_Joined(self.head, self._rest), encoding), b""
+        self._rest, self.head = _recoded(Joined(self.head, self._rest), encoding), b""
         self.extend_head(HEAD_BYTES)
 
     def extend_head(self, size: int) -> None:
         assert self._rest is not None
         with reading(self.name):
             self.head += self._rest.read(size - len(self.head))
-        self.is_short = len(self.head) < size
+        self.is_short = len(self.head) < size  # the head is all of it
 
     def open(self) -> Reader:
         """Give a reader at the start. A pipe has only one."""
         if self.is_short:
             return io.BytesIO(self.head)
         if self._rest is not None:
-            reader, self._rest = _Joined(self.head, self._rest), None
+            reader, self._rest = Joined(self.head, self._rest), None
             return reader
         if self.path is None:
             raise InputError(f"{self.name} cannot be read twice. Save it to a file first.")

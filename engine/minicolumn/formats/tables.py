@@ -1,13 +1,13 @@
 """Sources whose records are counted, not cut from text: tables in memory, arrays and .npy files."""
 
-import functools
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain, islice
 from tokenize import TokenError
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,12 @@ from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
 from minicolumn.formats.arrays import Column, from_matrix, from_numpy, is_list
-from minicolumn.formats.base import CHUNK_BYTES, Chunk, Position, Want
-from minicolumn.formats.cells import CellChunk, Cells, CellSource, LeftOut, Origin
+from minicolumn.formats.base import CHUNK_BYTES, Position, Wants
+from minicolumn.formats.cells import Cells, Chunk, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions
+from minicolumn.formats.names import unique_names
 from minicolumn.formats.paths import fingerprint
+from minicolumn.formats.source import Source
 from minicolumn.formats.streams import changed_while_read, reading
 from minicolumn.formats.typed_columns import decoded, plain_column
 from minicolumn.formats.value_text import value_text
@@ -27,49 +29,24 @@ from minicolumn.formats.value_text import value_text
 SAMPLE_ROWS = 200
 
 
-class Block(ABC):
-    """Consecutive rows, or the way to get them."""
+class Block(NamedTuple):
+    """Consecutive rows, and the function that gives their wanted columns. A chunk pickles it."""
 
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]: ...
+    rows: int
+    columns: Callable[[Wants], dict[str, Column]]
 
 
-@dataclass
-class ArrowBlock(Block):
-    table: pa.Table
-    untyped: Collection[str] = ()
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
-        return {
-            name: plain_column(self.table.field(name), self.table[name], name in self.untyped)
-            for name in wants
-        }
+def arrow_columns(table: pa.Table, untyped: Collection[str], wants: Wants) -> dict[str, Column]:
+    return {name: plain_column(table.field(name), table[name], name in untyped) for name in wants}
 
 
-@dataclass
-class ArrayBlock(Block):
-    """Rows of a two-dimensional or structured NumPy array."""
-
-    array: NDArray[Any]
-    places: Mapping[str, int]
-
-    def __len__(self) -> int:
-        return len(self.array)
-
-    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
-        if fields := self.array.dtype.names:
-            return {name: from_numpy(self.array[fields[self.places[name]]]) for name in wants}
-        numeric = [name for name, want in wants.items() if want in ("number", "infer")]
-        columns = dict(
-            zip(numeric, from_matrix(self.array, [self.places[name] for name in numeric]), strict=True)
-        )
-        return {name: columns.get(name) or from_numpy(self.array[:, self.places[name]]) for name in wants}
+def array_columns(array: NDArray[Any], places: Mapping[str, int], wants: Wants) -> dict[str, Column]:
+    """Give columns of a two-dimensional or structured NumPy array."""
+    if fields := array.dtype.names:
+        return {name: from_numpy(array[fields[places[name]]]) for name in wants}
+    numeric = [name for name, want in wants.items() if want in ("number", "infer")]
+    columns = dict(zip(numeric, from_matrix(array, [places[name] for name in numeric]), strict=True))
+    return {name: columns.get(name) or from_numpy(array[:, places[name]]) for name in wants}
 
 
 @dataclass(frozen=True)
@@ -92,25 +69,25 @@ class FileStamp:
 
 
 @dataclass
-class BlockChunk(CellChunk):
+class BlockChunk(Chunk):
     origin: Origin
     block: Block
     end: Position
     fraction: float | None
     left_out: LeftOut
 
-    def load(self, wants: Mapping[str, Want], conventions: Conventions) -> Cells:
+    def load(self, wants: Wants, conventions: Conventions) -> Cells:
         columns = self.block.columns(wants)
         arrays = [column.array for column in columns.values()]
 
         def place(row: int) -> tuple[int, str]:
             text = ",".join(value_text(array[row].as_py()) or "" for array in arrays)
-            return self.end.offset - len(self.block) + row + 1, text
+            return self.end.offset - self.block.rows + row + 1, text
 
-        return Cells(len(self.block), columns, place, self.left_out)
+        return Cells(self.block.rows, columns, place, self.left_out)
 
 
-class BlockSource(CellSource):
+class BlockSource(Source):
     """A source that is cut by counting rows. A file of this kind continues only if it is unchanged."""
 
     left_out = LeftOut()  # of the text that the rows were gathered from
@@ -118,7 +95,7 @@ class BlockSource(CellSource):
     @abstractmethod
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]: ...
 
-    @functools.cached_property
+    @cached_property
     def digest(self) -> str:
         return fingerprint(self.path) if self.path else ""
 
@@ -133,7 +110,7 @@ class BlockSource(CellSource):
         with reading(self.name):
             for block in self.blocks(rows, offset, most_bytes):
                 left_out = LeftOut() if offset else self.left_out
-                offset += len(block)
+                offset += block.rows
                 fraction = offset / self.rows if self.rows else None
                 yield BlockChunk(
                     self.origin, block, Position(offset, offset, self.digest), fraction, left_out
@@ -157,56 +134,55 @@ def unpacked_bytes(array: pa.Array) -> int:
     return int(array.nbytes)
 
 
-@dataclass
-class Table:
-    """An Arrow table or a stream of batches, with what is known about it."""
-
-    content: pa.Table | pa.RecordBatchReader
-    names: list[str]
-    named: bool = True
-    untyped: Collection[str] = ()
-    left_out: LeftOut = field(default_factory=LeftOut)
-
-    @classmethod
-    def of(cls, columns: Mapping[str, Column], *, named: bool) -> "Table":
-        content = pa.Table.from_arrays([column.array for column in columns.values()], list(columns))
-        return cls(
-            content, list(columns), named, {name for name, column in columns.items() if column.untyped}
-        )
-
-
 class TableSource(BlockSource):
-    def __init__(self, origin: Origin, table: Table, path: str | None = None) -> None:
-        rows = table.content.num_rows if isinstance(table.content, pa.Table) else None
-        super().__init__(origin, table.names, rows, named=table.named, path=path)
-        self._table, self.left_out = table, table.left_out
+    """An Arrow table or a stream of batches. The text in its `untyped` columns may stand for numbers or dates."""
+
+    def __init__(
+        self,
+        origin: Origin,
+        content: pa.Table | pa.RecordBatchReader,
+        *,
+        named: bool = True,
+        untyped: Collection[str] = (),
+    ) -> None:
+        names = unique_names(content.schema.names)
+        super().__init__(origin, names, len(content) if isinstance(content, pa.Table) else None, named=named)
+        self._content, self._names, self._untyped = content, names, untyped
         self._peeked: list[pa.RecordBatch] = []
-        kinds = dict(zip(table.names, table.content.schema.types, strict=True))
+        kinds = dict(zip(names, content.schema.types, strict=True))
         self.list_columns = [name for name, kind in kinds.items() if holds_lists(kind)]
         # Only these can take more than eight bytes a cell.
         self._long_places = [
             place for place, kind in enumerate(kinds.values()) if not pa.types.is_primitive(kind)
         ]
 
+    @classmethod
+    def of(cls, origin: Origin, columns: Mapping[str, Column], *, named: bool) -> "TableSource":
+        content = pa.Table.from_arrays([column.array for column in columns.values()], list(columns))
+        return cls(origin, content, named=named, untyped={name for name in columns if columns[name].untyped})
+
     def first_cells(self, name: str) -> pa.Array:
-        table = self._table.content
+        table = self._content
         if self.rows is None:
             self._peeked = self._peeked or list(islice(filter(len, table), 1))
             table = pa.Table.from_batches(self._peeked, table.schema)
-        place = self._table.names.index(name)
+        place = self._names.index(name)
         return plain_column(table.field(place), table[place].slice(0, SAMPLE_ROWS)).array
 
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
-        tables = self._gathered(rows, most_bytes) if self.rows is None else [self._table.content.slice(start)]
+        tables = self._gathered(rows, most_bytes) if self.rows is None else [self._content.slice(start)]
         if self.rows == 0 and self.left_out.bad:  # an empty block still has to report them
-            yield ArrowBlock(self._table.content.rename_columns(self._table.names))
+            yield self._block(self._content)
         for table in tables:
             while len(table):
                 part = table.slice(0, rows)
                 while len(part) > 1 and (size := self._size(part)) > most_bytes:
                     part = part.slice(0, max(1, int(0.9 * len(part) * most_bytes / size)))
                 table = table.slice(len(part))
-                yield ArrowBlock(part.rename_columns(self._table.names), self._table.untyped)
+                yield self._block(part)
+
+    def _block(self, table: pa.Table) -> Block:
+        return Block(len(table), partial(arrow_columns, table.rename_columns(self._names), self._untyped))
 
     def _size(self, table: pa.Table) -> int:
         return sum(unpacked_bytes(part) for place in self._long_places for part in table[place].chunks)
@@ -214,7 +190,7 @@ class TableSource(BlockSource):
     def _gathered(self, rows: int, most_bytes: int) -> Iterator[pa.Table]:
         """Join a stream's batches until they fill a chunk."""
         held, count, size = [], 0, 0
-        for batch in chain(self._peeked, self._table.content):
+        for batch in chain(self._peeked, self._content):
             while len(batch):
                 held.append(batch.slice(0, rows - count))
                 batch, count, size = batch.slice(len(held[-1])), count + len(held[-1]), size + held[-1].nbytes
@@ -236,33 +212,23 @@ def load_npy(name: str, file: str | IO[bytes]) -> NDArray[Any]:
     return array
 
 
-@dataclass
-class _NpyBlock(Block):
-    """Rows of a .npy file, mapped only while they are read."""
-
-    stamp: FileStamp
-    rows: range
-    places: Mapping[str, int]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
-        self.stamp.check()
-        array = load_npy(self.stamp.name, self.stamp.path)
-        array = array.reshape(-1) if array.dtype.names else np.atleast_2d(array)
-        return ArrayBlock(np.asarray(array[self.rows.start : self.rows.stop]), self.places).columns(wants)
+def _npy_columns(stamp: FileStamp, rows: slice, places: Mapping[str, int], wants: Wants) -> dict[str, Column]:
+    """Give columns of some rows of a .npy file, which is mapped only while they are read."""
+    stamp.check()
+    array = load_npy(stamp.name, stamp.path)
+    array = array.reshape(-1) if array.dtype.names else np.atleast_2d(array)
+    return array_columns(np.asarray(array[rows]), places, wants)
 
 
 class ArraySource(BlockSource):
     """A two-dimensional or structured array. With a path, it is that file's memory map."""
 
-    def __init__(
-        self, origin: Origin, array: NDArray[Any], columns: Sequence[str], *, named: bool, path: str | None
-    ) -> None:
-        super().__init__(origin, columns, len(array), named=named, path=path)
+    def __init__(self, origin: Origin, array: NDArray[Any], columns: Sequence[str], *, named: bool) -> None:
+        super().__init__(origin, columns, len(array), named=named)
         self._array, self._places = array, {name: place for place, name in enumerate(columns)}
-        self._stamp = FileStamp.of(origin.name, path) if path and isinstance(array, np.memmap) else None
+        self._stamp = (
+            FileStamp.of(self.name, self.path) if self.path and isinstance(array, np.memmap) else None
+        )
         self.list_columns = [name for name in array.dtype.names or () if array.dtype[name].shape]
 
     def first_cells(self, name: str) -> pa.Array:
@@ -271,9 +237,8 @@ class ArraySource(BlockSource):
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
         rows = max(1, min(rows, most_bytes // max(self._array[:1].nbytes, 1)))
         for first in range(start, len(self._array), rows):
-            span = range(first, min(first + rows, len(self._array)))
-            yield (
-                _NpyBlock(self._stamp, span, self._places)
-                if self._stamp
-                else ArrayBlock(self._array[first : span.stop], self._places)
-            )
+            part = self._array[span := slice(first, first + rows)]
+            if self._stamp:
+                yield Block(len(part), partial(_npy_columns, self._stamp, span, self._places))
+            else:
+                yield Block(len(part), partial(array_columns, part, self._places))

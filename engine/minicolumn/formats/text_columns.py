@@ -16,14 +16,13 @@ import pyarrow.compute as pc
 from minicolumn.errors import InputError, ReadOption
 from minicolumn.formats import notation
 from minicolumn.formats.arrays import EXACT_INTEGERS, has_fractions, magnitude, matching, to_mask, to_numpy
-from minicolumn.formats.base import NotANumberError
+from minicolumn.formats.base import Advice, NotANumberError
 from minicolumn.formats.conventions import (
     AS_TEXT,
     INFINITE,
     ROUNDED,
     THIS_CELL,
     TIMESTAMP,
-    Advice,
     Conventions,
     Converted,
     Flaw,

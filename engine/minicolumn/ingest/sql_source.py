@@ -21,7 +21,7 @@ class SqlSource(BlockSource):
     """This reads a table while its transaction lasts. `readings` must be closed before that ends."""
 
     def __init__(self, table: UserTable, options: ReadOptions, readings: ExitStack) -> None:
-        super().__init__(Origin(table.name, options, "row"), table.columns, None, named=True, path=None)
+        super().__init__(Origin(table.name, options), table.columns, None, named=True)
         self.list_columns, self.fetched = table.list_columns, table.columns
         self._table, self._readings = table, readings
         self.grouping: Grouping | None = None
@@ -37,17 +37,15 @@ class SqlSource(BlockSource):
 
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]:
         reading = closing(self._table.read(self.fetched, rows, most_bytes, self.grouping))
-        return (_SqlBlock(each, self._table, self.options) for each in self._readings.enter_context(reading))
+        parts = self._readings.enter_context(reading)
+        return (Block(len(part), _SqlBlock(part, self._table, self.options).columns) for part in parts)
 
 
 @dataclass
-class _SqlBlock(Block):
+class _SqlBlock:
     rows: Rows
     table: UserTable
     options: ReadOptions
-
-    def __len__(self) -> int:
-        return len(self.rows)
 
     def columns(self, wants: Mapping[str, Want]) -> dict[str, Column]:
         cells = self.rows.columns()
