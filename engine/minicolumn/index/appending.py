@@ -6,27 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from minicolumn.arrays import Integers
-from minicolumn.index.building import build_all
-from minicolumn.index.codec import Codec
+from minicolumn.index.budget import is_full_run, run_bytes
 from minicolumn.index.places import Places
 from minicolumn.index.settings import Settings
 from minicolumn.index.tables import narrowed
 from minicolumn.index.writer import Writer
-from minicolumn.native.threads import Threads
-
-_FEWEST_RUN_BYTES, _MOST_RUN_BYTES = 2**24, 3 * 2**26
-_ID_BYTES = 200  # that Python takes for an id on its way into the table of ids
-
-
-def run_bytes(budget: int) -> int:
-    """Tell how many bytes of rows are put in order together under a memory budget."""
-    return min(max(budget // 4, _FEWEST_RUN_BYTES), _MOST_RUN_BYTES)
-
-
-def is_full_run(codec: Codec, rows: int, size: int, budget: int) -> bool:
-    """Tell whether a table of so many rows and bytes is as much as should be put in order together."""
-    size += rows * (32 if codec.schema.roles.id is None else _ID_BYTES)
-    return rows >= codec.run_rows or size >= run_bytes(budget)
 
 
 class Appender:
@@ -63,12 +47,9 @@ class Appender:
         if tables:
             if count > reader.codec.capacity:
                 pa.default_memory_pool().release_unused()  # what parsing took, which building cannot reuse
-            # Building a segment takes about four times its values, and all builders get half of the budget.
-            room = reader.loader.cache.budget // (64 * reader.codec.capacity * tables[0].num_columns)
-            builders = Threads(min(reader.loader.threads.count, max(room, 2)))
             older, numbers = self._taken_along(count, tables[0].schema)
             rows = np.concatenate([numbers - self.settings.next_row, np.arange(count)]) if older else None
-            self._writer.append(build_all(reader.codec, older + tables, builders.map, rows), keys or None)
+            self._writer.append(self._writer.build(older + tables, rows), keys or None)
         return self._writer
 
     def _taken_along(self, count: int, types: pa.Schema) -> tuple[list[pa.Table], Integers]:

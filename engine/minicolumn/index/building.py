@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +13,8 @@ from minicolumn.arrays import Integers
 from minicolumn.errors import InputError, LimitError, Option, StaleError
 from minicolumn.formats import whole
 from minicolumn.index import cells, packing
-from minicolumn.index.codec import Codec
-from minicolumn.index.tables import Mapper, joined_tables, parts_of, rows_of
+from minicolumn.index.codec import Codec, Encoded
+from minicolumn.index.tables import Mapper, joined_tables, rows_of
 from minicolumn.limits import MOST_ID_BYTES
 from minicolumn.store import segments
 from minicolumn.store.segments import Content, Segment, SegmentMeta
@@ -44,7 +43,6 @@ class Built:
 
 _SEGMENT_TEXT_BYTES = 2**26
 _PAGE_BYTES = 2**21
-_COPIED_CELLS = 2**22  # that are copied out of a run's table together
 
 
 def new_name() -> str:
@@ -62,56 +60,44 @@ def build_all(
     """Build one run of segments from the rows of some tables, which have these numbers or else those from 0."""
     table, run = joined_tables(tables), run or new_name()
     most_rows = min(codec.capacity, max(len(table) * _SEGMENT_TEXT_BYTES // max(_text_bytes(table), 1), 1))
+    encode, present = codec.encoder(table), set(table.column_names)
+    carried = table.select([name for name in codec.schema.carried if name in present])
 
-    def taken() -> Iterator[tuple[pa.Table | None, Integers]]:
-        """Yield each part with its rows, unless they are so wide that only the thread that builds should hold them."""
-        parts = codec.parts(table, most_rows)
-        at_once = _COPIED_CELLS // (most_rows * table.num_columns)
-        while some := list(islice(parts, max(at_once, 1))):
-            yield from zip(parts_of(table, some, mapper) if len(some) > 1 else [None], some, strict=True)
+    def build_part(part: Integers) -> Built:
+        if rows is not None:
+            part = part[np.argsort(rows[part], kind="stable")]
+        own = rows_of(carried, part)
+        label = codec.schema.roles.label
+        labels = cells.to_codes(own[label])[0] if label in present else np.zeros(len(part), np.int32)
+        return _built(encode(part, labels), own, part if rows is None else rows[part], run, table.num_columns)
 
-    def build_part(given: tuple[pa.Table | None, Integers]) -> Built:
-        own, part = given
-        own, numbers = rows_of(table, part) if own is None else own, part if rows is None else rows[part]
-        if (np.diff(numbers) < 0).any():
-            order = np.argsort(numbers, kind="stable")
-            own, numbers = own.take(order), numbers[order]
-        return _build(codec, own, numbers, run)
-
-    return map(build_part, taken()) if len(table) <= most_rows else mapper(build_part, taken())
+    return (map if len(table) <= most_rows else mapper)(build_part, codec.parts(table, most_rows))
 
 
-def _build(codec: Codec, table: pa.Table, rows: Integers, run: str) -> Built:
-    """Build a segment from a table whose rows have these rising numbers."""
-    schema, present = codec.schema, set(table.column_names)
-    carried = {name: whole(table[name]) for name in schema.carried if name in present}
-    labels = np.zeros(len(table), np.int32)
-    if schema.roles.label in carried:
-        labels = cells.to_codes(carried[schema.roles.label])[0]
-    encoded = codec.encode(table, labels)
-    order, blocks, pages = encoded.order, dict(encoded.blocks), {}
+def _built(encoded: Encoded, carried: pa.Table, rows: Integers, run: str, columns: int) -> Built:
+    """Make a segment of the features and the other cells of rows that have these rising numbers."""
+    order, count, blocks, pages = encoded.order, len(rows), dict(encoded.blocks), {}
     blocks["rows"] = [packing.pack(rows[order] - rows[0])]
     if encoded.runs is not None:
         blocks["rows"].append(packing.pack(np.diff(encoded.runs)))
-    for number, (name, column) in enumerate(carried.items()):
-        pages[name] = size = min(max(len(table) * _PAGE_BYTES // max(column.nbytes, 1), 1), len(table))
-        parts = (order[first : first + size] for first in range(0, len(table), size))
+    for number, name in enumerate(carried.column_names):
+        column = whole(carried[number])
+        pages[name] = size = min(max(count * _PAGE_BYTES // max(column.nbytes, 1), 1), count)
+        parts = (order[first : first + size] for first in range(0, count, size))
         blocks[f"cells {number}"] = [packing.pack_texts({"": column}, part) for part in parts]
     meta = SegmentMeta(
         token=new_name(),
-        distinct=len(table) if encoded.runs is None else len(encoded.runs) - 1,
+        distinct=count if encoded.runs is None else len(encoded.runs) - 1,
         postings=len(encoded.postings.buckets),
         cells=int(encoded.postings.buckets["count"].sum()),
         details=encoded.details,
         run=run,
         span=int(rows[-1] - rows[0]),
-        size=8 * len(table) * table.num_columns + _text_bytes(table),
+        size=8 * count * columns + encoded.text_bytes + _text_bytes(carried),
         pages=pages,
         box=encoded.box,
     )
-    segment = Segment(
-        0, int(rows[0]), len(table), encoded.postings.checksum(), meta, BitMap(range(len(table)))
-    )
+    segment = Segment(0, int(rows[0]), count, encoded.postings.checksum(), meta, BitMap(range(count)))
     return Built(segment, Content(encoded.postings, blocks), encoded.digest)
 
 

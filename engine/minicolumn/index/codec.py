@@ -31,8 +31,12 @@ class Encoded:
     postings: Postings
     blocks: dict[str, list[bytes]]
     details: Json  # for `SegmentMeta.details`
+    text_bytes: int  # of the features that are texts or lists
     digest: object = None  # for `Statistics.add`
     box: Reals | None = None
+
+
+Encoder = Callable[[Integers, Codes], Encoded]
 
 
 def with_repeats(placed: Integers, leaders: Integers) -> tuple[Integers, Integers | None]:
@@ -113,8 +117,11 @@ class Codec(ABC):
         """Give a hash of each row's features."""
 
     @abstractmethod
-    def encode(self, rows: pa.Table, labels: Codes) -> Encoded:
-        """Index a table's features. A row repeats another only if its label code is equal too."""
+    def encoder(self, table: pa.Table) -> Encoder:
+        """Give a function that indexes the features of some of a table's rows, and that threads may share.
+
+        It takes those rows' label codes too, since a row repeats another only if these are equal.
+        """
 
     @abstractmethod
     def decode(

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from minicolumn.index.appending import run_bytes
+from minicolumn.index.budget import run_bytes
 from minicolumn.index.building import new_name
 from minicolumn.index.codec import Dealer
 from minicolumn.index.index import Index

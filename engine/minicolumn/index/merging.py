@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from minicolumn.errors import StorageError
-from minicolumn.index.appending import run_bytes
+from minicolumn.index.budget import run_bytes
 from minicolumn.index.codec import Codec
 from minicolumn.index.index import Index
 from minicolumn.index.merge_policy import Size, next_merge

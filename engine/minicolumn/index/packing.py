@@ -14,6 +14,7 @@ from minicolumn.index.cells import TEXT
 from minicolumn.native.packing import COLUMN_HEADER, pack_columns, unpack_columns, unpack_rows
 
 _HEADER = struct.Struct("<IIQ")  # columns, rows, bytes before compression
+_LEVEL = -1  # level 1 adds entropy coding, which saves little on packed numbers and takes twice as long
 
 
 def pack_blocks(columns: Reals, rows: int) -> tuple[list[bytes], int]:
@@ -21,7 +22,7 @@ def pack_blocks(columns: Reals, rows: int) -> tuple[list[bytes], int]:
     count, length = columns.shape
     room = min(rows, length)
     out, keys = np.empty(count * (COLUMN_HEADER + 8 * room), np.uint8), np.empty(room, np.int64)
-    zstd, blocks, all_needs = pa.Codec("zstd", 1), [], 0
+    zstd, blocks, all_needs = pa.Codec("zstd", _LEVEL), [], 0
     for first in range(0, max(length, 1), rows):
         size, needs = pack_columns(columns, first, min(rows, length - first), out, keys)
         blocks.append(

@@ -1,13 +1,13 @@
 """Joining and picking from Arrow tables of rows, without copies of the whole."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from minicolumn.arrays import Integers
+from minicolumn.index.places import inverse
 from minicolumn.ragged import starts_of
 
 Item = TypeVar("Item")
@@ -33,29 +33,18 @@ def joined_tables(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def rows_of(table: pa.Table, rows: Integers) -> pa.Table:
-    """Give some rows, which are listed in rising order."""
-    return parts_of(table, [rows], map)[0]
-
-
-def parts_of(table: pa.Table, parts: Sequence[Integers], mapper: Mapper) -> list[pa.Table]:
-    """Give the rows of each part. Arrow's `take` would first copy the table into one piece.
-
-    Each batch of the table is visited once for all parts, while it is in the processor's cache.
-    """
-    if all(part[-1] - part[0] + 1 == len(part) for part in parts):
-        return [table.slice(part[0], len(part)) for part in parts]
+    """Give some rows. Arrow's `take` would first copy the table into one piece."""
+    if not table.num_columns:
+        return table.slice(0, len(rows))
+    if (np.diff(rows) < 0).any():
+        order = np.argsort(rows, kind="stable")
+        return rows_of(table, rows[order]).take(inverse(order))
+    if rows[-1] - rows[0] + 1 == len(rows):
+        return table.slice(rows[0], len(rows))
     batches = table.to_batches()
     starts = starts_of([len(batch) for batch in batches])
-    pieces = [np.split(part, np.searchsorted(part, starts[1:-1])) for part in parts]
-
-    def of_batch(number: int) -> list[pa.RecordBatch]:
-        own = [each[number] for each in pieces]
-        taken = batches[number].take(np.concatenate(own) - starts[number])
-        return [taken[first:end] for first, end in pairwise(starts_of(list(map(len, own))))]
-
-    return [
-        pa.Table.from_batches(slices) for slices in zip(*mapper(of_batch, range(len(batches))), strict=True)
-    ]
+    pieces = zip(batches, np.split(rows, np.searchsorted(rows, starts[1:-1])), starts, strict=False)
+    return pa.Table.from_batches([batch.take(own - start) for batch, own, start in pieces if len(own)])
 
 
 def narrowed(table: pa.Table, types: pa.Schema) -> pa.Table:

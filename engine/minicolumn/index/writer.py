@@ -1,13 +1,16 @@
 """The changes of one transaction to an index."""
 
 from bisect import insort
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
+import pyarrow as pa
 from pyroaring import BitMap
 
+from minicolumn.arrays import Integers
+from minicolumn.index.budget import most_builders
 from minicolumn.index.building import Built, build_all
 from minicolumn.index.codec import Dealer
 from minicolumn.index.connectivity import connectivity_of
@@ -15,6 +18,7 @@ from minicolumn.index.places import Places, groups
 from minicolumn.index.reader import Reader
 from minicolumn.index.settings import Settings
 from minicolumn.index.tables import joined_tables, rows_of
+from minicolumn.native.threads import Threads
 from minicolumn.store import ids, segments
 from minicolumn.store.segments import Segment
 
@@ -34,6 +38,14 @@ class Writer:
             self._snapshot.codec = type(self.reader.codec)(settings.schema)
         if settings.schema.features != before.features:  # only while there are no rows
             self._statistics = self.reader.codec.statistics(self.reader.loader, self.index_id, settings)
+
+    def build(
+        self, tables: Sequence[pa.Table], rows: Integers | None, run: str | None = None
+    ) -> Iterator[Built]:
+        """Do what `build_all` does, on as many threads as the budget has room for."""
+        loader, codec = self.reader.loader, self.reader.codec
+        builders = Threads(min(loader.threads.count, most_builders(codec, loader.cache.budget)))
+        return build_all(codec, tables, builders.map, rows, run)
 
     def append(self, built: Iterable[Built], keys: Sequence[bytes] | None) -> range:
         """Add segments whose rows are numbered from 0, and give the numbers that those get.
@@ -90,9 +102,7 @@ class Writer:
         for group, part in enumerate(dealer(table) if dealer else [np.arange(len(table))]):
             name = f"{run} {group}" if dealer else run
             if len(part):
-                built = build_all(
-                    reader.codec, [rows_of(table, part)], reader.loader.threads.map, rows[part], name
-                )
+                built = self.build([rows_of(table, part)], rows[part], name)
                 written += [each.store(self.connection, self.index_id, 0) for each in built]
         self._insert(written)
         return written

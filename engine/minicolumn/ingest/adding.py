@@ -10,10 +10,10 @@ import pyarrow as pa
 from minicolumn.errors import ArgumentError, InputError
 from minicolumn.formats import NotANumberError, ReadOptions, Source, is_column, open_source
 from minicolumn.index import cells
+from minicolumn.index.budget import chunk_bytes
 from minicolumn.index.index import Index
 from minicolumn.index.reader import Reader
 from minicolumn.ingest.binding import Binding, bind_rows
-from minicolumn.ingest.pipeline import chunk_bytes
 from minicolumn.ingest.rows import NewRows, Opener, RowPlan, RowSink
 from minicolumn.progress import Progress, Report
 from minicolumn.roles import Roles
@@ -65,7 +65,7 @@ def _prepared(source: Source, plan: RowPlan, supplied: Supplied, most_bytes: int
         )
         yield rows
         # The next chunk is read as this one has settled, as it would be from a file.
-        plan = replace(plan, binding=replace(plan.binding, schema=plan.binding.schema.joined(rows.learnt)))
+        plan = plan.after(rows)
         first += len(table)
     require_lengths(supplied, first, complete=True)
 

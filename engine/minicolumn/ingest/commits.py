@@ -6,7 +6,7 @@ were cut after. So a second run of the same command commits nothing again.
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -77,31 +77,34 @@ class Commits:
         self._rows += step.prepared.rows
         self._size += step.prepared.size
 
-    def flush_if_due(self) -> None:
+    def flush_if_due(self, meanwhile: Callable[[], object]) -> None:
         if self._steps and (
             len(self._steps) >= _MOST_STEPS
             or time.monotonic() > self._due
             or self._sink.is_enough(self._steps[-1].plan, self._rows, self._size)
         ):
-            self.flush()
+            self.flush(meanwhile)
 
-    def flush(self) -> None:
-        """Commit the steps. If one of them fails, those before it are still committed."""
+    def flush(self, meanwhile: Callable[[], object] = tuple) -> None:
+        """Commit the steps. If one of them fails, those before it are still committed.
+
+        `meanwhile` is called when only the database has work left.
+        """
         steps, self._steps = self._steps, []
         if not steps:
             return
         try:
-            self._commit(steps)
+            self._commit(steps, meanwhile)
         except (InputError, StaleError):
             if len(steps) == 1:
                 raise
             for step in steps:
-                self._commit([step])
+                self._commit([step], tuple)
                 self._announce([step])
         else:
             self._announce(steps)
 
-    def _commit(self, steps: list[Step]) -> None:
+    def _commit(self, steps: list[Step], meanwhile: Callable[[], object]) -> None:
         for step in steps:
             self._set_aside(step)
         outcomes = []
@@ -113,6 +116,7 @@ class Commits:
                 for step in own:
                     change.take(step)
                 outcomes.append((cursor, change, cursor.start.saved(connection, index_id, change.state)))
+            meanwhile()
         for cursor, change, start in outcomes:
             cursor.start = replace(start, withheld=change.withheld)
             cursor.result.rows += change.added

@@ -20,7 +20,8 @@ from minicolumn.errors import ArgumentError, InputError, Option, StaleError, Sto
 from minicolumn.formats import Source, write_rejects
 from minicolumn.formats.spool import Spool
 from minicolumn.index import cells
-from minicolumn.index.appending import Appender, run_bytes
+from minicolumn.index.appending import Appender
+from minicolumn.index.budget import run_bytes
 from minicolumn.index.building import checked_ids
 from minicolumn.index.places import Places
 from minicolumn.ingest.commits import Ingested

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 from minicolumn.errors import (
@@ -17,8 +18,8 @@ from minicolumn.errors import (
     StorageError,
 )
 from minicolumn.formats import Chunk, ReadOptions, Source, check_options, expand_paths
-from minicolumn.formats.base import CHUNK_BYTES
 from minicolumn.formats.rejects import check_rejects
+from minicolumn.index.budget import chunk_bytes, run_bytes
 from minicolumn.index.cluster import Pending
 from minicolumn.ingest.bookmarks import Start
 from minicolumn.ingest.commits import Commits, Cursor, Ingested, Step
@@ -30,8 +31,6 @@ from minicolumn.progress import Report
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _MOST_RESTARTS = 5  # from one and the same place
-_CHUNKS_IN_BUDGET = 32  # parsing one takes several times its size
-_FEWEST_CHUNK_BYTES, _USUAL_CHUNK_BYTES, _BYTES_A_COLUMN = 2**22, 2**25, 2**15
 
 
 def listed_paths(files: Paths) -> list[str]:
@@ -40,12 +39,6 @@ def listed_paths(files: Paths) -> list[str]:
         with suppress(TypeError):
             return [os.fspath(path) for path in paths]
     raise ArgumentError("ingest takes paths of files or folders. For rows in memory, use add.")
-
-
-def chunk_bytes(budget: int, source: Source, scale: int = 1) -> int:
-    """Tell how much of a source to read at once. Wide sources get more, since each column of a chunk costs time."""
-    wanted = scale * max(_USUAL_CHUNK_BYTES, _BYTES_A_COLUMN * len(source.columns))
-    return min(max(budget // _CHUNKS_IN_BUDGET, _FEWEST_CHUNK_BYTES), wanted, CHUNK_BYTES)
 
 
 @dataclass
@@ -163,25 +156,34 @@ class _Pipeline:
 
     def __init__(self, ingest: Ingest, commits: Commits, source: Source, cursor: Cursor) -> None:
         self.sink, self.commits, self.source, self.cursor = ingest.sink, commits, source, cursor
-        self.resources, self.reject = ingest.sink.handle.resources, ingest.rejects is not None
-        self.runner = ingest.runner or LocalRunner(self.resources.threads)
-        self.plan, self.choices = self.sink.plan(source), cursor.start.state.choices
-        self.rows_before = cursor.start.state.row_count
-        self.preamble = list(source.skipped) if cursor.start.position is None else []
+        resources, start = ingest.sink.handle.resources, cursor.start
+        self.reject = ingest.rejects is not None
+        self.runner = ingest.runner or LocalRunner(resources.threads)
+        self.plan, self.choices = self.sink.plan(source), start.state.choices
+        self.rows_before = start.state.row_count
+        self.preamble = list(source.skipped) if start.position is None else []
+        self.old_tail = start.state.tail if start.rereads_tail else None
+        scale, budget = self.runner.segments_a_chunk, resources.cache.budget
+        most_bytes = chunk_bytes(budget, source, scale)
+        self.chunks = source.chunks(self.plan.chunk_rows * scale, start.position, most_bytes)
+        # The next chunk of a stream may be long in coming, and workers store theirs without waiting for others.
+        self.collects = start.path is not None and ingest.runner is None
+        self.ahead = run_bytes(budget) // 2 // most_bytes if self.collects else 0
         self.running: deque[_Running] = deque()
+        self.fault: InputError | None = None
+        self.has_news = False
 
     def run(self) -> None:
-        start = self.cursor.start
-        old_tail = start.state.tail if start.rereads_tail else None
         try:
-            for chunk in self._chunks():
-                self.running.append(self._begin(chunk, old_tail))
-                self._take_until(self.runner.width)
-                old_tail = None
-            self._take_until(0)
+            while self._begin_until(self.runner.width + 1):
+                self._take()
+                # The threads would be idle while the database writes a commit to the disk.
+                self.commits.flush_if_due(meanwhile=lambda: self._begin_until(self.ahead))
         finally:
             for running in self.running:
                 running.future.cancel()
+        if self.fault:
+            raise self.fault
         if self.cursor.start.withheld is not None:
             raise InputError(
                 f"The last line of {self.source.name} has no line end, so its id {self.cursor.start.withheld!r} may "
@@ -189,53 +191,55 @@ class _Pipeline:
                 "If the line is whole, end it with a line break and run the command again."
             )
         self.commits.add(Step(self.cursor, self.plan, Prepared(skipped=self.preamble)))
-        if not self.rows_before:  # a first file with no rows may still give the index its roles
+        if self.has_news or not self.rows_before:  # even a file with no rows may give the index its roles
             self.commits.flush()
 
-    def _chunks(self) -> Iterator[Chunk]:
-        most_bytes = chunk_bytes(self.resources.cache.budget, self.source, self.runner.segments_a_chunk)
+    def _begin_until(self, count: int) -> int:
+        """Begin chunks until so many are under way or none is left, and tell how many are."""
         try:
-            yield from self.source.chunks(
-                self.plan.chunk_rows * self.runner.segments_a_chunk, self.cursor.start.position, most_bytes
-            )
-        except InputError:
-            self._take_until(0)  # what was cut before the fault is sound
-            raise
+            for chunk in islice(self.chunks, max(count - len(self.running), 0)):
+                self.running.append(self._begin(chunk, self.old_tail))
+                self.old_tail = None
+        except InputError as error:
+            self.fault, self.chunks = error, iter(())  # what was cut before it is sound
+        return len(self.running)
 
     def _begin(self, chunk: Chunk, old_tail: str | None) -> _Running:
         job = Job(self.plan, chunk, self.choices, self.reject, old_tail)
         return _Running(job, self.runner.begin(job))
 
-    def _take_until(self, left: int) -> None:
-        while len(self.running) > left:
-            job, future = self.running.popleft()
-            try:
-                prepared, is_news = self._checked(job, future)
-            except (InputError, StaleError):
-                # The chunk may have been read before an earlier one settled its columns' kinds.
-                self.plan = self.sink.plan(self.source)
-                if self._is_fresh(job):
-                    raise
-                self.running.appendleft(self._begin(job.chunk, job.old_tail))
-                continue
-            prepared.skipped, self.preamble = self.preamble + prepared.skipped, []
-            self.choices = self.choices | prepared.choices
-            self.rows_before += prepared.rows
-            self.commits.add(Step(self.cursor, job.plan, prepared, job.chunk.end, job.chunk.fraction))
-            if is_news or prepared.doubted is not None:
-                self.commits.flush()
-                self.plan = self.sink.plan(self.source)
-            del prepared, future  # so that a commit frees the rows
-            self.commits.flush_if_due()
+    def _take(self) -> None:
+        job, future = self.running.popleft()
+        try:
+            prepared = self._checked(job, future)
+        except (InputError, StaleError):
+            # The chunk may have been read before an earlier one settled its columns' kinds.
+            self._commit_and_plan()
+            if self._is_fresh(job):
+                raise
+            self.running.appendleft(self._begin(job.chunk, job.old_tail))
+            return
+        prepared.skipped, self.preamble = self.preamble + prepared.skipped, []
+        self.choices = self.choices | prepared.choices
+        self.rows_before += prepared.rows
+        self.commits.add(Step(self.cursor, job.plan, prepared, job.chunk.end, job.chunk.fraction))
+        if prepared.doubted is not None or (self.has_news and not self.collects):
+            self._commit_and_plan()
 
-    def _checked(self, job: Job, future: Pending[Prepared]) -> tuple[Prepared, bool]:
-        """Give a job's outcome if it agrees with all that came before, and tell whether it changes the plan."""
+    def _commit_and_plan(self) -> None:
+        self.commits.flush()
+        self.plan, self.has_news = self.sink.plan(self.source), False
+
+    def _checked(self, job: Job, future: Pending[Prepared]) -> Prepared:
+        """Give a job's outcome if it agrees with all that came before, and learn from it."""
         with self.sink.explaining(job.plan, self.rows_before):
             prepared = self.runner.result(future)
         disagrees = any(self.choices.get(name, choice) != choice for name, choice in prepared.choices.items())
         if disagrees or (prepared.rejects and not self._is_fresh(job)):
             raise StaleError
-        return prepared, prepared.content is not None and self.sink.is_news(job.plan, prepared.content)
+        if prepared.content is not None and self.sink.is_news(job.plan, prepared.content):
+            self.plan, self.has_news = self.plan.after(prepared.content), True
+        return prepared
 
     def _is_fresh(self, job: Job) -> bool:
         return (job.plan, job.choices) == (self.plan, self.choices)

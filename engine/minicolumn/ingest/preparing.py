@@ -79,10 +79,12 @@ class LocalRunner:
 
     def __init__(self, threads: Threads) -> None:
         self._threads, self.width = threads, threads.count
+        self._is_first = True
 
     def begin(self, job: Job) -> Pending[Prepared]:
-        is_last = job.chunk.fraction == 1  # the caller would only wait for it
-        return _Deferred(job.run) if self.width == 1 or is_last else self._threads.submit(job.run)
+        is_only = self._is_first and job.chunk.fraction == 1  # the caller would only wait for it
+        self._is_first = False
+        return _Deferred(job.run) if self.width == 1 or is_only else self._threads.submit(job.run)
 
     def result(self, future: Pending[Prepared]) -> Prepared:
         return future.result()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from minicolumn.errors import Option, StaleError
 from minicolumn.formats import ReadOptions, Source, Want, match_columns
 from minicolumn.index import cells, merging
-from minicolumn.index.appending import Appender, is_full_run
+from minicolumn.index.appending import Appender
+from minicolumn.index.budget import is_full_run
 from minicolumn.index.building import Built, checked_ids
 from minicolumn.index.codec import Codec
 from minicolumn.index.index import Index
@@ -45,7 +46,7 @@ class RowPlan(Plan[NewRows]):
     last_column: str | None = None  # of each line, in delimited text
     heritage: Heritage | None = None  # of an export that is the first source
 
-    @property
+    @cached_property
     def codec(self) -> Codec:
         return self.codec_type(self.binding.schema)
 
@@ -72,6 +73,12 @@ class RowPlan(Plan[NewRows]):
         id_column = self.binding.schema.roles.id
         keys = None if id_column is None else checked_ids(rows[id_column], id_column)
         return NewRows(self.codec.normalised(rows), keys, learnt)
+
+    def after(self, content: NewRows) -> Self:
+        return self.having(content.learnt)
+
+    def having(self, learnt: Schema) -> Self:
+        return replace(self, binding=replace(self.binding, schema=self.binding.schema.joined(learnt)))
 
     def schema_after(self, stored: Schema, rows: NewRows) -> Schema:
         """Give the schema of an index once these rows have joined it."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -31,6 +31,10 @@ class Plan(ABC, Generic[Content]):
     @abstractmethod
     def prepare(self, table: pa.Table) -> Content:
         """Do the work that needs no database. The table has at least one row."""
+
+    def after(self, content: Content) -> Self:
+        """Give the plan for the chunks after this content, which need not be committed yet."""
+        return self
 
     def roles(self) -> Json | None:
         """Give the roles that the columns are stored with, for `Sink.new_roles`."""
@@ -84,7 +88,7 @@ class Sink(ABC, Generic[Transaction, Planned, Content]):
 
     @abstractmethod
     def is_news(self, plan: Planned, content: Content) -> bool:
-        """Tell whether committing this content would change the plans for later chunks."""
+        """Tell whether committing this content would change the plans for later chunks and files."""
 
     @abstractmethod
     def is_enough(self, plan: Planned, rows: int, size: int) -> bool:

@@ -10,10 +10,10 @@ import pyarrow as pa
 from minicolumn.arrays import Hashes
 from minicolumn.errors import InputError
 from minicolumn.formats import Batch, Chunk, Source
+from minicolumn.index.budget import chunk_bytes
 from minicolumn.index.schema import Schema
 from minicolumn.ingest.binding import bind_rows
 from minicolumn.ingest.comparing import row_hashes
-from minicolumn.ingest.pipeline import chunk_bytes
 from minicolumn.ingest.rows import RowPlan, RowSink
 from minicolumn.roles import Roles
 from minicolumn.store.indexes import Json
@@ -70,9 +70,7 @@ class SnapshotRows:
         for job, rows in chain(((job, None) for job in islice(jobs, 1)), index.threads.map(attempt, jobs)):
             if rows is None or (job.plan, job.choices) != (plan, choices):
                 rows = self._run(_Job(job.chunk, plan, choices), reject)
-            self.plan = plan = replace(
-                plan, binding=replace(plan.binding, schema=self.schema.joined(rows.learnt))
-            )
+            self.plan = plan = plan.having(rows.learnt)
             choices = choices | rows.batch.choices
             yield rows
 

@@ -346,6 +346,7 @@ int64s = _pointer_to(types.int64, _I64)
 int32s = _pointer_to(types.int32, _I32)
 uint16s = _pointer_to(types.uint16, ir.IntType(16))
 uint8s = _pointer_to(types.uint8, ir.IntType(8))
+float32s = _pointer_to(types.float32, ir.FloatType())
 float64s = _pointer_to(types.float64, _F64)
 
 

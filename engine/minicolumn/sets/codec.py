@@ -8,10 +8,11 @@ import pyarrow as pa
 from minicolumn.arrays import Codes, Hashes, Integers, Reals
 from minicolumn.formats import whole
 from minicolumn.index import cells, packing
-from minicolumn.index.codec import SEGMENT_ROWS, Codec, Encoded, with_repeats
+from minicolumn.index.codec import SEGMENT_ROWS, Codec, Encoded, Encoder, with_repeats
 from minicolumn.index.loader import Loader
 from minicolumn.index.posting_checks import posting_problems
 from minicolumn.index.reader import Reader
+from minicolumn.index.tables import rows_of
 from minicolumn.native.hashing import hash_rows
 from minicolumn.ragged import places_of, starts_of
 from minicolumn.sets.elements import Elements, list_lengths, sorted_within
@@ -70,7 +71,10 @@ class SetCodec(Codec):
         elements = min(details["elements"], live * details["longest"])  # the live sets have no more
         return int(max(live, -(-elements // _ELEMENTS_PER_ROW)))
 
-    def encode(self, rows: pa.Table, labels: Codes) -> Encoded:
+    def encoder(self, table: pa.Table) -> Encoder:
+        return lambda rows, labels: self._encode(rows_of(table, rows), labels)
+
+    def _encode(self, rows: pa.Table, labels: Codes) -> Encoded:
         elements = self.elements(rows)
         leaders = elements.first_equal(labels)
         distinct = np.unique(leaders)
@@ -94,7 +98,7 @@ class SetCodec(Codec):
             "crowded": bool((features == LAYERS - 1).any()),
             "text": elements.texts is not None,
         }
-        return Encoded(order, runs, postings, blocks, details)
+        return Encoded(order, runs, postings, blocks, details, rows[self.schema.features[0]].nbytes)
 
     def decode(
         self, loader: Loader, segment: Segment, distinct: Integers, names: Sequence[str]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from minicolumn.arrays import Codes, Flags, Hashes, Integers, Reals
 from minicolumn.errors import ArgumentError
 from minicolumn.index import cells, packing
-from minicolumn.index.codec import SEGMENT_ROWS, Codec, Dealer, Encoded, Statistics, with_repeats
+from minicolumn.index.codec import SEGMENT_ROWS, Codec, Dealer, Encoded, Encoder, Statistics, with_repeats
 from minicolumn.index.loader import Loader
 from minicolumn.index.posting_checks import posting_problems
 from minicolumn.index.settings import Settings
@@ -22,13 +22,15 @@ from minicolumn.native.packing import FRACTIONAL, NEEDS_DOUBLE
 from minicolumn.search.bundles import SEARCH_PART
 from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels.layout import TILE
+from minicolumn.vectors.matrix import Matrix
 from minicolumn.vectors.ordering import SAMPLE_A_PART, Splits, box_of
-from minicolumn.vectors.postings import WIDE, Buckets
+from minicolumn.vectors.postings import WIDE, arrange
 from minicolumn.vectors.spreads import Sample, Spreads, sample_size
 from minicolumn.vectors.tiling import strip_order
 from minicolumn.vectors.values import BLOCK_ROWS, HoldsValues, StoredValues
 
 _SEGMENT_CELLS = 2**24
+_ROW_BITS = SEGMENT_ROWS.bit_length() - 1
 _NARROW = 64  # features
 _MOST_BOXED = 1024  # features; with more, a box rules out next to nothing
 _PLAIN_TYPES = {pa.null(), pa.float32(), pa.float64(), cells.TEXT}
@@ -86,14 +88,25 @@ class VectorCodec(Codec):
         return lambda rows: splits.fixed_parts(partial(self._column, rows), len(rows))
 
     def _splits(self, sample: pa.Table, parts: int) -> Splits:
-        is_text = np.array([cells.kind_of(sample.schema.field(name).type) == "text" for name in self.order])
-        return Splits(self.columns(sample), is_text, parts)
+        return Splits(self.columns(sample), self._flags(self._texts(sample)), parts)
+
+    def _texts(self, table: pa.Table) -> list[str]:
+        """List the features that a table has as text. A worker's schema may not know their kinds yet."""
+        types = table.schema.types
+        textual = {kind for kind in set(types) if cells.kind_of(kind) == "text"}
+        named = zip(table.column_names, types, strict=True) if textual else ()
+        return [name for name, kind in named if kind in textual and name in self.numbers]
+
+    def _flags(self, names: Iterable[str]) -> Flags:
+        flags = np.zeros(len(self.order), bool)
+        flags[[self.numbers[name] for name in names]] = True
+        return flags
 
     def _column(self, rows: pa.Table, feature: int) -> Iterator[Reals]:
         return map(cells.to_numbers, rows[self.order[feature]].chunks)
 
     def columns(self, table: pa.Table) -> Reals:
-        """Give a table's features as (feature, row)."""
+        """Give a table's features as (feature, row). Those that it lacks are left unset."""
         columns, numbers = np.empty((len(self.order), len(table))), self.numbers
         for name, column in zip(table.column_names, table.columns, strict=True):
             if name in numbers:
@@ -114,36 +127,39 @@ class VectorCodec(Codec):
         hash_rows(columns, self._salts, hashes)
         return hashes
 
-    def encode(self, rows: pa.Table, labels: Codes) -> Encoded:
-        columns = self.columns(rows)
+    def encoder(self, table: pa.Table) -> Encoder:
+        texts = self._texts(table)
+        matrix = Matrix(table, self.numbers) if self.orders_rows and len(table) > self.capacity else None
+        others = table.select(sorted(self.numbers.keys() - matrix.names)) if matrix else table
+
+        def encode(rows: Integers, labels: Codes) -> Encoded:
+            own = rows_of(others, rows)
+            columns = self.columns(own)
+            if matrix:
+                matrix.copy(rows, columns)
+            return self._encode(columns, own.select(texts), labels)
+
+        return encode
+
+    def _encode(self, columns: Reals, texts: pa.Table, labels: Codes) -> Encoded:
         hashes = self.column_hashes(columns)
-        leaders = _first_equal_rows(columns, hashes + labels.astype(np.uint64), labels)
-        is_leader = leaders == np.arange(len(leaders))
-        buckets = Buckets.of(columns, np.flatnonzero(is_leader))
-        texts = {
-            name: rows[name]
-            for name, kind in zip(rows.column_names, rows.schema.types, strict=True)
-            if name in self.numbers and cells.kind_of(kind) == "text"
-        }
-        tiled = np.flatnonzero(is_leader)
+        leaders = _first_equal_rows(columns, hashes, labels)
+        tiled = np.flatnonzero(leaders == np.arange(len(leaders)))
         if len(columns) <= WIDE:
-            tiled = strip_order(columns, np.array([name in texts for name in self.order], bool), tiled)
+            tiled = strip_order(columns, self._flags(texts.column_names), tiled)
         order, runs = with_repeats(tiled, leaders)
         sample = Sample.of(columns, hashes, sample_size(len(columns)))
-
-        # In place, since a second copy would be the largest part of an ingest's memory.
-        for column in columns:
-            column[: len(tiled)] = column[tiled]
-        columns = np.ascontiguousarray(columns[:, : len(tiled)])
+        columns, postings = arrange(columns, order, len(tiled))
         values, needs = packing.pack_blocks(columns, BLOCK_ROWS)
-        blocks = {"values": values, "texts": [packing.pack_texts(texts, tiled)]}
-        postings = buckets.postings(order)
+        named = dict(zip(texts.column_names, texts.columns, strict=True))
+        blocks = {"values": values, "texts": [packing.pack_texts(named, tiled)]}
         return Encoded(
             order,
             runs,
             postings,
             blocks,
             {"type": _narrowest(needs, postings.buckets)},
+            texts.nbytes,
             sample,
             box_of(columns) if self.orders_rows else None,
         )
@@ -181,7 +197,7 @@ class VectorCodec(Codec):
                 for name, column in zip(numeric, values, strict=True)
             )
         if textual := [name for name in names if kinds.get(name) == "text"]:
-            texts = loader.cached(segment, "texts", lambda: _texts(loader, segment))
+            texts = loader.cached(segment, "texts", lambda: _stored_texts(loader, segment))
             for name in set(textual).intersection(texts.column_names):
                 decoded[name] = texts[name].take(distinct)
             decoded |= {name: decoded[name].cast(cells.TEXT) for name in textual}
@@ -206,7 +222,7 @@ class VectorCodec(Codec):
         return Spreads(self, loader, index_id, settings)
 
 
-def _texts(loader: Loader, segment: Segment) -> pa.RecordBatch:
+def _stored_texts(loader: Loader, segment: Segment) -> pa.RecordBatch:
     return pa.record_batch(packing.unpack_texts(loader.blocks(segment, "texts")[0]))
 
 
@@ -220,19 +236,19 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     )
 
 
-def _first_equal_rows(columns: Reals, keys: Hashes, labels: Codes) -> Integers:
+def _first_equal_rows(columns: Reals, hashes: Hashes, labels: Codes) -> Integers:
     """Find for each row the first one with the same values and label."""
-    rows, ordered = np.arange(len(keys)), np.sort(keys)
-    if (ordered[1:] != ordered[:-1]).all():
-        return rows
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    leaders = firsts[groups]
-    repeats = np.flatnonzero(leaders != rows)
-    originals = leaders[repeats]
-    differs = labels[repeats] != labels[originals]  # equal hashes prove nothing
-    for column in columns.view(np.int64):
-        differs |= column[repeats] != column[originals]
-    leaders[repeats[differs]] = repeats[differs]
+    # A row's number rides below its hash, since sorting values is far quicker than sorting indices.
+    leaders = np.arange(len(hashes))
+    tagged = np.sort((hashes.view(np.int64) + labels) * SEGMENT_ROWS + leaders)
+    keys, rows = tagged >> _ROW_BITS, tagged & SEGMENT_ROWS - 1
+    is_first = np.append(True, keys[1:] != keys[:-1])
+    later = np.flatnonzero(~is_first)
+    repeats, originals = rows[later], rows.compress(is_first)[later - np.arange(len(later)) - 1]
+    is_same = labels[repeats] == labels[originals]  # equal hashes prove nothing
+    for column in columns.view(np.int64) if len(repeats) else ():
+        is_same &= column[repeats] == column[originals]
+    leaders[repeats[is_same]] = originals[is_same]
     return leaders
 
 

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from minicolumn.arrays import Flags, Integers, Reals
-from minicolumn.vectors.ruler import TIE_BREAK, Ruler, Singles
+from minicolumn.vectors.units import TIE_BREAK, Singles, StandardUnits
 
 Columns = Callable[[int], Iterable[Reals]]  # gives a feature of all rows by its number, in pieces
 
@@ -33,9 +33,11 @@ class Splits:
 
     def __init__(self, sample: Reals, is_text: Flags, parts: int) -> None:
         """`sample` is (feature, row)."""
-        self._ruler = Ruler(sample, is_text)
+        self._units = StandardUnits(sample, is_text)
         self._random = np.random.default_rng(0)
-        self._root = self._grown(np.array([self._ruler.standard(*each) for each in enumerate(sample)]), parts)
+        self._root = self._grown(
+            self._units.standard(np.arange(len(sample)), sample).astype(np.float32), parts
+        )
 
     def even_parts(self, columns: Columns, count: int) -> Iterator[Integers]:
         """Yield the parts of `count` rows, cut where they come out equal. Each lists its rows in rising order."""
@@ -67,7 +69,7 @@ class Splits:
     def _grown(self, cells: Singles, parts: int) -> _Split | None:
         if parts == 1:
             return None
-        caps = self._ruler.caps[:, None]
+        caps = self._units.caps[:, None]
         scores = np.minimum(np.abs(cells - np.median(cells, axis=1, keepdims=True)), caps).mean(axis=1)
         features, low_parts = np.argsort(-scores, kind="stable")[:2].tolist(), parts // 2
         cut = cells.shape[1] * low_parts // parts
@@ -83,11 +85,12 @@ class Splits:
         return _Split(features, float(keys[order[cut]]), low, high, low_parts, parts)
 
     def _cached(self, columns: Columns) -> Callable[[int], Singles]:
-        return cache(
-            lambda feature: np.concatenate(
-                [self._ruler.standard(feature, piece) for piece in columns(feature)]
-            )
-        )
+        @cache
+        def standard(feature: int) -> Singles:
+            pieces = [self._units.standard(np.array([feature]), piece[None])[0] for piece in columns(feature)]
+            return np.concatenate(pieces, dtype=np.float32)
+
+        return standard
 
     def _jittered(self, keys: Singles) -> Reals:
         return keys + _JITTER * self._random.random(len(keys))

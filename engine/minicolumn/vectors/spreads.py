@@ -66,8 +66,11 @@ class Sample:
         counts = np.bincount(groups, np.concatenate([self.counts, other.counts])).astype(np.int64)
         kept = np.flatnonzero((counts > 0) & (hashes <= np.uint64(limit)))
         limit = int(hashes[kept[room - 1]]) if len(kept) > room else limit
-        columns = np.concatenate([self.columns, other.columns], axis=1).take(firsts[kept[:room]], axis=1)
-        return Sample(hashes[kept[:room]], counts[kept[:room]], columns, limit)
+        kept = kept[:room]
+        own, others = (np.searchsorted(each.hashes, np.uint64(limit), "right") for each in (self, other))
+        places = np.where(firsts[kept] < own, firsts[kept], firsts[kept] - len(self.hashes) + own)
+        columns = np.concatenate([self.columns[:, :own], other.columns[:, :others]], axis=1)
+        return Sample(hashes[kept], counts[kept], columns.take(places, axis=1), limit)
 
     def spreads(self, size: int) -> list[float]:
         spreads = np.empty(len(self.columns))

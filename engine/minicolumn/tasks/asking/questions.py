@@ -12,9 +12,9 @@ from minicolumn.arguments import refuse_given
 from minicolumn.arrays import Integers
 from minicolumn.errors import ArgumentError, Option
 from minicolumn.formats import ReadOptions, open_all
+from minicolumn.index.budget import chunk_bytes
 from minicolumn.index.reader import Reader
 from minicolumn.index.schema import Schema
-from minicolumn.ingest.pipeline import chunk_bytes
 from minicolumn.keywords import Options
 from minicolumn.progress import Progress, Report
 from minicolumn.search.hits import Names
