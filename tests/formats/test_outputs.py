@@ -62,7 +62,7 @@ def contents():
     [
         ("the database itself", "own ./own-wal own-shm own-journal to_own.png"),
         ("a SQLite database", "other.png other.png-wal other.png-shm other.png-journal to_other.png"),
-        ("the index is read from", "train.csv grown.csv moved.png hard.png to_input.png"),
+        ("an index is read from", "train.csv grown.csv moved.png hard.png to_input.png"),
         ("a URL", "postgresql://ada:s3cret@/db.png"),
     ],
 )
@@ -153,3 +153,16 @@ def test_times_and_short_floats_keep_their_digits():
     cells = ["1970-01-01 00:00:00.000000100", "2026-01-03", 0.1]
     assert list(json.loads(written(table, "jsonl")).values()) == cells
     assert written(table, "csv").splitlines()[1] == ",".join(map(str, cells))
+
+
+def test_no_output_replaces_the_file_of_another_index(lite, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.csv").write_text(f"{name},y\n1,2\n")
+    lite.create_vectors("a").ingest(tmp_path / "a.csv")
+    other = lite.create_vectors("b")
+    other.ingest(tmp_path / "b.csv")
+    with pytest.raises(ArgumentError, match="an index is read from"):
+        other.export(tmp_path / "a.csv")
+    with pytest.raises(ArgumentError, match="an index is read from"):
+        lite.create_vectors("c").ingest(tmp_path / "b.csv", rejects=tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "a,y\n1,2\n"

@@ -154,6 +154,6 @@ def test_links_and_padded_labels_survive_an_export(lite, tmp_path):
 def test_no_kind_of_index_exports_over_its_own_file(lite, tmp_path, kind):
     (path := tmp_path / "in.jsonl").write_text(text := '{"x": 1}\n' if kind == "vectors" else '["a", "b"]\n')
     (index := lite.open_or_create(kind=kind)).ingest(path)
-    with pytest.raises(minicolumn.ArgumentError, match="the index is read from"):
+    with pytest.raises(minicolumn.ArgumentError, match="an index is read from"):
         index.export(path)
     assert path.read_text() == text

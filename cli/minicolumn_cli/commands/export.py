@@ -42,7 +42,7 @@ def get(db: "minicolumn.Database", name: str | None, ids: tuple[str, ...], style
 def export(db: "minicolumn.Database", name: str | None, path: str, **keywords: Any) -> None:
     """Write the stored rows, or a mac's edges, to FILE. Parquet loses nothing.
 
-    FILE may be - for standard output. It may not be a database, or a file that the index was read from.
+    FILE may be - for standard output. It may not be a database, or a file that an index was read from.
 
     \b
     Example:

@@ -48,7 +48,7 @@ def check_output(path: str | os.PathLike[str], protected: Protected) -> str:
         if _belongs_to_sqlite(target):
             raise ArgumentError(f"{name} is a SQLite database, or a part of one. {_ANOTHER}")
         if os.path.isfile(target) and _is_input(target, protected):
-            raise ArgumentError(f"{name} is a file that the index is read from. {_ANOTHER}")
+            raise ArgumentError(f"{name} is a file that an index is read from. {_ANOTHER}")
     return name
 
 

@@ -65,10 +65,13 @@ class IndexHandle:
             return sources.every(connection, record.id)
 
     def protected(self, inputs: Sequence[str] = ()) -> "Protected":
-        """Tell what no output may replace: the database, the index's files and these `inputs`."""
+        """Tell what no output may replace: the database, the files of all its indexes and these `inputs`."""
         from minicolumn.formats.outputs import Protected  # it brings pyarrow, which `info` does not need
 
-        files = [(record.path, record.fingerprint) for record in self.sources()]
+        files = []
+        if self.store.revision() is not None:
+            with self.store.reading() as connection:
+                files = sources.files(connection)
         return Protected(self.store.backend.address, (*files, *((path, "") for path in inputs)))
 
     @contextmanager

@@ -75,9 +75,8 @@ class Reader:
         return cast(Value, value)
 
     def protected(self) -> Protected:
-        """Tell which files no output may replace, because the index was read from them."""
-        records = sources.every(self.loader.connection, self.snapshot.record.id)
-        return Protected(files=tuple((record.path, record.fingerprint) for record in records))
+        """Tell which files no output may replace, because an index of the database was read from them."""
+        return Protected(files=tuple(sources.files(self.loader.connection)))
 
     def spelled_schema(self) -> Schema:
         """Give the schema with the spellings of its labels, which an index of format 1 did not record."""

@@ -22,6 +22,14 @@ def every(connection: sa.Connection, index_id: int) -> list[SourceRecord]:
     return _select(connection, sources.c.index_id == index_id)
 
 
+def files(connection: sa.Connection) -> list[tuple[str, str]]:
+    """Give the path and fingerprint of each file of any index. Damage there must not stop an export."""
+    return [
+        (path, content)
+        for path, content in connection.execute(sa.select(sources.c.path, sources.c.fingerprint))
+    ]
+
+
 def related(
     connection: sa.Connection, index_id: int, path: str, fingerprint: str, also: int | None
 ) -> list[SourceRecord]:
