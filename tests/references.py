@@ -42,7 +42,7 @@ These arguments mean the same wherever they occur:
 OPENING = ["connect", "Database"]
 INDEXES = ["Vectors", "Sets", "Mac"]
 FOR_PROGRAMS = ["Call", "Option", "format_records", "format_table", "escape_formula", "printable"]
-FOR_PROGRAMS += ["hide_passwords", "without_passwords", "write_tables"]
+FOR_PROGRAMS += ["hide_passwords", "without_passwords", "reporting_bad_lines", "write_tables"]
 SHARED = "Methods of both Vectors and Sets"
 WIDEST_CALL = 100
 

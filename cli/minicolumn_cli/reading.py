@@ -1,5 +1,7 @@
 """The flags that overrule what is detected about a file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields
 from functools import wraps
 from typing import Any
@@ -7,7 +9,31 @@ from typing import Any
 import click
 
 import minicolumn
+from minicolumn_cli import hints
 from minicolumn_cli.options import Command, stacked
+from minicolumn_cli.output import say, show_records
+
+
+@contextmanager
+def _errors_as_records() -> Iterator[None]:
+    """In JSON Lines, answer a bad line of standard input with its error, and fail only at the end.
+
+    CSV has no place for an error, and a program that waits for a line would wait for ever.
+    """
+    flags, has_failed = click.get_current_context().params, False
+
+    def report(error: minicolumn.InputError) -> None:
+        nonlocal has_failed
+        has_failed, message = True, hints.worded(*error.parts)
+        say(f"Error: {message}")
+        show_records([{"error": message}], "jsonl")
+
+    is_piped = "-" in flags.values() or ("-",) in flags.values()
+    is_json = flags.get("nested") or flags.get("style") == "jsonl"
+    with minicolumn.reporting_bad_lines(report) if is_piped and is_json else nullcontext():
+        yield
+    if has_failed:
+        raise click.exceptions.Exit(1)
 
 
 def reading(command: Command) -> Command:
@@ -16,7 +42,8 @@ def reading(command: Command) -> Command:
     @wraps(command)
     def run(**values: Any) -> Any:
         given = {field.name: values.pop(field.name) for field in fields(minicolumn.ReadOptions)}
-        return command(read=minicolumn.ReadOptions(**given), **values)
+        with _errors_as_records():
+            return command(read=minicolumn.ReadOptions(**given), **values)
 
     return stacked(
         [

@@ -28,6 +28,7 @@ from minicolumn.table_text import format_table, printable
 if TYPE_CHECKING:
     from minicolumn.database import Database, connect
     from minicolumn.formats import SkippedLine
+    from minicolumn.formats.bad_lines import reporting_bad_lines
     from minicolumn.formats.writing import write_tables
     from minicolumn.index.checked import Checked
     from minicolumn.index.cluster import cluster_client
@@ -87,6 +88,7 @@ _HOMES = {
     "cluster_client": "index.cluster",
     "connect": "database",
     "format_records": "record_text",
+    "reporting_bad_lines": "formats.bad_lines",
     "write_tables": "formats.writing",
 }
 
@@ -142,6 +144,7 @@ __all__ = [
     "format_table",
     "hide_passwords",
     "printable",
+    "reporting_bad_lines",
     "without_passwords",
     "write_tables",
 ]

@@ -90,6 +90,33 @@ def test_a_bad_line_is_named_by_its_number(lite, pipe):
         pipe.answer(answers, "many,red\n")
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ['{"x": \n{"paws": 4}\n{"x": 1}\n', '{"x": "many"}\n{"x": 30}\n{"paws": 4}\n\nx\n', '{"x": 1}\n'],
+        ["x,fur\n1\n1,2,3\n1,red\n", 'many,red\n30,grey\ninf,red\n\n"1"2,red\n', "1,red\n"],
+    ],
+)
+def test_bad_lines_can_be_reported_between_the_answers(lite, pipe, lines):
+    answers, seen = animals(lite).query_batches("-", 1), []
+    with minicolumn.reporting_bad_lines(lambda error: seen.append(str(error))):
+        for text in lines:
+            seen += best(pipe.answer(answers, text))
+    assert [type(each) for each in seen] == [str, str, tuple, str, tuple, str, str, tuple]
+    assert [seen[2], seen[4], seen[7]] == [(0, "a"), (1, "b"), (2, "a")]
+    first = 4 if lines[0].startswith("{") else 5
+    assert all(f"line {first + later}" in seen[place] for place, later in [(3, 0), (5, 2), (6, 4)])
+
+
+def test_json_lines_answer_a_bad_line_with_its_error(shell):
+    text = "x,y\n1,2\nmany,2\n3,5\n"
+    for command in ("query a.db - --nested", "classify a.db - --format jsonl"):
+        first, bad, last = map(json.loads, shell(command, 1, text).stdout.splitlines())
+        assert (first["query"], last["query"]) == (0, 1)
+        assert bad["error"].startswith("standard input, line 3, column 'x'")
+    assert not shell("query a.db -", 1, text).stdout
+
+
 def test_an_empty_object_is_a_query_that_matches_nothing(lite, pipe):
     answers = animals(lite).query_batches("-", 1)
     assert [pipe.answer(answers, line).found.tolist() for line in ("{}\n", '{"x": 1}\n', "{}\n")] == [

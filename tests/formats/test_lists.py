@@ -146,3 +146,11 @@ def test_prose_that_starts_like_an_id_keeps_its_first_word(tmp_path):
     source = open_lists(tmp_path / "prompt.txt", ReadOptions(delimiter=" "), line_ids=False)
     table = next(source.chunks(9)).read({source.items: "text"}, {}).table
     assert table[0].to_pylist() == [["Certainly,", "he", "replied", "to", "me", "and"]]
+
+
+@pytest.mark.parametrize("text", ["1 2\n3 4 5\n", "[1, 2]\n[3]\n", "[[1, 2], [3]]", None])
+def test_bare_lists_refuse_a_column_of_items(file, tmp_path, text):
+    np.save(tmp_path / "a.npy", np.eye(2))
+    for data in [file(text)] if text else [tmp_path / "a.npy", [[1, 2]], np.eye(2)]:
+        with pytest.raises(NotFoundError, match=r"but bare lists\. Leave out items="):
+            open_lists(data, items="mz")

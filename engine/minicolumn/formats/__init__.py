@@ -1,6 +1,7 @@
 """Files and in-memory tables as typed Arrow batches."""
 
 from minicolumn.formats.arrays import is_list, whole
+from minicolumn.formats.bad_lines import answer_lines
 from minicolumn.formats.base import Batch, NotANumberError, Position, Reject, SkippedLine, Want
 from minicolumn.formats.cells import Chunk
 from minicolumn.formats.list_lines import ITEMS
@@ -24,6 +25,7 @@ __all__ = [
     "SkippedLine",
     "Source",
     "Want",
+    "answer_lines",
     "check_options",
     "expand_paths",
     "find_column",

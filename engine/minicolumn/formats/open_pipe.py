@@ -8,14 +8,17 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import IO, cast
 
+from minicolumn.errors import InputError
+from minicolumn.formats.bad_lines import REPORT
+from minicolumn.formats.json_lines import decoded
 from minicolumn.formats.source import Source
-from minicolumn.formats.streams import HEAD_BYTES, Joined, Reader, Stream
+from minicolumn.formats.streams import HEAD_BYTES, STANDARD_INPUT, Joined, Reader, Stream
 from minicolumn.read_options import ReadOptions
 
-_NAME = "standard input"
 _MANY_LINES = 32  # in one read: the writer is sending a file, and is not waiting for an answer
 _PATIENCE = 0.05  # seconds, for such a writer's next block
 _CONTENT = re.compile(rb"^(?!\W*sep=)[ \t]*[^\s#%/]", re.MULTILINE)  # no blank line, comment or Excel's sep=
+_JSON_START = re.compile(rb'\s*\{ *["}]')
 _MARKS = re.compile(rb"[,;|\t\[{]|\S +\S")
 
 
@@ -34,7 +37,7 @@ class _Pipe:
         return data
 
     def put_back(self, data: bytes) -> None:
-        self._unread = io.BytesIO(data)
+        self._unread = io.BytesIO(data + self._unread.read())
 
     def is_silent(self, patience: float = 0) -> bool:
         """Tell whether a read would have to wait."""
@@ -49,7 +52,7 @@ class _OpenStream(Stream):
     is_open = True
 
     def __init__(self, head: bytes, pipe: _Pipe) -> None:
-        super().__init__(_NAME, None, io.BytesIO(head))
+        super().__init__(STANDARD_INPUT, None, io.BytesIO(head))
         self._pipe = pipe
 
     def open(self) -> Reader:
@@ -73,6 +76,11 @@ def open_input(opener: Callable[[Stream], Source], options: ReadOptions) -> Iter
     pipe = _Pipe(sys.stdin.buffer)
     while True:
         stream = _next_stream(pipe, options.skip or 0)
+        if (report := REPORT.get()) and stream.is_open and _JSON_START.match(stream.head):
+            if opened := _open_json(stream.head, pipe, opener, report):
+                yield opened
+                return
+            continue
         source = opener(stream)
         # Lists of one item each do not show what parts items, so the lines after them are judged afresh.
         is_unsettled = source.items and not (options.header or options.skip or _MARKS.search(stream.head))
@@ -81,6 +89,23 @@ def open_input(opener: Callable[[Stream], Source], options: ReadOptions) -> Iter
             return
         stream.is_open = False
         yield source
+
+
+def _open_json(
+    head: bytes, pipe: _Pipe, opener: Callable[[Stream], Source], report: Callable[[InputError], None]
+) -> Source | None:
+    """Open JSON Lines by their first line alone. If that is bad, report it and leave a blank line in its place."""
+    end = head.index(b"\n", len(head) - len(head.lstrip()))
+    first, line = head[: end + 1], head.count(b"\n", 0, end) + 1
+    pipe.put_back(head[end + 1 :])
+    try:
+        if decoded(first.decode()) is None:
+            raise InputError(f"{STANDARD_INPUT}, line {line}: this is not valid JSON. Correct it.")
+        return opener(_OpenStream(first, pipe))
+    except InputError as error:
+        report(error)
+        pipe.put_back(b"\n" * line)
+        return None
 
 
 def _can_pause(file: IO[bytes]) -> bool:
@@ -98,7 +123,9 @@ def _next_stream(pipe: _Pipe, skip: int) -> Stream:
         is_paused = len(head) < HEAD_BYTES and head.endswith(b"\n") and pipe.is_silent(_PATIENCE / 5)
         if is_paused and _has_row(bytes(head), skip):
             return _OpenStream(bytes(head), pipe)
-    return Stream(_NAME, None, Joined(bytes(head), io.BytesIO() if pipe.has_ended else sys.stdin.buffer))
+    return Stream(
+        STANDARD_INPUT, None, Joined(bytes(head), io.BytesIO() if pipe.has_ended else sys.stdin.buffer)
+    )
 
 
 def _has_row(head: bytes, skip: int) -> bool:

@@ -15,6 +15,7 @@ from minicolumn.errors import InputError, LimitError, NotFoundError, ReadOption,
 from minicolumn.limits import MOST_WHOLE_BYTES
 
 HEAD_BYTES = 2**20
+STANDARD_INPUT = "standard input"
 GIVE_ENCODING = ("Name the file's encoding with ", ReadOption("encoding"), ".")
 _CODECS = {rb"\x1f\x8b\x08": "gzip", rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": "zstd", rb"BZh\d1AY": "bz2"}
 
@@ -84,7 +85,7 @@ class Stream:
     @classmethod
     def of(cls, location: str) -> "Stream":
         if location == "-":
-            return cls("standard input", None, sys.stdin.buffer)
+            return cls(STANDARD_INPUT, None, sys.stdin.buffer)
         if os.path.isdir(location):
             raise InputError(f"{location} is a folder. Name a file in it.")
         if os.path.isfile(location) and not location.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/fd/")):

@@ -1,12 +1,13 @@
 """A mac's answers to a file of sequences, as Arrow tables."""
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from minicolumn.formats import ReadOptions, Want, open_all
+from minicolumn.formats import Chunk, ReadOptions, Source, Want, answer_lines, open_all
 from minicolumn.mac.files import CHUNK_SEQUENCES, SequenceFiles, is_spelled, located, parse_column
 from minicolumn.mac.model import Model
 from minicolumn.mac.results import Recalled
@@ -28,17 +29,22 @@ def answer_file(
     `query` is a sequence's id, or else its number, which runs on from file to file.
     """
     options, done = read or ReadOptions(), 0
-    for source in open_all(path, lambda each: files.open(each, options, asking=True), options):
-        items, ids, first = source.items or "", files.id_column(source), done
+
+    def answer_chunk(source: Source, first: int, chunk: Chunk) -> Iterator[pa.Table]:
+        items, ids = source.items or "", files.id_column(source)
         wants: dict[str, Want] = {name: "verbatim" for name in (items, ids) if name is not None}
-        for chunk in source.chunks(CHUNK_SEQUENCES, most_bytes=_CHUNK_BYTES):
-            table = chunk.read(wants, {}).table
-            if not len(table):
-                continue
+        if len(table := chunk.read(wants, {}).table):
             with located(source.name, done - first):
                 answers = answer(parse_column(table[items], is_spelled(source)))
             yield answers.add_column(0, "query", table[ids] if ids else [np.arange(done, done + len(table))])
-            done += len(table)
+
+    for source in open_all(path, lambda each: files.open(each, options, asking=True), options):
+        files.id_column(source)  # which refuses an id that the source lacks
+        first = done
+        for chunk in source.chunks(CHUNK_SEQUENCES, most_bytes=_CHUNK_BYTES):
+            for answers in answer_lines(chunk, partial(answer_chunk, source, first)):
+                yield answers
+                done += len(answers)
             if progress:
                 progress(Progress(source.name, done, chunk.fraction))
     if not done:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 from minicolumn.conditions.arguments import reusable
@@ -63,12 +62,12 @@ class Request:
                 yield from task(self._searcher(reader, executor), questions, *arguments)
             return
 
-        def answers(asked: Questions, reader: Reader) -> list[Answer]:
-            return list(task(self._searcher(reader, executor), asked, *arguments))
+        def answers(asked: Questions) -> list[Answer]:
+            return index.read(lambda reader: list(task(self._searcher(reader, executor), asked, *arguments)))
 
-        index.read(partial(answers, Questions(questions.opener, [])))  # a bad option fails at once
-        for arrival in questions.arrivals(index.settings().schema, index.cache.budget):
-            yield from index.read(partial(answers, arrival))
+        answers(Questions(questions.opener, []))  # a bad option fails at once
+        for answer in questions.arrivals(index.settings().schema, index.cache.budget, answers):
+            yield answer
             executor = self._executor
 
     def again(self, work: Callable[[Searcher], Answer]) -> Answer:

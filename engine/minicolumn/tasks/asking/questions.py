@@ -1,8 +1,9 @@
 """The rows that a call asks about, a batch at a time: the user's own, or stored ones."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from minicolumn.arguments import refuse_given
 from minicolumn.arrays import Integers
 from minicolumn.errors import ArgumentError, Option
-from minicolumn.formats import ReadOptions, open_all
+from minicolumn.formats import Chunk, ReadOptions, Source, answer_lines, open_all
 from minicolumn.index.budget import chunk_bytes
 from minicolumn.index.reader import Reader
 from minicolumn.index.schema import Schema
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from minicolumn.ingest.rows import Opener
 
 _DETECT = ReadOptions()
+Answer = TypeVar("Answer")
 _ARRIVAL_ROWS = 65_536
 _IN_MEMORY = np.ndarray, list, dict, Part
 
@@ -81,10 +83,21 @@ class Questions:
     def is_standard_input(self) -> bool:
         return isinstance(self.rows, str) and self.rows == "-"
 
-    def arrivals(self, schema: Schema, budget: int) -> Iterator["Questions"]:
-        """Yield the questions of standard input as they come. Each lot must be answered before the next."""
-        for part in self._parts(schema, (), _ARRIVAL_ROWS, budget):
-            yield Questions(self.opener, part)
+    def arrivals(
+        self, schema: Schema, budget: int, answer: Callable[["Questions"], list[Answer]]
+    ) -> Iterator[Answer]:
+        """Answer the questions of standard input as they come."""
+
+        def answer_chunk(lot: Part, chunk: Chunk) -> list[Answer]:
+            answers = answer(Questions(self.opener, part := Part(lot.origin, chunk, lot.first + lot.count)))
+            lot.count += part.count
+            return answers
+
+        for lot in self._parts(schema, (), _ARRIVAL_ROWS, budget):
+            if lot.chunk is None:
+                yield from answer(Questions(self.opener, lot))
+            else:
+                yield from answer_lines(lot.chunk, partial(answer_chunk, lot))
 
     def probes(self, searcher: Searcher, size: int) -> Iterator[tuple[Sliceable, Names]]:
         """Yield the probes in batches of at most `size`. Empty input gives one empty batch."""
@@ -145,12 +158,18 @@ class Questions:
     def _parts(self, schema: Schema, carried: Sequence[str], size: int, budget: int) -> Iterator[Part]:
         """Yield at least one part. The caller parses each, which counts its rows, before it takes the next."""
         options, done, naming = self.read or _DETECT, 0, Naming()
-        asked = None
-        for source in open_all(self.rows, lambda data: self.opener(data, options, schema), options):
-            if source.rows == 0 and not source.columns:  # an empty list has no columns to match
-                continue
-            asked, first = QuestionSource(source, self.rows, naming, self.optional), done
-            asked.binding(schema, carried)  # which refuses wrong columns before any row has come
+        asked: QuestionSource | None = None
+
+        def opened(data: Any) -> Source:
+            nonlocal asked
+            source = self.opener(data, options, schema)
+            if source.rows != 0 or source.columns:  # an empty list has no columns to match
+                asked = QuestionSource(source, self.rows, naming, self.optional)
+                asked.binding(schema, carried)  # which refuses wrong columns before any row has come
+            return source
+
+        for source in open_all(self.rows, opened, options):
+            first = done
             for chunk in source.chunks(size, most_bytes=chunk_bytes(budget, source)):
                 yield (part := Part(asked, chunk, done))
                 done += part.count
