@@ -97,3 +97,10 @@ def test_the_defaults_that_signatures_show_are_the_real_ones(lite, kind):
         call.apply_defaults()
         assert "where" in call.kwargs
         assert method(*call.args, **call.kwargs).to_arrow() == method(*arguments).to_arrow()
+
+
+def test_the_top_voters_have_no_ranks_to_weigh(lite):
+    index = lite.create_vectors()
+    index.add([[1], [2]], labels=["a", "b"])
+    with pytest.raises(ArgumentError, match="vote_by="):
+        index.classify([1], voters="top", vote_by="sqrt_rank")

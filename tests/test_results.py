@@ -71,7 +71,7 @@ def test_a_display_counts_what_it_leaves_out(lite):
 
 
 def test_an_empty_result_has_a_display(index):
-    assert repr(index.query([])).startswith("The best 10 rows for 0 queries\nquery")
+    assert repr(index.query([])).startswith("No row was found for 0 queries\nquery")
     assert "<tbody></tbody>" in index.query([])._repr_html_()
 
 
@@ -86,3 +86,24 @@ def test_each_block_of_a_wide_display_names_its_rows(index, monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     blocks = repr(index.query([4, 4], columns="all")).partition("\n")[2].split("\n\n")
     assert len(blocks) > 1 and all(block.startswith("query  rank  ") for block in blocks)
+
+
+def test_a_title_tells_what_was_found(lite):
+    index = lite.create_vectors(label="kind")
+    index.add({"x": [1, 2, 9], "y": [5, 5, 5], "kind": ["a", "a", "b"]})
+    assert repr(index.query([1, 5])).startswith("The best 3 rows for 1 query")
+    assert repr(index.query([1, 5], where="x > 9")).startswith("No row was found for 1 query")
+    assert "1 query, whose class is a\n" in repr(index.explain([1, 5]))
+    assert "1 query, whose y is estimated at 5\n" in repr(index.explain({"x": 1}, target="y"))
+
+
+def test_hits_show_a_feature_of_dates_as_dates(lite):
+    days, index = pd.to_datetime(["2020-01-01 08:00:00.250", None], utc=True), lite.create_vectors()
+    index.add(pd.DataFrame({"x": [1, 2], "day": days}))
+    hits = index.query({"x": 1}, k=3, measure="l1", columns="day")
+    assert hits.to_arrow()["day"].to_pylist() == [days[0], None]
+    assert np.isnat(hits.columns["day"]).tolist() == [[False, True, True]]
+    assert (
+        index.query({"x": 1}, where="x > 9", columns="day").to_arrow()["day"].type
+        == hits.to_arrow()["day"].type
+    )

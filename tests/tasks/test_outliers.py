@@ -133,3 +133,15 @@ def test_rows_that_are_all_about_equally_far_apart_are_ruled_out_too(lite, optio
     )
     assert top.to_arrow().equals(every.to_arrow().take(np.argsort(-every.scores, kind="stable")[:30]))
     assert len(reports) > 1  # the first bounds left more than one round
+
+
+def test_a_display_has_each_reason_in_full(lite):
+    width, height = "the_width_in_millimetres", "the_height_in_millimetres"
+    found = indexed(lite, {width: [1] * 30 + [9], height: [2] * 30 + [7]}).outliers(top=2)
+    reasons = [f"{width} is 9, usually 1", f"{height} is 7, usually 2"]
+    assert found.reasons().select(["id", "reason"]).to_pydict() == {
+        "id": [30, 30, 0],
+        "reason": [*reasons, None],
+    }
+    assert found.to_arrow()["reason"].to_pylist() == ["; ".join(reasons), ""]
+    assert all(reason in repr(found) for reason in reasons)

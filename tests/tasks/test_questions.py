@@ -139,3 +139,14 @@ def test_a_query_imports_no_other_task(tmp_path):
     )
     tasks = {name.split(".")[2] for name in done.stdout.split() if name.startswith("minicolumn.tasks.")}
     assert tasks == {"asking", "find", "options", "request", "rows"}
+
+
+def test_stored_rows_as_questions_report_progress(lite):
+    index, reports = lite.create_vectors(), []
+    index.add([[1, 2], [3, 4]])
+    index.query(like=[0, 1], progress=reports.append)
+    assert [(report.rows, report.fraction) for report in reports] == [(2, 1)]
+
+
+def test_no_ids_in_a_new_index_of_sets(lite):
+    assert len(lite.create_sets().query(like=[])) == 0

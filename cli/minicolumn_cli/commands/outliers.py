@@ -72,6 +72,5 @@ def outliers(
 
 
 def _records(found: "minicolumn.Outliers", style: Style) -> "pa.Table":
-    """A terminal has room only for the reason, which names the same features."""
-    table = found.to_arrow()
-    return table.drop_columns("features") if chosen_style(style) == "table" else table
+    """A terminal has room only for the reason of one feature in a line."""
+    return found.reasons() if chosen_style(style) == "table" else found.to_arrow()

@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
-from minicolumn.formats import whole
+from minicolumn.dates import as_times
+from minicolumn.formats import is_list, whole
 from minicolumn.index.carried import arrow_values, python_values
 from minicolumn.index.cells import to_numbers
 from minicolumn.index.places import Places
@@ -58,7 +59,8 @@ class Hits(Result):
         return len(self._neighbours)
 
     def _title(self) -> str:
-        return f"The best {counted(self._neighbours.k, 'row')} for {counted(len(self), 'query', 'queries')}"
+        queries, most = counted(len(self), "query", "queries"), int(self.found.max(initial=0))
+        return f"The best {counted(most, 'row')} for {queries}" if most else f"No row was found for {queries}"
 
     @property
     def rows(self) -> Integers:
@@ -94,7 +96,7 @@ class Hits(Result):
     def columns(self) -> dict[str, NDArray[Any]]:
         """The stored cells of each kept column, and of each feature that `columns=` asked for.
 
-        A missing number of a feature is NaN, and any other missing cell is None.
+        Dates of a feature are UTC times. A missing one is NaT, a missing number NaN, and any other cell None.
         """
         features = {name: cells.to_numpy(zero_copy_only=False) for name, cells in self._features.items()}
         return self.kept | {name: cells.reshape(self.rows.shape) for name, cells in features.items()}
@@ -157,8 +159,14 @@ def _features(reader: Reader, places: Places, names: Sequence[str]) -> dict[str,
     if reader.segments and not (places.rows >= 0).any():
         # Any stored row tells the columns' types, which all batches of an answer must share.
         types = reader.take(reader.places(0).pick(slice(1)), names).schema.types
-        return {name: pa.nulls(places.size, kind) for name, kind in zip(names, types, strict=True)}
-    return dict(zip(names, map(whole, reader.take(places, names).columns), strict=True))
+        columns = [pa.nulls(places.size, kind) for kind in types]
+    else:
+        columns = list(map(whole, reader.take(places, names).columns))
+    dates = {name for name in names if reader.schema.widths.get(name) == "time"}
+    return {
+        name: as_times(to_numbers(cells)) if name in dates and not is_list(cells.type) else cells
+        for name, cells in zip(names, columns, strict=True)
+    }
 
 
 def _unused(name: str, prefix: str, taken: Container[str]) -> str:

@@ -25,6 +25,10 @@ from minicolumn.progress import Progress, Report
 from minicolumn.search import filters
 from minicolumn.search.filters import Reusable
 
+NO_FEATURES = pa.table(
+    {"": pa.nulls(0)}
+)  # stands for the rows of a new index, since a measure needs a column
+
 _FEWEST_BYTES = 2**26  # of rows that an export holds at once
 
 

@@ -24,7 +24,7 @@ from minicolumn.search.searcher import Searcher
 from minicolumn.tasks.asking import plain_rows
 from minicolumn.tasks.asking.sources import Naming, Part, QuestionSource
 from minicolumn.tasks.asking.stored_texts import StoredTexts
-from minicolumn.tasks.rows import rows_with_ids
+from minicolumn.tasks.rows import NO_FEATURES, rows_with_ids
 
 if TYPE_CHECKING:
     from minicolumn.ingest.rows import Opener
@@ -125,8 +125,12 @@ class Questions:
         """Yield the questions as tables of at most `size` rows. Empty input gives one empty table."""
         if self.like is not None:
             table, names, own = rows_with_ids(reader, self.like)
+            table = table if table.num_columns else NO_FEATURES
             for first in range(0, max(len(table), 1), size):
                 yield Batch(*(each[first : first + size] for each in (table, names, own)))
+                if self.progress and len(table):
+                    done = min(first + size, len(table))
+                    self.progress(Progress("stored rows", done, done / len(table)))
             return
         for part, table in self.tables(reader, size, carried):
             names = part.names

@@ -99,6 +99,14 @@ class Election:
                 Option("vote_by"),
                 ".",
             )
+        if only_top and vote_by == "sqrt_rank":
+            raise ArgumentError(
+                "With ",
+                Option("voters", "top"),
+                ", all voters have the same rank. Leave out ",
+                Option("vote_by"),
+                ".",
+            )
         measure = searcher.measure.without_tie_break() if only_top else searcher.measure
         labelled = (filters.present(label),) if label else ()
         return cls(

@@ -20,6 +20,7 @@ from minicolumn.search.neighbours import Neighbours
 from minicolumn.search.searcher import Searcher
 from minicolumn.tasks import findable
 from minicolumn.tasks.cleaning.duplicates_originals import Originals
+from minicolumn.tasks.rows import NO_FEATURES
 
 # Tells which pairs hold, from some rows' features, which of those rows asked, and what each found.
 Confirm = Callable[[pa.Table, Integers, Places], Flags]
@@ -158,8 +159,7 @@ def _batch_rows(searcher: Searcher, k: int) -> int:
 
 
 def _search(searcher: Searcher, table: pa.Table, k: int, exclude: Integers | None) -> Neighbours:
-    cells = table if table.num_columns else pa.table({"": pa.nulls(0)})  # a new index has no features yet
-    return searcher.nearest(searcher.measure.probes(cells), k, exclude)
+    return searcher.nearest(searcher.measure.probes(table if table.num_columns else NO_FEATURES), k, exclude)
 
 
 def _pairs(searcher: Searcher, asked: Places, best: Neighbours, chosen: Flags) -> Pairs:

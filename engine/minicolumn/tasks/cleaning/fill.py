@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from minicolumn.arguments import require_count
 from minicolumn.arrays import Reals
+from minicolumn.dates import TIMES, as_times
 from minicolumn.errors import ArgumentError, InputError, LimitError, Option
 from minicolumn.formats import Want, whole
 from minicolumn.index import cells
@@ -25,8 +26,6 @@ from minicolumn.tasks.asking.sources import Part
 from minicolumn.tasks.cleaning.fill_cells import Filler
 from minicolumn.tasks.cleaning.ruler import Ruler
 from minicolumn.tasks.rows import as_given, columns_of
-
-_TIMES = pa.timestamp("us", "UTC")
 
 
 class _Filled(NamedTuple):
@@ -137,7 +136,7 @@ class _Completer:
             kind = self._types.setdefault(name, self._type_for(name, given[name].type))
             columns[name] = (
                 _times(given[name], values)
-                if kind == _TIMES
+                if kind == TIMES
                 else pa.array(values, from_pandas=True).cast(kind)
             )
         for name, texts in zip(filler.textual, found.texts.T, strict=True):
@@ -149,12 +148,12 @@ class _Completer:
 
     def _type_for(self, name: str, given: pa.DataType) -> pa.DataType:
         if pa.types.is_timestamp(given) or self._schema.widths.get(name) == "time":
-            return _TIMES
+            return TIMES
         return pa.float32() if pa.types.is_float32(given) else pa.float64()
 
 
 def _times(given: pa.ChunkedArray, seconds: Reals) -> pa.Array:
     """Give a column of dates. An estimate is rounded to the second."""
     estimates = np.where(np.asarray(given.is_null(nan_is_null=True)), np.round(seconds), seconds)
-    times = pa.array(np.round(estimates * 1e6), from_pandas=True).cast(pa.int64(), safe=False).cast(_TIMES)
-    return whole(given).cast(_TIMES).fill_null(times) if pa.types.is_timestamp(given.type) else times
+    times = as_times(estimates)
+    return whole(given).cast(TIMES).fill_null(times) if pa.types.is_timestamp(given.type) else times

@@ -1,10 +1,11 @@
 """Finding the rows that lie farthest from the stored rows that most resemble them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from minicolumn.arguments import require_count
@@ -37,7 +38,11 @@ class Outliers(Result):
     """
 
     def __init__(self, table: pa.Table) -> None:
-        self._table = table
+        self._table = table  # in which each row has a list of `phrases`
+
+    @classmethod
+    def joined(cls, parts: Iterable["Outliers"]) -> "Outliers":
+        return cls(pa.concat_tables(part._table for part in parts))
 
     def __len__(self) -> int:
         return len(self._table)
@@ -59,7 +64,22 @@ class Outliers(Result):
 
     def to_arrow(self) -> pa.Table:
         """Give a record for each row: id, score, percentile, features, and the reason in words."""
-        return self._table
+        return self._table.drop_columns("phrases").append_column(
+            "reason", pc.binary_join(self._table["phrases"], "; ")
+        )
+
+    def reasons(self) -> pa.Table:
+        """Give a record for each feature that is to blame: id, score, percentile, and that feature's reason.
+
+        A row with no feature to blame has one record, with no reason.
+        """
+        phrases = whole(self._table["phrases"])
+        phrases = pc.if_else(pc.equal(phrases.value_lengths(), 0), pa.scalar([None], phrases.type), phrases)
+        rows = self._table.select(["id", "score", "percentile"]).take(pc.list_parent_indices(phrases))
+        return rows.append_column("reason", phrases.flatten())
+
+    def _shown(self) -> pa.Table:
+        return self.reasons()
 
     def _title(self) -> str:
         return f"The outlier scores of {counted(len(self), 'row')}"
@@ -74,8 +94,7 @@ class _Rows(NamedTuple):
 def outliers(searcher: Searcher, questions: Questions, ruler: Ruler, k: int, top: Top) -> Outliers:
     """Give the `top` rows with the highest scores, the highest first, or all rows in their own order."""
     if isinstance(top, str) and top == "all":
-        parts = outliers_batches(searcher, questions, ruler, k)
-        return Outliers(pa.concat_tables(part.to_arrow() for part in parts))
+        return Outliers.joined(outliers_batches(searcher, questions, ruler, k))
     top, judge = require_count(top, "top"), _Judge(searcher, ruler, k, questions.rows is None)
     if questions.rows is None:
         places = _oddest_stored(judge, top, questions.progress)
@@ -133,7 +152,7 @@ class _Judge:
     def records(self, rows: _Rows) -> pa.Table:
         neighbours = self._neighbours(rows.table, rows.own_rows)
         scores = self._mean_distances(neighbours)
-        features, reasons = blame(self.reader, self.ruler, rows.table, neighbours)
+        features, phrases = blame(self.reader, self.ruler, rows.table, neighbours)
         percentiles = (100 * np.searchsorted(self._usual, scores) / len(self._usual)).round(1)
         return pa.table(
             {
@@ -141,7 +160,7 @@ class _Judge:
                 "score": scores,
                 "percentile": percentiles,
                 "features": features,
-                "reason": reasons,
+                "phrases": phrases,
             }
         )
 

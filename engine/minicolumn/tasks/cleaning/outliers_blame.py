@@ -18,7 +18,7 @@ _LEAST_SHARE = 0.25  # of what the worst feature adds
 
 
 def blame(reader: Reader, ruler: Ruler, table: pa.Table, neighbours: Neighbours) -> tuple[pa.Array, pa.Array]:
-    """Give for each row a list of the features most to blame, and a reason that shows their cells."""
+    """Give for each row a list of the features most to blame, and a list of phrases that show their cells."""
     around = Surroundings.read(reader, neighbours.places(), neighbours.k, ruler.names)
     asked = ruler.columns(table)
     terms = ruler.terms(asked, ruler.columns(around.table), around.entries)
@@ -40,7 +40,7 @@ def blame(reader: Reader, ruler: Ruler, table: pa.Table, neighbours: Neighbours)
         phrases[chosen] = _phrases(name, own, usual)
     starts: Integers = np.append(0, np.cumsum(is_blamed.sum(axis=1)))
     names = pa.ListArray.from_arrays(starts, pa.array(ruler.names, pa.string()).take(features))
-    return names, pc.binary_join(pa.ListArray.from_arrays(starts, pa.array(phrases, pa.string())), "; ")
+    return names, pa.ListArray.from_arrays(starts, pa.array(phrases, pa.string()))
 
 
 def _medians(values: Reals) -> Reals:

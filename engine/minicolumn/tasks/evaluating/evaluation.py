@@ -184,7 +184,7 @@ class Evaluation(Result):
         if (risks := self._risks) is None:
             draw_confusion(path, title, labels, counts, self._protected)
             return
-        draw_risks(path, title, str(self.positive), risks, labels, counts, self._protected)
+        draw_risks(path, title, cells.text_of(self.positive), risks, labels, counts, self._protected)
 
     @property
     def _labels(self) -> pa.Array:

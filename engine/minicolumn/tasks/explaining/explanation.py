@@ -31,7 +31,13 @@ class Explanation(Result, Generic[Found]):
         return len(self.queries)
 
     def _title(self) -> str:
-        return f"How the best rows compare with {counted(len(self), 'query', 'queries')}"
+        title = f"How the best rows compare with {counted(len(self), 'query', 'queries')}"
+        if len(self) == 1 and self.estimates is not None and np.isfinite(self.estimates.values[0]):
+            return f"{title}, whose {self.estimates.target} is estimated at {self.estimates.values[0]:,.6g}"
+        if len(self) == 1 and self.classes is not None:
+            label = self.classes.labels[0]
+            return f"{title}, whose class is {'unknown' if label is None else label}"
+        return title
 
     def _shown(self) -> pa.Table:
         table = self.to_arrow()
