@@ -30,6 +30,7 @@ def indexed(db, rows, **roles):
         (["text", "text"], 0.3, {}),
         (["normal", "single", "normal"], 0.2, {"weights": {"normal0": 0, "single1": 2.5}}),
         (["normal", "times"], 0.2, {"k": 200}),
+        (["normal"] * 7, 0.2, {"k": 5}),  # some rows have more numbers than donors, and some fewer
     ],
 )
 def test_it_equals_the_twin(lite, styles, missing, options):

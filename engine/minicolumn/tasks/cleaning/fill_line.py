@@ -1,7 +1,7 @@
 """Estimating a row's missing numbers from its best rows: their mean, moved along their own trend.
 
-The trend is a weighted ridge regression on the row's present numbers. It is solved in its dual form, which has
-an unknown for each best row and not for each feature, so one solution serves all of the row's missing cells.
+The trend is a weighted ridge regression on the row's present numbers. It is solved for the pull of each best row,
+so one solution serves all of the row's missing cells.
 """
 
 import math
@@ -24,10 +24,11 @@ def estimate_numbers(
     Cells are (row, feature). `entries` and `weights` are (asked row, rank). The trend follows the `guides`.
     """
     k, estimates, donors = entries.shape[1], asked.copy(), np.zeros(asked.shape, np.int64)
-    unknowns = 0 if np.isnan(asked[:, guides]).all() else k
+    width = asked.shape[1]
 
     def work(first: int) -> None:
-        part, scratch = slice(first, first + _AT_ONCE), (np.empty((unknowns, k)), np.empty((4, k)))
+        part = slice(first, first + _AT_ONCE)
+        scratch = np.empty((4, k)), np.empty((width, k)), np.empty(width), np.empty(2 * k * min(k, width))
         _estimate(estimates[part], stored, entries[part], weights[part], guides, donors[part], *scratch)
 
     list(threads.map(work, range(0, len(asked) if np.isnan(asked).any() else 0, _AT_ONCE)))
@@ -42,21 +43,21 @@ def _estimate(
     weights: Reals,
     guides: Flags,
     donors: Integers,
-    gram: Reals,
-    scratch: Reals,
+    by_rank: Reals,
+    columns: Reals,
+    gaps: Reals,
+    room: Reals,
 ) -> None:
-    roots, values, offsets, pulls = scratch[0], scratch[1], scratch[2], scratch[3]
+    roots, values, offsets, pulls = by_rank[0], by_rank[1], by_rank[2], by_rank[3]
     k = len(roots)
     for number in range(len(rows)):
         row, best, total = rows[number], entries[number], 0.0
         for rank in range(k):
             total += weights[number, rank]
         for rank in range(k):
-            roots[rank], pulls[rank] = math.sqrt(weights[number, rank] / total), 0.0
-        for rank in range(len(gram)):
-            for other in range(k):
-                gram[rank, other] = _RIDGE if rank == other else 0.0
+            roots[rank] = math.sqrt(weights[number, rank] / total)
 
+        count = 0
         for feature in range(len(row)):
             if guides[feature] and row[feature] == row[feature]:
                 gap = row[feature] - _centre(stored, feature, best, roots, values, offsets)
@@ -65,12 +66,12 @@ def _estimate(
                 for rank in range(k):
                     variance += offsets[rank] * offsets[rank]
                 if 1e-300 < variance < 1e300:
+                    scale = 1 / math.sqrt(variance)
                     for rank in range(k):
-                        share, line = offsets[rank] / variance, gram[rank]
-                        pulls[rank] += share * gap
-                        for other in range(k):
-                            line[other] += share * offsets[other]
-        _solve(gram, pulls)
+                        columns[count, rank] = scale * offsets[rank]
+                    gaps[count] = scale * gap
+                    count += 1
+        _find_pulls(columns[:count], gaps[:count], room, pulls)
 
         for feature in range(len(row)):
             if row[feature] != row[feature]:
@@ -105,9 +106,38 @@ def _centre(
 
 
 @helper
-def _solve(matrix: Reals, vector: Reals) -> None:
-    """Solve in place by elimination. The matrix is symmetric and positive definite, so it needs no pivots."""
-    size = len(matrix)
+def _find_pulls(columns: Reals, gaps: Reals, room: Reals, pulls: Reals) -> None:
+    """Fit the trend to (feature, rank) offsets, with an unknown for each feature or each rank, whichever are fewer."""
+    count, k = columns.shape
+    if count < k:
+        by_rank = room[count * count : count * (count + k)].reshape(k, count)
+        for rank in range(k):
+            for feature in range(count):
+                by_rank[rank, feature] = columns[feature, rank]
+        _solve(by_rank, gaps, room)
+    for rank in range(k):
+        pulls[rank] = 0.0
+    for feature in range(count):
+        for rank in range(k):
+            pulls[rank] += gaps[feature] * columns[feature, rank]
+    if count >= k:
+        _solve(columns, pulls, room)
+
+
+@helper
+def _solve(lines: Reals, vector: Reals, room: Reals) -> None:
+    """Divide a vector in place by the ridge plus the lines' outer products. That matrix needs no pivots."""
+    size = len(vector)
+    matrix = room[: size * size].reshape(size, size)
+    for row in range(size):
+        for column in range(size):
+            matrix[row, column] = _RIDGE if row == column else 0.0
+    for number in range(len(lines)):
+        line = lines[number]
+        for row in range(size):
+            factor, sums = line[row], matrix[row]
+            for column in range(size):
+                sums[column] += factor * line[column]
     for step in range(size):
         pivot = matrix[step]
         for below in range(step + 1, size):
