@@ -24,16 +24,17 @@ Cells: TypeAlias = pa.Array | pa.ChunkedArray
 SEPARATOR = "\x1f"  # between the labels of one row
 WIDE_INTEGER = pa.decimal256(76, 0)  # for integers that neither int64 nor uint64 holds
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_NUMBERS = {kind.id for kind in (pa.float16(), pa.float32(), pa.float64(), pa.timestamp("s"))}
 _SCALARS = (int, float, bytes, np.generic, Decimal, UUID, datetime.date, datetime.time, datetime.timedelta)
 
 
 def kind_of(kind: pa.DataType) -> str | None:
     """Tell whether a feature is a "number" or "text", given the Arrow type that a reader gave it."""
+    if kind.id in _NUMBERS:
+        return "number"
     if is_list(kind):
         return kind_of(kind.value_type)
-    if pa.types.is_null(kind):
-        return None
-    return "number" if pa.types.is_floating(kind) or pa.types.is_timestamp(kind) else "text"
+    return None if pa.types.is_null(kind) else "text"
 
 
 def to_numbers(column: Cells) -> Reals:

@@ -61,6 +61,8 @@ class Schema:
 
     def joined(self, other: "Schema") -> "Schema":
         """Give this schema with what another has learnt. A column cannot have two kinds."""
+        if self._covers(other):
+            return self
         for name, kind in other.kinds.items():
             if self.kinds.get(name, kind) != kind:
                 raise InputError(
@@ -79,6 +81,16 @@ class Schema:
             types={**other.types, **self.types},
             mixed=sorted({*self.mixed, *other.mixed, *changed}),
             several_labels=self.several_labels or other.several_labels,
+        )
+
+    def _covers(self, other: "Schema") -> bool:
+        """Tell quickly whether another schema has plainly nothing to add, as for all but the first rows."""
+        own = self.kinds, self.types, self.widths, self.spellings or {}
+        others = other.kinds, other.types, other.widths, other.spellings or {}
+        return (
+            all(theirs.items() <= ours.items() for ours, theirs in zip(own, others, strict=True))
+            and {*other.mixed} <= {*self.mixed}
+            and other.several_labels <= self.several_labels
         )
 
 

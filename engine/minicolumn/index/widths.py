@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from minicolumn.formats.arrays import is_list, whole
 from minicolumn.index.cells import WIDE_INTEGER, Cells
 
-_BY_TYPE = {pa.float32().id: "float32", pa.float64().id: "float64", pa.timestamp("s").id: "time"}
+# Of the Arrow types, by their ids, whose values do not matter.
+WIDTHS = {pa.float32().id: "float32", pa.float64().id: "float64", pa.timestamp("s").id: "time"}
 _INTEGER_TYPES = {"uint64": pa.uint64(), "wide": WIDE_INTEGER}
 
 
@@ -20,7 +21,7 @@ def width_of(column: Cells) -> str | None:
     kind = column.type
     if column.null_count == len(column):
         return None
-    if width := _BY_TYPE.get(kind.id):
+    if width := WIDTHS.get(kind.id):
         return width
     if is_list(kind):
         return width_of(whole(column).flatten())

@@ -12,7 +12,7 @@ from minicolumn.formats.arrays import is_list
 from minicolumn.index import cells, labels
 from minicolumn.index.schema import Schema, listed, require_column
 from minicolumn.index.spellings import Spellings
-from minicolumn.index.widths import width_of
+from minicolumn.index.widths import WIDTHS, width_of
 from minicolumn.roles import Roles
 
 
@@ -42,26 +42,43 @@ class Binding:
     ) -> tuple[pa.Table, Schema]:
         """Give what was read under the index's names, with carried columns as text, and what that taught."""
         schema, label = self.schema, self.schema.roles.label
-        columns = dict(zip(self.columns, table.columns, strict=True)) | dict(supplied or {})
-        if (target := schema.roles.target) in columns:
-            columns[target] = pa.array(cells.to_numbers(columns[target]), from_pandas=True)
-        kinds = {name: kind for name in schema.features if (kind := cells.kind_of(columns[name].type))}
-        widths = {name: width for name, column in columns.items() if (width := width_of(column))}
-        several = label is not None and label in columns and is_list(columns[label].type)
+        table = table.rename_columns(list(self.columns))
+        carried = {name: table[name] for name in schema.carried if name in self.columns} | dict(
+            supplied or {}
+        )
+        if (target := schema.roles.target) in carried:
+            carried[target] = pa.array(cells.to_numbers(carried[target]), from_pandas=True)
+        kinds, widths = self._kinds_and_widths(table)
+        widths |= {name: width for name, column in carried.items() if (width := width_of(column))}
+        several = label in carried and is_list(carried[label].type)
         types: dict[str, str] = {}
         spellings: Spellings = {}
-        for name in filter(columns.__contains__, schema.carried):
+        for name, column in carried.items():
             if name == label:
-                texts, kind = cells.labels_to_text(columns[name], name)
-                columns[name], spellings = labels.unified(texts, schema)
+                texts, kind = cells.labels_to_text(column, name)
+                texts, spellings = labels.unified(texts, schema)
             else:
-                columns[name], kind = cells.to_text(columns[name], name)
+                texts, kind = cells.to_text(column, name)
+            place = table.schema.get_field_index(name)
+            table = table.append_column(name, texts) if place < 0 else table.set_column(place, name, texts)
             if kind:
                 types[name] = kind
         learnt = Schema(
             schema.roles, kinds=kinds, types=types, several_labels=several, widths=widths, spellings=spellings
         )
-        return pa.Table.from_arrays(list(columns.values()), list(columns)), learnt
+        return table, learnt
+
+    def _kinds_and_widths(self, table: pa.Table) -> tuple[dict[str, str], dict[str, str]]:
+        """Give those of the table's features, but for floats that the schema knows as such."""
+        schema, kinds, widths = self.schema, {}, {}
+        for number, (name, arrow_type) in enumerate(zip(self.columns, table.schema.types, strict=True)):
+            if name in schema.carried or WIDTHS.get(arrow_type.id, "") == schema.widths.get(name):
+                continue
+            if kind := cells.kind_of(arrow_type):
+                kinds[name] = kind
+            if width := width_of(table.column(number)):
+                widths[name] = width
+        return kinds, widths
 
 
 def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[str] | None = None) -> Binding:

@@ -1,5 +1,7 @@
 """What an index remembers of a file. It is committed together with the file's rows."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
@@ -64,13 +66,6 @@ class Start:
     def position(self) -> Position | None:
         return None if self.state.position is None else Position(**self.state.position)
 
-    def is_current(self, connection: sa.Connection, index_id: int) -> bool:
-        """Tell whether nobody has committed any of this file since."""
-        also = self.superseded[0].id if self.superseded else None
-        return self.path is None or self.seen == sources.related(
-            connection, index_id, self.path, self.fingerprint, also
-        )
-
     def saved(self, connection: sa.Connection, index_id: int, state: FileState) -> "Start":
         if self.path is None:
             return Start(None, "", state)
@@ -78,3 +73,32 @@ class Start:
         record = sources.add(connection, index_id, self.path, self.fingerprint, vars(state))
         kept = [other for other in self.seen if other not in self.superseded]
         return Start(self.path, self.fingerprint, state, [*kept, record], [record])
+
+
+class Records:
+    """Finds some records by path and by content."""
+
+    def __init__(self, records: Iterable[SourceRecord]) -> None:
+        self._by_key: defaultdict[str | int, list[SourceRecord]] = defaultdict(list)
+        for record in records:
+            for key in (record.path, record.fingerprint, record.id):
+                self._by_key[key].append(record)
+
+    def related(self, *keys: str | int) -> list[SourceRecord]:
+        """Give the records that have one of these paths, fingerprints or ids, oldest first."""
+        found = {record.id: record for key in keys for record in self._by_key.get(key, ())}
+        return [found[key] for key in sorted(found)]
+
+
+def are_current(starts: Iterable[Start], connection: sa.Connection, index_id: int) -> bool:
+    """Tell whether nobody has committed any of these files since their starts were decided."""
+    files = [
+        (start, [start.path, start.fingerprint], [each.id for each in start.superseded[:1]])
+        for start in starts
+        if start.path is not None
+    ]
+    if not files:
+        return True
+    keys, ids = [key for _, own, _ in files for key in own], [id for _, _, own in files for id in own]
+    now = Records(sources.related(connection, index_id, keys, ids))
+    return all(start.seen == now.related(*keys, *ids) for start, keys, ids in files)

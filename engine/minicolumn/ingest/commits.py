@@ -7,13 +7,13 @@ were cut after. So a second run of the same command commits nothing again.
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
 from minicolumn.errors import InputError, StaleError
 from minicolumn.formats import Position, SkippedLine, write_rejects
-from minicolumn.ingest.bookmarks import FileState, Start
+from minicolumn.ingest.bookmarks import FileState, Start, are_current
 from minicolumn.ingest.preparing import Prepared
 from minicolumn.ingest.sink import AnyPlan, AnySink
 from minicolumn.progress import Progress, Report
@@ -109,9 +109,11 @@ class Commits:
             self._set_aside(step)
         outcomes = []
         with self._sink.writing() as (connection, index_id, transaction):
+            if not are_current(
+                (cursor.start for cursor in {step.cursor for step in steps}), connection, index_id
+            ):
+                raise StaleError
             for cursor, own in groupby(steps, lambda step: step.cursor):
-                if not cursor.start.is_current(connection, index_id):
-                    raise StaleError
                 change = _Change(self._sink, transaction, cursor.start)
                 for step in own:
                     change.take(step)
@@ -179,7 +181,7 @@ class _Change:
                 self.state.choices | prepared.choices,
             )
             self.state = replace(
-                self.state, position=asdict(step.end), choices=choices, tail=tail, finished=False
+                self.state, position=vars(step.end), choices=choices, tail=tail, finished=False
             )
 
     def _add(self, plan: AnyPlan, content: object) -> None:

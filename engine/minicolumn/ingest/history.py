@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from minicolumn.errors import ArgumentError, InputError, Option, ReadOption, SourceChangedError
 from minicolumn.formats import ReadOptions, Source, find_column, fingerprint
 from minicolumn.index.schema import Schema
-from minicolumn.ingest.bookmarks import FileState, Start
+from minicolumn.ingest.bookmarks import FileState, Start, are_current
 from minicolumn.ingest.known_files import KnownFiles, blank_start, has_head, head_of, stored_path
 from minicolumn.ingest.sink import AnySink
 from minicolumn.roles import Roles
@@ -70,7 +70,7 @@ class History:
 
     def unheeded(self, path: str) -> list[Option]:
         """Give the options of this call that an earlier ingest of a file did not have."""
-        records = self._known.related(stored_path(path), "")
+        records = self._known.related(stored_path(path))
         return self._new_options(FileState(**records[-1].progress)) if records else []
 
     def _new_options(self, state: FileState) -> list[Option]:
@@ -109,7 +109,7 @@ class History:
 
     def _record(self, start: Start, state: FileState) -> None:
         with self._sink.writing() as (connection, index_id, _):
-            if start.is_current(connection, index_id):
+            if are_current([start], connection, index_id):
                 start.saved(connection, index_id, state.found_as(start.state))
 
     def _needs_reload(self, record: SourceRecord) -> bool:
@@ -141,7 +141,7 @@ class History:
 
     def _from_the_top(self, path: str, blank: Start, earlier: list[SourceRecord]) -> tuple[Source, Start]:
         source = self._sink.open(path, self._options)
-        start = replace(blank, state=replace(blank.state, options=asdict(source.options)), superseded=earlier)
+        start = replace(blank, state=replace(blank.state, options=vars(source.options)), superseded=earlier)
         old = [rows for record in earlier for rows in record.progress["former"] + record.progress["rows"]]
         if self._replacing or not old:
             return source, replace(start, forgotten=old)
@@ -160,17 +160,17 @@ class History:
             if found := self._known.related(path, content):
                 self._flush()
             return found
-        return self._stored(path, content, None)
+        return self._stored([path, content])
 
-    def _stored(self, path: str, content: str, also: int | None) -> list[SourceRecord]:
+    def _stored(self, keys: Sequence[str], ids: Sequence[int] = ()) -> list[SourceRecord]:
         self._flush()
         with self._sink.handle.reading() as (connection, record):
-            return sources.related(connection, record.id, path, content, also)
+            return sources.related(connection, record.id, keys, ids)
 
     def _renamed(self, path: str) -> list[SourceRecord]:
         """Give the records of files that began like this one, and that their own path no longer holds."""
         moved = (record for record in self._known.alike(path) if not has_head(record))
-        stored = (record for record in moved if record in self._stored("", "", record.id))
+        stored = (record for record in moved if record in self._stored([], [record.id]))
         return [record for record in stored if not self._was_undone(record)]
 
     def _was_undone(self, record: SourceRecord) -> bool:
@@ -188,12 +188,12 @@ class History:
 
     def _follow_rotation(self, successor: Start) -> None:
         """Where a file has taken the path of a renamed one, move the old record before it could be replaced."""
-        for record in self._known.related(successor.path or "", ""):
+        for record in self._known.related(successor.path or ""):
             if record.fingerprint == successor.fingerprint or has_head(record):
                 continue
             for found in map(blank_start, self._paths_by_head.get(tuple(record.progress["head"]), ())):
                 if found.fingerprint == record.fingerprint and self._known.was_moved(record, found):
-                    seen = self._stored(found.path or "", found.fingerprint, None)
+                    seen = self._stored([found.path or "", found.fingerprint])
                     if record in seen and not any(
                         (other.path, other.fingerprint) == (found.path, found.fingerprint) for other in seen
                     ):
@@ -225,7 +225,7 @@ def all_finished(connection: sa.Connection, record: IndexRecord, paths: list[str
 
     def is_finished(path: str) -> bool:
         is_file = path != "-" and os.path.isfile(path)
-        known = sources.related(connection, record.id, "", fingerprint(path), None) if is_file else []
+        known = sources.related(connection, record.id, [fingerprint(path)]) if is_file else []
         # After a rename, an ingest has the record to move. With ids, a copy may be a change to apply.
         return any(
             source.progress["finished"]

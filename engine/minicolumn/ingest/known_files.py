@@ -11,7 +11,7 @@ from pathlib import PurePath
 import xxhash
 
 from minicolumn.formats import fingerprint
-from minicolumn.ingest.bookmarks import FileState, Start
+from minicolumn.ingest.bookmarks import FileState, Records, Start
 from minicolumn.store.sources import SourceRecord
 
 _HEAD_BYTES = 16_384
@@ -23,18 +23,12 @@ class KnownFiles:
     def __init__(self, records: Sequence[SourceRecord]) -> None:
         self._records = records
         self._undated = [record for record in records if record.progress.get("modified") is None]
-        self._by_key: defaultdict[str, list[SourceRecord]] = defaultdict(list)
+        self.related = Records(records).related
         self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)
         for record in records:
-            self._by_key[record.path].append(record)
-            self._by_key[record.fingerprint].append(record)
             if record.progress["rows"]:
                 size, digest = record.progress["head"]
                 self._by_head[size].setdefault(digest, []).append(record)
-
-    def related(self, path: str, content: str) -> list[SourceRecord]:
-        found = {record.id: record for key in (path, content) for record in self._by_key.get(key, ())}
-        return [found[key] for key in sorted(found)]
 
     def alike(self, path: str) -> Iterator[SourceRecord]:
         """Yield the records of files that began as this one does."""

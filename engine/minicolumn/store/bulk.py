@@ -10,13 +10,14 @@ _POSTGRES_TYPES = {"BIGINT": "int8", "INTEGER": "int4", "DOUBLE": "float8", "TEX
 
 def insert_rows(connection: sa.Connection, table: sa.Table, rows: Iterable[tuple[Any, ...]]) -> None:
     """Insert tuples of plain Python values, one for each of the table's columns."""
-    if connection.dialect.name == "sqlite":
-        if listed := list(rows):
-            connection.exec_driver_sql(str(table.insert().compile(connection)), listed)
-        return
     driver: Any = connection.connection.driver_connection
-    statement = f"COPY {table.name} ({', '.join(table.columns.keys())}) FROM STDIN (FORMAT BINARY)"
-    with driver.cursor().copy(statement) as copy:
+    target = f"{table.name} ({', '.join(table.columns.keys())})"
+    if connection.dialect.name == "sqlite":
+        driver.cursor().executemany(
+            f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.columns))})", rows
+        )
+        return
+    with driver.cursor().copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types([_POSTGRES_TYPES[str(column.type)] for column in table.columns])
         for row in rows:
             copy.write_row(row)

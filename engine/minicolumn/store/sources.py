@@ -1,6 +1,7 @@
 """How far each file has been ingested."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import sqlalchemy as sa
 
 from minicolumn.store.checksums import checksum, verify
 from minicolumn.store.tables import sources
+
+_INSERT = sources.insert()
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,10 @@ def files(connection: sa.Connection) -> list[tuple[str, str]]:
 
 
 def related(
-    connection: sa.Connection, index_id: int, path: str, fingerprint: str, also: int | None
+    connection: sa.Connection, index_id: int, keys: Sequence[str], ids: Sequence[int] = ()
 ) -> list[SourceRecord]:
-    """The records with this path, this content or the id `also`, oldest first."""
-    either = sa.or_(sources.c.path == path, sources.c.fingerprint == fingerprint, sources.c.id == (also or 0))
+    """Give the records that have one of these paths, fingerprints or ids, oldest first."""
+    either = sa.or_(sources.c.path.in_(keys), sources.c.fingerprint.in_(keys), sources.c.id.in_(ids))
     return _select(connection, sa.and_(sources.c.index_id == index_id, either))
 
 
@@ -50,7 +53,7 @@ def add(
 ) -> SourceRecord:
     texts = {"path": path, "fingerprint": fingerprint, "progress": json.dumps(progress)}
     row = {"index_id": index_id, "checksum": checksum(*texts.values()), **texts}
-    key: Any = connection.execute(sources.insert(), row).inserted_primary_key
+    key: Any = connection.execute(_INSERT, row).inserted_primary_key
     return SourceRecord(key[0], path, fingerprint, json.loads(texts["progress"]))
 
 

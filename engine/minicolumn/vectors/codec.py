@@ -33,14 +33,14 @@ _SEGMENT_CELLS = 2**24
 _ROW_BITS = SEGMENT_ROWS.bit_length() - 1
 _NARROW = 64  # features
 _MOST_BOXED = 1024  # features; with more, a box rules out next to nothing
-_PLAIN_TYPES = {pa.null(), pa.float32(), pa.float64(), cells.TEXT}
+_PLAIN_TYPES = {kind.id for kind in (pa.null(), pa.float32(), pa.float64(), cells.TEXT)}  # ids hash quicker
 
 
 class VectorCodec(Codec):
     @cached_property
     def order(self) -> list[str]:
         """The features in the order of their numbers. It goes by name, so the order of columns changes nothing."""
-        return sorted(self.schema.features, key=lambda name: (len(name), name))
+        return sorted(sorted(self.schema.features), key=len)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -92,10 +92,8 @@ class VectorCodec(Codec):
 
     def _texts(self, table: pa.Table) -> list[str]:
         """List the features that a table has as text. A worker's schema may not know their kinds yet."""
-        types = table.schema.types
-        textual = {kind for kind in set(types) if cells.kind_of(kind) == "text"}
-        named = zip(table.column_names, types, strict=True) if textual else ()
-        return [name for name, kind in named if kind in textual and name in self.numbers]
+        named = zip(table.column_names, table.schema.types, strict=True)
+        return [name for name, kind in named if cells.kind_of(kind) == "text" and name in self.numbers]
 
     def _flags(self, names: Iterable[str]) -> Flags:
         flags = np.zeros(len(self.order), bool)
@@ -114,7 +112,7 @@ class VectorCodec(Codec):
         return columns
 
     def normalised(self, rows: pa.Table) -> pa.Table:
-        if _PLAIN_TYPES.issuperset(rows.schema.types):
+        if all(kind.id in _PLAIN_TYPES for kind in rows.schema.types):
             return rows
         return pa.Table.from_arrays(list(map(_plain, rows.columns)), rows.column_names)
 
@@ -227,7 +225,7 @@ def _stored_texts(loader: Loader, segment: Segment) -> pa.RecordBatch:
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if column.type in _PLAIN_TYPES:
+    if column.type.id in _PLAIN_TYPES:
         return column
     return (
         column.cast(cells.TEXT)
