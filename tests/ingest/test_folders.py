@@ -115,6 +115,43 @@ def test_the_same_files_in_another_place_change_nothing(lite, tmp_path, habit):
         assert not any(each.rows for each in index.ingest(new)) and value_of(index) == 99
 
 
+@pytest.mark.parametrize("pattern", ["{}.csv", "{}/c.csv"])
+@pytest.mark.parametrize("since", ["nothing", "a later file", "removed"])
+def test_a_folder_that_is_copied_without_its_times_changes_nothing(lite, tmp_path, pattern, since):
+    index, old, new = lite.create_vectors(id="id"), tmp_path / "in", tmp_path / "backup"
+    paths = [old / pattern.format(day) for day in range(4)]
+    for path, value in zip(paths, (10, 20, 10), strict=False):
+        os.utime(change(path.parent, path.name, value), (1e9, 1e9))
+        index.ingest(path)
+    shutil.copytree(old, new, copy_function=shutil.copy)
+    if since == "a later file":
+        os.utime(change(paths[3].parent, paths[3].name, 99), (4e9, 4e9))
+        index.ingest(paths[3])
+    else:
+        index.add([{"id": "1", "x": 99}])
+    if since == "removed":
+        shutil.rmtree(old)
+    for _ in range(2):
+        assert not any(each.rows for each in index.ingest(sorted(new.rglob("*.csv"))))
+        assert value_of(index) == 99
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+@pytest.mark.parametrize("other", [None, "id,x\n2,5\n"])
+def test_a_folder_that_repeats_only_one_file_is_a_new_change(lite, tmp_path, other, is_removed):
+    index, monday, tuesday = lite.create_vectors(id="id"), tmp_path / "monday", tmp_path / "tuesday"
+    for name, value in (("a.csv", 10), ("b.csv", 20)):
+        os.utime(change(monday, name, value), (1e9, 1e9))
+    index.ingest(monday)
+    if is_removed:
+        shutil.rmtree(monday)
+    change(tuesday, "a.csv", 10)
+    if other:
+        (tuesday / "b.csv").write_text(other)
+    index.ingest(tuesday)
+    assert value_of(index) == 10
+
+
 @pytest.mark.parametrize(("roles", "expected"), [({"id": "id"}, [30]), ({"keep": "id"}, [10, 20, 30])])
 def test_rotated_files_are_known_by_their_new_names(lite, tmp_path, roles, expected):
     index, folder = lite.create_vectors(**roles), tmp_path / "in"

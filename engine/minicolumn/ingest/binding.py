@@ -125,8 +125,7 @@ def bind_rows(schema: Schema, asked: Roles, source: Source, supplied: Sequence[s
         raise InputError(
             f"The index has no column {listed(new)}, which {source.name} has. Use ",
             Option("ignore", new[0]),
-            " or ",
-            Option("keep", new[0]),
+            *(() if new[0] in source.list_columns else (" or ", Option("keep", new[0]))),
             ".",
         )
     return Binding(schema, {name: feeds[name] for name in stored if name in feeds and name not in apart})

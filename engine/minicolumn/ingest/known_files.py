@@ -1,5 +1,6 @@
 """Recognising the files that an index was read from, after a move, a rename or a copy."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,7 @@ class KnownFiles:
 
     def __init__(self, records: Sequence[SourceRecord]) -> None:
         self._records = records
+        self._first_lacking: dict[tuple[PurePath, PurePath, bool], float] = {}  # the time of the oldest such file
         self._undated = [record for record in records if record.progress.get("modified") is None]
         self.related = Records(records).related
         self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)
@@ -42,9 +44,10 @@ class KnownFiles:
     def is_same_file(self, record: SourceRecord, found: Start) -> bool:
         """Tell whether a file with a record's content is its file or a true copy, and was not written anew."""
         state = FileState(**record.progress)
-        return state.modified == found.state.modified and (
-            state.inode == found.state.inode or self._shared_names(record, found) > 0
-        )
+        shared = self._shared_names(record, found)
+        if state.modified == found.state.modified and (state.inode == found.state.inode or shared):
+            return True
+        return shared > 0 and self._is_in_copied_folder(record, found, shared)
 
     def was_moved(self, record: SourceRecord, found: Start) -> bool:
         """Tell the same of a file that has left its path. Its name and its folder's may then stand for its time."""
@@ -66,6 +69,25 @@ class KnownFiles:
             if found and (os.stat(found.path).st_mtime_ns, found.path) > (repeat.state.modified, path):
                 return True
         return False
+
+    def _is_in_copied_folder(self, record: SourceRecord, found: Start, shared: int) -> bool:
+        """Tell whether a file's folder also holds the files that the record's folder had when it was written.
+
+        That is a copy, as `cp -r` makes. A folder of new changes would lack some of them, or have other contents.
+        """
+        old, new = (PurePath(path).parents[shared - 1] for path in (record.path, found.path or ""))
+        key = old, new, has_head(record)
+        if key not in self._first_lacking:
+            own = [each for each in self._records if PurePath(each.path).is_relative_to(old)]
+            self._first_lacking[key] = min(
+                (
+                    each.progress.get("modified") or 0
+                    for each in (filter(has_head, own) if key[2] else own)
+                    if not has_head(replace(each, path=str(new / PurePath(each.path).relative_to(old))))
+                ),
+                default=math.inf,
+            )
+        return (found.state.modified or 0) < self._first_lacking[key]
 
     def _shared_names(self, record: SourceRecord, found: Start) -> int:
         """Count the last parts that two paths share, unless files of other content have had those too."""

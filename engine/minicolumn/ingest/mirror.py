@@ -21,7 +21,6 @@ from minicolumn.formats import Source, write_rejects
 from minicolumn.formats.spool import Spool
 from minicolumn.index import cells
 from minicolumn.index.appending import Appender
-from minicolumn.index.budget import run_bytes
 from minicolumn.index.building import checked_ids
 from minicolumn.index.places import Places
 from minicolumn.ingest.commits import Ingested
@@ -61,16 +60,16 @@ class Changes:
 class Mirror:
     """This is one attempt: `compare` each source, then `decide`, then `commit`."""
 
-    def __init__(self, sink: RowSink, progress: Report | None) -> None:
+    def __init__(self, sink: RowSink, progress: Report | None, room: int | None) -> None:
+        """The rows that differ may take `room` bytes of memory. With None they are only counted."""
         self._sink, self._index, self._report = sink, sink.index, progress or (lambda _: None)
         self.state = self._index.read(State.of) if sink.handle.record().id else State(0, 0)
         self.rows = SnapshotRows(sink, hashed=self.state.rows > 0)
         self.result, self.rows_read = Synced(""), 0
-        self._spool = Spool(run_bytes(self._index.cache.budget))
+        self._spool, self._keeps_rows = Spool(room or 0), room is not None
         self._stored: Stored | None = None
-        self._matches = [
-            np.empty(0, np.int64)
-        ]  # for each row read, the place of its equal in `_stored`, or -1
+        # For each row read, the place of its equal in `_stored`, or -1.
+        self._matches = [np.empty(0, np.int64)]
         self._ids: list[pa.Array] = []
 
     def close(self) -> None:
@@ -105,7 +104,7 @@ class Mirror:
             self.result.rejected += len(batch.rejects)
             self.result.note_skipped(batch.skipped)
             matches = np.full(len(table), -1) if stored is None or hashes is None else stored.match(hashes)
-            if (matches < 0).any():
+            if self._keeps_rows and (matches < 0).any():
                 self._spool.add(_rows_where(table, matches < 0))
             self._matches.append(matches)
             self._ids += [] if id_column is None else table[id_column].cast(cells.TEXT).chunks

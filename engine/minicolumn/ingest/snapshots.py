@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from minicolumn.arrays import Integers
 from minicolumn.errors import ArgumentError, Option
 from minicolumn.formats import check_options
+from minicolumn.index.budget import run_bytes
 from minicolumn.ingest.bookmarks import Ranges, Start
 from minicolumn.ingest.comparing import State
 from minicolumn.ingest.known_files import blank_start
@@ -35,7 +36,7 @@ def mirror_files(ingest: Ingest, files: Paths, force: bool, has_client: bool) ->
 
 
 def _attempt(ingest: Ingest, sink: RowSink, paths: list[str], force: bool) -> Synced:
-    with closing(Mirror(sink, ingest.progress)) as mirror:
+    with closing(Mirror(sink, ingest.progress, run_bytes(sink.index.cache.budget))) as mirror:
         starts: list[Start | None] = []
         ends, name = [], ""
         for path in paths:

@@ -42,7 +42,8 @@ class Sync:
         return with_retries(self._attempt, self.sink)
 
     def _attempt(self) -> Synced:
-        with closing(Mirror(self.sink, self.progress)) as mirror:
+        room = None if self.dry_run else self.sink.index.cache.budget // 4
+        with closing(Mirror(self.sink, self.progress, room)) as mirror:
             (before, agreed), roles = self._remembered(), mirror.rows.schema.roles
             options = overruled(before.read if before else ReadOptions(), self.read or ReadOptions())
             with self._opened(before, options) as (address, table, whole):
