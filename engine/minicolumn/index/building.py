@@ -13,7 +13,7 @@ from minicolumn.arrays import Integers
 from minicolumn.errors import InputError, LimitError, Option, StaleError
 from minicolumn.formats import whole
 from minicolumn.index import cells, packing
-from minicolumn.index.codec import Codec, Encoded
+from minicolumn.index.codec import Codec, Dealer, Encoded
 from minicolumn.index.tables import Mapper, joined_tables, rows_of
 from minicolumn.limits import MOST_ID_BYTES
 from minicolumn.store import segments
@@ -56,22 +56,38 @@ def build_all(
     mapper: Mapper,
     rows: Integers | None = None,
     run: str | None = None,
+    dealer: Dealer | None = None,
 ) -> Iterator[Built]:
-    """Build one run of segments from the rows of some tables, which have these numbers or else those from 0."""
+    """Build segments from the rows of some tables, which have these numbers or else those from 0.
+
+    They make one run, or with a `dealer`, one for each of its groups.
+    """
     table, run = joined_tables(tables), run or new_name()
     most_rows = min(codec.capacity, max(len(table) * _SEGMENT_TEXT_BYTES // max(_text_bytes(table), 1), 1))
     encode, present = codec.encoder(table), set(table.column_names)
     carried = table.select([name for name in codec.schema.carried if name in present])
 
-    def build_part(part: Integers) -> Built:
+    def build_part(given: tuple[str, Integers]) -> Built:
+        name, part = given
         if rows is not None:
             part = part[np.argsort(rows[part], kind="stable")]
         own = rows_of(carried, part)
         label = codec.schema.roles.label
         labels = cells.to_codes(own[label])[0] if label in present else np.zeros(len(part), np.int32)
-        return _built(encode(part, labels), own, part if rows is None else rows[part], run, table.num_columns)
+        return _built(
+            encode(part, labels), own, part if rows is None else rows[part], name, table.num_columns
+        )
 
-    return (map if len(table) <= most_rows else mapper)(build_part, codec.parts(table, most_rows))
+    if dealer is None:
+        parts = ((run, part) for part in codec.parts(table, most_rows))
+    else:
+        groups = ((f"{run} {number}", group) for number, group in enumerate(dealer(table)) if len(group))
+        parts = (
+            (name, part)
+            for name, group in groups
+            for part in np.array_split(group, -(-len(group) // most_rows))
+        )
+    return (map if len(table) <= most_rows else mapper)(build_part, parts)
 
 
 def _built(encoded: Encoded, carried: pa.Table, rows: Integers, run: str, columns: int) -> Built:

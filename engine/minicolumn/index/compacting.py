@@ -21,7 +21,7 @@ from minicolumn.index.reader import Reader
 from minicolumn.progress import Progress, Report
 from minicolumn.store.segments import Segment
 
-_MOST_GROUPS = 16  # that rows are dealt into at once; more would make tiny segments
+_MOST_GROUPS = 32  # that rows are dealt into at once; more would make tiny segments
 _HEADROOM = 1.2  # for groups that come out larger than their sample promised
 _SAMPLE_A_GROUP = 512
 

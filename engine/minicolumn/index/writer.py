@@ -17,7 +17,6 @@ from minicolumn.index.connectivity import connectivity_of
 from minicolumn.index.places import Places, groups
 from minicolumn.index.reader import Reader
 from minicolumn.index.settings import Settings
-from minicolumn.index.tables import joined_tables, rows_of
 from minicolumn.native.threads import Threads
 from minicolumn.store import ids, segments
 from minicolumn.store.segments import Segment
@@ -40,12 +39,16 @@ class Writer:
             self._statistics = self.reader.codec.statistics(self.reader.loader, self.index_id, settings)
 
     def build(
-        self, tables: Sequence[pa.Table], rows: Integers | None, run: str | None = None
+        self,
+        tables: Sequence[pa.Table],
+        rows: Integers | None,
+        run: str | None = None,
+        dealer: Dealer | None = None,
     ) -> Iterator[Built]:
         """Do what `build_all` does, on as many threads as the budget has room for."""
         loader, codec = self.reader.loader, self.reader.codec
         builders = Threads(min(loader.threads.count, most_builders(codec, loader.cache.budget)))
-        return build_all(codec, tables, builders.map, rows, run)
+        return build_all(codec, tables, builders.map, rows, run, dealer)
 
     def append(self, built: Iterable[Built], keys: Sequence[bytes] | None) -> range:
         """Add segments whose rows are numbered from 0, and give the numbers that those get.
@@ -85,25 +88,16 @@ class Writer:
     def merge(
         self, numbers: Sequence[int], run: str | None = None, dealer: Dealer | None = None
     ) -> list[Segment]:
-        """Rewrite some segments from their live rows' values alone, and give the new ones.
-
-        They make one run, or with a `dealer`, one for each of its groups.
-        """
+        """Rewrite some segments from their live rows' values alone, as `build_all` does, and give the new ones."""
         reader, stored = self.reader, self.reader.segments
         places = [reader.places(number).in_row_order() for number in numbers]
-        table, rows = (
-            joined_tables(list(map(reader.take, places))),
-            np.concatenate([each.rows for each in places]),
-        )
+        tables, rows = list(map(reader.take, places)), np.concatenate([each.rows for each in places])
         del places
         for number in sorted(numbers, reverse=True):
             segments.remove(self.connection, stored.pop(number).id)
-        written = []
-        for group, part in enumerate(dealer(table) if dealer else [np.arange(len(table))]):
-            name = f"{run} {group}" if dealer else run
-            if len(part):
-                built = self.build([rows_of(table, part)], rows[part], name)
-                written += [each.store(self.connection, self.index_id, 0) for each in built]
+        written = [
+            each.store(self.connection, self.index_id, 0) for each in self.build(tables, rows, run, dealer)
+        ]
         self._insert(written)
         return written
 

@@ -23,7 +23,9 @@ class KnownFiles:
 
     def __init__(self, records: Sequence[SourceRecord]) -> None:
         self._records = records
-        self._first_lacking: dict[tuple[PurePath, PurePath, bool], float] = {}  # the time of the oldest such file
+        self._first_lacking: dict[
+            tuple[PurePath, PurePath, bool], float
+        ] = {}  # the time of the oldest such file
         self._undated = [record for record in records if record.progress.get("modified") is None]
         self.related = Records(records).related
         self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)

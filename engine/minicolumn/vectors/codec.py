@@ -176,12 +176,7 @@ class VectorCodec(Codec):
             is_few = 8 * len(distinct) < len(loaded.values)
             picked = loaded.values[distinct][:, features] if is_few else loaded.values[:, features][distinct]
             return np.array(picked.T, np.float64, order="C")
-        stored = StoredValues(segment)
-        numbers, places = np.unique(distinct // BLOCK_ROWS, return_inverse=True)
-        unpacked = [packing.unpack(block)[features] for block in stored.read(loader, numbers)]
-        if not unpacked:
-            return np.asarray(np.empty((len(self.order), 0))[features])
-        return np.concatenate(unpacked, axis=1).take(places * BLOCK_ROWS + distinct % BLOCK_ROWS, axis=1)
+        return StoredValues(segment).picked(loader, distinct, np.arange(len(self.order))[features])
 
     def decode(
         self, loader: Loader, segment: Segment, distinct: Integers, names: Sequence[str]

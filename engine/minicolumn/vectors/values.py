@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Integers
+from minicolumn.arrays import Integers, Reals
 from minicolumn.index import packing
 from minicolumn.index.loader import Loader
+from minicolumn.index.places import groups
 from minicolumn.native.simd import aligned
 from minicolumn.store.segments import Segment
 
@@ -29,6 +30,17 @@ class StoredValues:
         """Read some blocks, or all."""
         every = range(-(-self.segment.meta.distinct // BLOCK_ROWS))
         return loader.blocks(self.segment, "values", every if numbers is None else numbers.tolist())
+
+    def picked(self, loader: Loader, distinct: Integers, features: Integers) -> Reals:
+        """Give some features of the rows at some positions as (feature, row). Only one block is unpacked at a time."""
+        by_block = dict(groups(distinct // BLOCK_ROWS))
+        columns, order = np.empty((len(features), len(distinct))), np.empty(len(distinct), np.int64)
+        first = 0
+        for block, own in zip(self.read(loader, np.array(list(by_block))), by_block.values(), strict=True):
+            end = first + len(own)
+            columns[:, first:end] = packing.unpack(block)[features].take(distinct[own] % BLOCK_ROWS, axis=1)
+            order[own], first = np.arange(first, end), end
+        return columns if (np.diff(order) > 0).all() else columns.take(order, axis=1)
 
     def unpacked(self, blocks: Sequence[bytes], features: int) -> NDArray[Any]:
         """Give all blocks as one array of (row, feature)."""
