@@ -135,3 +135,30 @@ def test_a_code_is_told_from_the_zeros_of_times(file):
     rows = "".join(f"{n + 10},2026-01-02 03:04:05\n" for n in range(300))
     assert read(file("n,t\n" + rows))["n"][-1] == 309
     assert read(file("n,t\n" + rows + "07,2026-01-02 03:04:05\n"))["n"][-1] == "07"
+
+
+@pytest.mark.parametrize(
+    "text", ['"a,b"\n"1,4"\n"2,7"\n', "1::4::5\n2::7::5\n3::9::5\n", '"a;b"\n"x;y"\n"z;y"\n']
+)
+def test_whole_rows_are_not_taken_for_one_column(file, text):
+    with pytest.raises(InputError, match=r"equally often.*delimiter=','"):
+        read(file(text))
+    assert len(read(file(text), "text", delimiter=",", header=False)["1"]) == 3
+
+
+@pytest.mark.parametrize(
+    "text", ['"1,5"\n"2,5"\n"3,5"\n', '"Oak, Al"\n"Elm, Bo"\n"Fir, Cy"\n', "a::b\nc::d\ne::f\n"]
+)
+def test_a_lone_column_may_hold_marks(file, text):
+    assert len(read(file(text), header=False)["1"]) == 3
+
+
+def test_hive_parts_cells_with_a_control_character(file):
+    assert read(file("1\x01a,b\n2\x01c,d\n3\x01a,b\n")) == {"1": [1, 2, 3], "2": ["a,b", "c,d", "a,b"]}
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_a_json_object_of_columns_is_a_table(file, gap):
+    path = file(f'{{{gap}"a": [1, 2],{gap}"b": [3, 4]}}', "a.json")
+    assert read(path) == {"a": [1, 2], "b": [3, 4]}
+    assert read(path, expect=["a.0", "a.1", "b.0", "b.1"]) == {"a.0": [1], "a.1": [2], "b.0": [3], "b.1": [4]}

@@ -75,13 +75,14 @@ class Chunk(ABC):
         """Parse the wanted columns. A bad record raises InputError, or with `reject` is set aside."""
         conventions = Conventions(self.origin.options, choices)
         cells, flaws = self._load_spread(wants, conventions)
-        columns = self._convert(cells, wants, conventions)
+        pending = {name: want for name, want in wants.items() if not cells.columns[name].checked}
+        columns = self._convert(cells, wants if self.origin.options.missing else pending, conventions)
         flaws += [(name, flaw) for name, column in columns.items() for flaw in column.flaws]
         rejects = list(cells.left_out.bad)
         if (rejects and not reject) or any(not (reject and flaw.rejectable) for _, flaw in flaws):
             raise self._first_error(cells, flaws, reject)
-        arrays = [column.array for column in columns.values()]
-        table = pa.Table.from_arrays(arrays or [pa.nulls(cells.rows)], list(columns) or [""])
+        arrays = [(columns.get(name) or cells.columns[name]).array for name in wants]
+        table = pa.Table.from_arrays(arrays or [pa.nulls(cells.rows)], list(wants) or [""])
         if flaws:
             faults = {
                 row: (name, flaw, n) for name, flaw in flaws[::-1] for n, row in enumerate(flaw.rows.tolist())
@@ -94,7 +95,7 @@ class Chunk(ABC):
         skipped = cells.left_out.skipped
         is_last_left_out = any(lines and lines[-1].line > self.end.line for lines in (rejects, skipped))
         open_row = self.open_ended and table.num_rows > 0 and not is_last_left_out
-        return Batch(table if columns else table.select([]), rejects, conventions.choices, open_row, skipped)
+        return Batch(table if wants else table.select([]), rejects, conventions.choices, open_row, skipped)
 
     def _load_spread(self, wants: Wants, conventions: Conventions) -> tuple[Cells, list[tuple[str, Flaw]]]:
         """Load the cells, and take the columns that are elements of lists out of those."""

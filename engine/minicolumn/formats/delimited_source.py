@@ -14,7 +14,7 @@ from minicolumn.formats.dialect import Dialect, Record
 from minicolumn.formats.encoding import is_undecoded
 from minicolumn.formats.header import Row, Shape
 from minicolumn.formats.names import check_width, is_place, match_columns, numbered, unique_names
-from minicolumn.formats.sniffing import COMMENT_MARKS, doubted_marks, find_dialect
+from minicolumn.formats.sniffing import COMMENT_MARKS, doubted_column, doubted_marks, find_dialect
 from minicolumn.formats.streams import GIVE_ENCODING, Stream
 from minicolumn.read_options import NO_MARK, ReadOptions
 
@@ -179,6 +179,8 @@ def open_delimited(stream: Stream, options: ReadOptions, expect: Collection[str]
     ):
         width -= 1
     doubt = doubt or doubted_marks(stream.name, [row.text for row in rows], dialect, options)
+    if width == 1:
+        doubt = doubt or doubted_column(stream.name, [row.cells[0] for row in rows], options)
     columns = names = unique_names(first[:width]) if above else numbered(width)
     options = replace(
         options,

@@ -149,7 +149,8 @@ class Dialect:
         is_spaced = self.delimiter == " "
         if not self.has_marks(text):
             cells = _SPACES.split(text.strip(" \t\v\f")) if is_spaced else text.split(self.delimiter)
-            return list(map(str.strip, cells))
+            may_be_padded = " " in text or not text.isprintable()
+            return list(map(str.strip, cells)) if may_be_padded else cells
         if is_spaced:
             quoted = self._quoted_cell if self.quote else "(?!)"
             text = re.sub(f"({quoted})|[\t\v\f]", lambda found: found[1] or " ", text.strip())

@@ -17,7 +17,7 @@ PROSE_COMMENT = re.compile(r"[#%](?:[\s#%=*-]|$)")  # unlike a cell such as #12 
 _JUDGED_COLUMNS = 200
 _JUDGED_CELLS = 2000
 _MOST_CELLS = 10 * MOST_COLUMNS
-_PLAIN_CELLS = re.compile(r"[-+.\d\n]*\d")
+_PLAIN_CELLS = re.compile(r"(?:[-+.\d\n]++|(?<=\d)[eE](?=[-+\d]))*+(?<=\d)")
 _UNIT = (
     r"(?:[nu\u00b5\u03bcmcdhkMG]?(?:m|g|s|[lL]|Hz|Pa|W|Wh|J|N|V|A|K|B|mol|bar|cal|S)|min|sec|hr?"
     r"|d|days?|years?|yr|in|ft|mi|lbs?|oz|t|ha|mph|rpm|bpm|psi|pp[mb]|mmHg|dB|rad|deg ?[CF]?|\u00b0[CF]?|[CF%]"

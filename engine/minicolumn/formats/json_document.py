@@ -17,6 +17,13 @@ def _all_are(kind: type, values: Any) -> bool:
     return isinstance(values, list) and all(isinstance(value, kind) for value in values)
 
 
+def is_columns(document: Any) -> bool:
+    """Tell whether this is an object of several lists that have one length, as a dict of columns is saved."""
+    if not isinstance(document, dict) or len(document) < 2 or not _all_are(list, list(document.values())):
+        return False
+    return len(set(map(len, document.values()))) == 1
+
+
 def frame_records(name: str, document: Any) -> list[dict[str, Any]] | None:
     """Give the rows of an object that is a whole table, without their row numbers, or None for one record."""
     if not isinstance(document, dict) or not document:
@@ -44,8 +51,8 @@ def frame_records(name: str, document: Any) -> list[dict[str, Any]] | None:
     return None
 
 
-def load_json(stream: Stream, options: ReadOptions) -> Any:
-    """Load a whole JSON document, with its records flattened."""
+def load_json(stream: Stream, options: ReadOptions, *, as_lists: bool = False) -> Any:
+    """Load a whole JSON document as a list of flat records or of lists, or as a dict of columns."""
     text = to_utf8(stream.read_all(), options.encoding)[0]
     try:
         document = json.loads(text)
@@ -56,6 +63,8 @@ def load_json(stream: Stream, options: ReadOptions) -> Any:
             " if it is not JSON.",
         ) from None
     records = frame_records(stream.name, document)
+    if records is None and not as_lists and is_columns(document):
+        return document
     if records is None:
         records = [document] if isinstance(document, dict) else document
     if not isinstance(records, list):

@@ -172,7 +172,7 @@ def open_lists(
         stream, options = open_stream(data, options, as_lists=True)
         origin = Origin(stream.name, options, stream.path)
         if options.file_format == "json":
-            data = load_json(stream, options)
+            data = load_json(stream, options, as_lists=True)
         elif options.file_format == "npy":
             data = load_npy(stream.name, io.BytesIO(stream.read_all()))
         elif options.file_format == "jsonl":

@@ -13,10 +13,10 @@ from minicolumn.formats.cells import Origin
 from minicolumn.formats.cutting import head_records
 from minicolumn.formats.delimited_source import open_delimited
 from minicolumn.formats.encoding import prepare_text
-from minicolumn.formats.json_document import frame_records, load_json
+from minicolumn.formats.json_document import frame_records, is_columns, load_json
 from minicolumn.formats.json_lines import COMMENTS, JsonLinesSource, decoded
 from minicolumn.formats.libsvm_file import LibsvmSource
-from minicolumn.formats.memory import from_rows, open_array, open_memory
+from minicolumn.formats.memory import open_array, open_memory
 from minicolumn.formats.open_pipe import open_input
 from minicolumn.formats.paths import expand_paths
 from minicolumn.formats.source import Source
@@ -74,6 +74,8 @@ def _text_format(stream: Stream, options: ReadOptions, as_lists: bool) -> str:
     if isinstance(first, list) and len(lines) == 1 and first and isinstance(first[0], dict | list):
         return "json"
     if len(lines) == 1 and frame_records(stream.name, first) is not None:
+        return "json"
+    if len(lines) == 1 and "json" in extensions and is_columns(first) and not as_lists:
         return "json"
     if isinstance(first, dict | list):
         return "jsonl"
@@ -176,7 +178,7 @@ def open_table(stream: Stream, options: ReadOptions, expect: Collection[str]) ->
             file = stream.path if stream.path and stream.is_plain else io.BytesIO(stream.read_all())
             return open_array(origin, load_npy(stream.name, file))
         case "json":
-            return from_rows(origin, load_json(stream, options))
+            return open_memory(origin, load_json(stream, options), expect)
         case "jsonl":
             return JsonLinesSource(stream, options)
     return open_delimited(stream, options, expect)

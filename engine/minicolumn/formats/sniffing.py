@@ -15,7 +15,7 @@ from minicolumn.formats.notation import is_no_number, is_number
 from minicolumn.read_options import NO_MARK, ReadOptions
 
 COMMENT_MARKS = ("#", "%")
-_DELIMITERS = "\t;|,"  # in the order that breaks ties
+_DELIMITERS = "\x01\t;|,"  # Hive's and the usual ones, in the order that breaks ties
 _SAMPLE_BYTES = 2**15
 
 
@@ -84,6 +84,24 @@ def find_dialect(records: Sequence[Record], options: ReadOptions) -> Dialect:
     has_decimal_commas = numbers == len(last) and share >= rival
     is_table = 2 * numbers > len(last) or share * numbers >= 1 or (share > 0.8 and len(last) > 2)
     return spaces if share and (has_decimal_commas or (is_table and share > 2 * rival)) else dialect
+
+
+def doubted_column(name: str, cells: Sequence[str], options: ReadOptions) -> InputError | None:
+    """Give the error for a lone column whose cells all look like whole rows."""
+    if options.delimiter or len(cells) < 3:
+        return None
+    for mark, least in ("::", 2), (",", 1), (";", 1), ("\t", 1):
+        counts = {cell.count(mark) for cell in cells}
+        is_one_cell = all(map(is_number, cells)) or any(mark + " " in cell for cell in cells)
+        if len(counts) == 1 and counts.pop() >= least and not is_one_cell:
+            fix = "Replace each with a comma" if mark == "::" else "Take away the quotes around the lines"
+            return InputError(
+                f"{name} reads as one column, but has {mark!r} equally often in each line. {fix} if that parts "
+                "the cells, or else use ",
+                ReadOption("delimiter", ","),
+                ".",
+            )
+    return None
 
 
 def doubted_marks(
