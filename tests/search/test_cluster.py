@@ -20,9 +20,9 @@ import states
 import twin
 from minicolumn.index import cluster
 from minicolumn.ingest import dask as dask_ingest
-from minicolumn.row_index import RowIndex
 from minicolumn.search import dask as dask_search
 from minicolumn.search.searcher import Searcher
+from minicolumn.tasks.request import Request
 from minicolumn.vectors.matching import Matching
 from minicolumn.vectors.measure import measure_for
 from postgres_server import free_port
@@ -254,8 +254,12 @@ class TestOrdinarySearchesOnWorkers:
 
     @pytest.fixture(autouse=True)
     def on_workers(self, client, monkeypatch):
-        usual = RowIndex._executor
-        monkeypatch.setattr(RowIndex, "_executor", lambda index, _, local: usual(index, client, local))
+        usual = Request.__init__
+
+        def with_client(request, index, measuring, options):
+            usual(request, index, measuring, {**options, "client": client})
+
+        monkeypatch.setattr(Request, "__init__", with_client)
 
     test_sizes_around_a_segment = staticmethod(vector_tests.test_sizes_around_a_segment)
     test_values_on_the_radius = staticmethod(vector_tests.test_values_exactly_on_the_radius_vote)

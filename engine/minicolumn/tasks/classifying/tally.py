@@ -45,7 +45,7 @@ class Tally:
         if len(tied := leading[np.bincount(queries)[queries] > 1]):
             keys = [self.first_place[tied], self.first_row[tied], -class_sizes(tied), self.nearest[tied]]
             tied = tied[np.lexsort([*keys, self.queries[tied]])]
-            tied = tied[np.diff(self.queries[tied], prepend=-1) != 0]
+            tied = tied[_run_starts(self.queries[tied])]
             winners[self.queries[tied]] = tied
         return winners
 
@@ -62,11 +62,11 @@ def count_ballots(ballots: Ballots, labels: pa.Array, several: bool) -> Tally:
     keys = pairs * (int(groups.max(initial=0)) + 1) + groups
     order = np.argsort(keys)
     # Whole counts are added first and weights in the order of rank, so that rounding is always the same.
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    starts = _run_starts(keys[order])
     heads = order[starts]
     votes = np.add.reduceat(ballots.counts[voters][order], starts) * ballots.weights[voters][heads]
     firsts = np.minimum.reduceat((ballots.places.rows[voters] * _PLACES + places)[order], starts)
-    opens = np.flatnonzero(np.diff(pairs[heads], prepend=-1))
+    opens = _run_starts(pairs[heads])
     heads = heads[opens]
     scores = np.minimum(np.add.reduceat(votes, opens) / ballots.totals[queries[heads]], 1)
     return Tally(
@@ -78,3 +78,10 @@ def count_ballots(ballots: Ballots, labels: pa.Array, several: bool) -> Tally:
         groups[heads],
         *np.divmod(firsts[opens], _PLACES),
     )
+
+
+def _run_starts(keys: Integers) -> Integers:
+    """Give the places at which a run of equal keys starts. `np.diff` would slow a single query noticeably."""
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    return is_new.nonzero()[0]
