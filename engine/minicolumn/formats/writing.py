@@ -49,7 +49,10 @@ def write_tables(tables: Iterable[pa.Table], stream: IO[bytes], file_format: str
         import pyarrow.parquet as pq
 
         first = next(tables)
-        with pq.ParquetWriter(stream, first.schema, compression="zstd") as writer:
+        # A column that outgrows a small dictionary, as measurements soon do, is written far faster without one.
+        with pq.ParquetWriter(
+            stream, first.schema, compression="zstd", dictionary_pagesize_limit=2**14
+        ) as writer:
             for table in chain([first], tables):
                 writer.write_table(table)
                 count += len(table)
