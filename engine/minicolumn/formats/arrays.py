@@ -60,6 +60,12 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     return values
 
 
+def to_matrix(table: pa.Table) -> NDArray[np.float64]:
+    """Give a row of floats for each column of 64-bit numbers, with NaN for a null. The table must have rows."""
+    batch = table.combine_chunks().to_batches()[0]
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False), np.float64).T
+
+
 def to_mask(flags: pa.Array) -> Mask:
     """Tell where a boolean array is true. A null is not."""
     return to_numpy(flags.fill_null(False) if flags.null_count else flags)
@@ -108,6 +114,8 @@ def from_matrix(matrix: NDArray[Any], places: Sequence[int]) -> list[Column]:
 
 def from_numpy(values: NDArray[Any]) -> Column:
     """Give a NumPy column. Further dimensions make its cells lists."""
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype in (np.int64, np.float64):
+        return Column(pa.array(values))
     if values.ndim > 1:
         inner = from_numpy(values.reshape(len(values) * values.shape[1], *values.shape[2:]))
         return inner._replace(array=from_lengths(np.full(len(values), values.shape[1]), inner.array))

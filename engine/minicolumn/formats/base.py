@@ -15,6 +15,7 @@ from minicolumn.errors import InputError, Part
 #   verbatim  an id, label or kept column: NA spellings stay text, and a typed source keeps its type
 #   id        verbatim, and an empty cell is a bad one
 Want = Literal["number", "text", "infer", "verbatim", "id"]
+NUMERIC = ("number", "infer")  # the wants that may give numbers
 Wants = Mapping[str, Want]  # by the name of the column
 Choices = Mapping[str, str]  # what cells have settled, such as that the day comes before the month
 Advice = tuple[Part, ...]

@@ -11,6 +11,7 @@ from minicolumn.errors import InputError, Option, Part
 from minicolumn.formats import embeddings, notation
 from minicolumn.formats.arrays import Column, is_list
 from minicolumn.formats.base import (
+    NUMERIC,
     Batch,
     Choices,
     NotANumberError,
@@ -118,15 +119,13 @@ class Chunk(ABC):
                 cells.columns[name], self.origin.lengths[name], list(chosen.values())
             )
             for each, column in zip(chosen, columns, strict=True):
-                cells.columns[each] = column._replace(
-                    checked=column.checked and wants[each] in ("number", "infer")
-                )
+                cells.columns[each] = column._replace(checked=column.checked and wants[each] in NUMERIC)
             flaws += [(name, flaw) for flaw in found]
         return cells, flaws
 
     def _convert(self, cells: Cells, wants: Wants, conventions: Conventions) -> dict[str, Converted]:
         if conventions.decimal is None:
-            numeric = (cells.columns[name] for name, want in wants.items() if want in ("number", "infer"))
+            numeric = (cells.columns[name] for name, want in wants.items() if want in NUMERIC)
             texts = (column.array for column in numeric if column.untyped)
             samples = (
                 marked_cells(array.flatten(recursive=True) if is_list(array.type) else array)

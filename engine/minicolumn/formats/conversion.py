@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from minicolumn.errors import LimitError
 from minicolumn.formats import notation, text_columns, typed_columns
 from minicolumn.formats.arrays import Column, blank_out, from_lengths, is_list, to_mask, to_numpy
-from minicolumn.formats.base import Want
+from minicolumn.formats.base import NUMERIC, Want
 from minicolumn.formats.conventions import IGNORE, Conventions, Converted, flawed, without
 from minicolumn.limits import MOST_CELL_BYTES
 
@@ -62,7 +62,7 @@ def _convert(
         )
     if is_list(array.type):
         return Converted(array, flawed(array, to_mask(array.is_valid()), *_NO_FEATURE, rejectable=False))
-    is_numeric = want in ("number", "infer")
+    is_numeric = want in NUMERIC
     converted = typed_columns.as_numbers(array, conventions, infer=want == "infer") if is_numeric else None
     if converted is None:
         texts, flaws = typed_columns.as_text(array), []

@@ -28,9 +28,10 @@ from minicolumn.formats.arrays import (
     has_fractions,
     magnitude,
     matching,
+    to_matrix,
     whole,
 )
-from minicolumn.formats.base import Reject, SkippedLine, Wants
+from minicolumn.formats.base import NUMERIC, Reject, SkippedLine, Wants
 from minicolumn.formats.cells import Cells, LeftOut
 from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.cutting import COMMENT, Parser, Piece, bad_record, skipped_line
@@ -77,7 +78,7 @@ class DelimitedParser(Parser):
 
     def __post_init__(self) -> None:
         # Arrow pays for each column of each piece, so wide tables need long pieces.
-        self.piece_bytes = min(max(2**20, len(self.names) * 2**13), 2**25)
+        self.piece_bytes = min(max(2**21, len(self.names) * 2**13), 2**25)
         marks = re.escape(self.dialect.delimiter).encode()
         empty = (
             b"|" + re.escape(self.dialect.quote * 2).encode() + rb"(?![^\s%b])" % marks
@@ -291,9 +292,7 @@ class DelimitedParser(Parser):
         self, pieces: Sequence[Piece], numeric: list[str], textual: list[str], conventions: Conventions
     ) -> Cells:
         """Read the text columns, and those number columns whose floats say all that their text does."""
-        shape = len(numeric), sum(piece.count for piece in pieces)
-        # Arrow's pool keeps its pages, which spares each chunk the cost of touching new ones.
-        values = np.ndarray(shape, np.float64, pa.allocate_buffer(8 * shape[0] * shape[1]))
+        values = np.empty((len(numeric), sum(piece.count for piece in pieces)))
         texts, firsts, left_out = [], [0], LeftOut()
         largest, is_fractional = np.full(len(numeric), np.nan), np.zeros(len(numeric), bool)
         has_zero = has_point = False
@@ -304,8 +303,7 @@ class DelimitedParser(Parser):
             firsts.append(firsts[-1] + len(table))
             texts.append(table.select(textual))
             if numeric and len(table):
-                batch = table.select(range(len(numeric))).combine_chunks().to_batches()[0]
-                part = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T
+                part = to_matrix(table.select(range(len(numeric))))
                 values[:, firsts[-2] : firsts[-1]] = part
                 largest = np.fmax(largest, magnitude(part))
                 is_fractional |= has_fractions(part[:, :32])  # such a column cannot be one of codes
@@ -335,11 +333,7 @@ class DelimitedParser(Parser):
         return Cells(firsts[-1], columns, place, left_out)
 
     def parse(self, pieces: Sequence[Piece], wants: Wants, conventions: Conventions) -> Cells:
-        numeric = {
-            name: None
-            for name, want in wants.items()
-            if want in ("number", "infer") and name not in self.worded
-        }
+        numeric = {name: None for name, want in wants.items() if want in NUMERIC and name not in self.worded}
         try:
             cells = self._read(
                 pieces, list(numeric), [name for name in wants if name not in numeric], conventions

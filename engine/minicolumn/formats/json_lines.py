@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from minicolumn.errors import InputError, ReadOption
 from minicolumn.formats.arrays import EXACT_INTEGERS, Column, from_values, is_list, magnitude, to_numpy, whole
-from minicolumn.formats.base import Reject, Wants
+from minicolumn.formats.base import NUMERIC, Reject, Wants
 from minicolumn.formats.cells import Cells, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions, shown
 from minicolumn.formats.cutting import Parser, Piece, TextSource, bad_record, head_records
@@ -73,9 +73,7 @@ class JsonParser(Parser):
         import pyarrow.json
 
         numeric = [
-            name
-            for name, kind in self.types.items()
-            if kind == pa.int64() and wants.get(name) in ("number", "infer")
+            name for name, kind in self.types.items() if kind == pa.int64() and wants.get(name) in NUMERIC
         ]
         schema = pa.schema(dict(self.types) | dict.fromkeys(numeric, pa.float64()))
         options = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error")

@@ -26,13 +26,13 @@ def is_column(values: object) -> bool:
 
 def to_column(values: Any) -> Column:
     """Give any sequence of cells as a column."""
-    if is_from("polars", "Series", values):
-        values = values.to_arrow()
-    elif is_from("pandas", "Series", values) or is_from("pandas", "Index", values):
+    if is_from("pandas", "Series", values) or is_from("pandas", "Index", values):
         try:
             values = values.to_numpy() if isinstance(values.dtype, np.dtype) else pa.array(values.array)
         except (pa.ArrowException, TypeError):
             values = values.tolist()
+    elif is_from("polars", "Series", values):
+        values = values.to_arrow()
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return Column(values)
     return from_numpy(values) if isinstance(values, np.ndarray) else from_values(list(values))

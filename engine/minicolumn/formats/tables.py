@@ -15,8 +15,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.formats.arrays import Column, from_matrix, from_numpy, is_list
-from minicolumn.formats.base import CHUNK_BYTES, Position, Wants
+from minicolumn.formats.arrays import (
+    EXACT_INTEGERS,
+    Column,
+    from_matrix,
+    from_numpy,
+    is_list,
+    magnitude,
+    to_matrix,
+)
+from minicolumn.formats.base import CHUNK_BYTES, NUMERIC, Position, Wants
 from minicolumn.formats.cells import Cells, Chunk, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.names import unique_names
@@ -27,6 +35,8 @@ from minicolumn.formats.typed_columns import decoded, plain_column
 from minicolumn.formats.value_text import value_text
 
 SAMPLE_ROWS = 200
+_FEW_ROWS = 4096
+_WIDE_NUMBERS = (pa.int64().id, pa.float64().id)
 
 
 class Block(NamedTuple):
@@ -37,14 +47,25 @@ class Block(NamedTuple):
 
 
 def arrow_columns(table: pa.Table, untyped: Collection[str], wants: Wants) -> dict[str, Column]:
-    return {name: plain_column(table.field(name), table[name], name in untyped) for name in wants}
+    """Give columns of an Arrow table. A short one's numbers are checked together, since each column costs time."""
+    columns = {}
+    plain = [field.name for field in table.schema if field.type.id in _WIDE_NUMBERS and not field.metadata]
+    if 0 < len(table) <= _FEW_ROWS and (numeric := [name for name in plain if wants.get(name) in NUMERIC]):
+        values = to_matrix(table.select(numeric))
+        for name, row, is_exact in zip(numeric, values, magnitude(values) < EXACT_INTEGERS, strict=True):
+            if is_exact:
+                columns[name] = Column(pa.array(row), checked=True)
+    return {
+        name: columns.get(name) or plain_column(table.field(name), table[name], name in untyped)
+        for name in wants
+    }
 
 
 def array_columns(array: NDArray[Any], places: Mapping[str, int], wants: Wants) -> dict[str, Column]:
     """Give columns of a two-dimensional or structured NumPy array."""
     if fields := array.dtype.names:
         return {name: from_numpy(array[fields[places[name]]]) for name in wants}
-    numeric = [name for name, want in wants.items() if want in ("number", "infer")]
+    numeric = [name for name, want in wants.items() if want in NUMERIC]
     columns = dict(zip(numeric, from_matrix(array, [places[name] for name in numeric]), strict=True))
     return {name: columns.get(name) or from_numpy(array[:, places[name]]) for name in wants}
 
@@ -149,12 +170,10 @@ class TableSource(BlockSource):
         super().__init__(origin, names, len(content) if isinstance(content, pa.Table) else None, named=named)
         self._content, self._names, self._untyped = content, names, untyped
         self._peeked: list[pa.RecordBatch] = []
-        kinds = dict(zip(names, content.schema.types, strict=True))
-        self.list_columns = [name for name, kind in kinds.items() if holds_lists(kind)]
+        kinds = content.schema.types
         # Only these can take more than eight bytes a cell.
-        self._long_places = [
-            place for place, kind in enumerate(kinds.values()) if not pa.types.is_primitive(kind)
-        ]
+        self._long_places = [place for place, kind in enumerate(kinds) if not pa.types.is_primitive(kind)]
+        self.list_columns = [names[place] for place in self._long_places if holds_lists(kinds[place])]
 
     @classmethod
     def of(cls, origin: Origin, columns: Mapping[str, Column], *, named: bool) -> "TableSource":
