@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from minicolumn.ingest.columns import Column
     from minicolumn.ingest.commits import Ingested
     from minicolumn.ingest.mirror import Synced
-    from minicolumn.mac import CodeLists, Familiarity, Mac, Recalled
+    from minicolumn.mac import CodeLists, Completions, Familiarity, Mac, Recalled
     from minicolumn.record_text import format_records
     from minicolumn.results import Result
     from minicolumn.search.hits import Hits
@@ -61,13 +61,14 @@ _HOMES = {
     "Classes": "tasks.classifying.classes",
     "CodeLists": "mac",
     "Column": "ingest.columns",
+    "Completions": "mac",
     "Connectivity": "index.connectivity",
     "Database": "database",
     "Duplicates": "tasks.cleaning.duplicates",
-    "Familiarity": "mac",
     "Estimates": "tasks.predicting.predict",
     "Evaluation": "tasks.evaluating.evaluation",
     "Explanation": "tasks.explaining.explanation",
+    "Familiarity": "mac",
     "Feature": "vectors.defaults",
     "Hits": "search.hits",
     "Ingested": "ingest.commits",
@@ -99,6 +100,7 @@ __all__ = [
     "Classes",
     "CodeLists",
     "Column",
+    "Completions",
     "Connectivity",
     "DamageError",
     "Database",

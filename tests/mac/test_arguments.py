@@ -121,3 +121,11 @@ def test_lone_inputs_do_not_settle_on_a_wiring_that_loses_them(lite):
         mac.learn([[[3], [9], [4]]])
     mac.learn([[3, 9, 4]])
     assert mac.recall([[3]]) == [[9, 4]]
+
+
+@pytest.mark.parametrize("values", [[[1, 2, 3]], [[[1, 2], [3, 4]]]])
+def test_a_masked_cell_is_not_learned(lite, values):
+    mac = lite.create_mac(units=8)
+    with pytest.raises(minicolumn.InputError, match=r"Sequence 0: .*None"):
+        mac.learn(np.ma.masked_equal(values, 2))
+    assert len(mac) == 0

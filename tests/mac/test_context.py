@@ -99,3 +99,16 @@ def test_tokens_come_back_as_they_went_in(db):
     db.create_mac("m", units=64).learn([["start", *tokens]])
     with minicolumn.connect(db._store.backend.address) as other:
         assert other["m"].recall([["start"], ["start", "007", "7"]]) == [tokens, tokens[2:]]
+
+
+def test_completions_are_a_list_and_a_result(lite):
+    mac = lite.create_mac(units=64)
+    mac.learn([[1, 2, 3]])
+    found = mac.recall([[1], [9]])
+    assert found == [[2, 3], []] and found.to_pandas()["ended"].tolist() == [True, False]
+    mac.learn([["<b>", 2]])
+    assert found.to_arrow()["tokens"].to_pylist() == [[2, 3], []] and lite.write_table("t", found) == 2
+    assert mac.recall([[1]]).to_arrow().to_pylist() == [
+        {"query": 0, "familiarity": 1, "ended": True, "tokens": ["2", "3"]}
+    ]
+    assert repr(found).startswith("What follows 2 prompts") and "2, 3" in found._repr_html_()

@@ -117,5 +117,7 @@ def _fitted(tables: Iterable["pa.Table"], features: int) -> Iterator["pa.Table"]
             while hidden < spare and not terminal.fits(records, names):
                 names, hidden = names[:-1], hidden + 1
         yield table.select(names)
-    if count := features - spare + hidden:
+    if features == hidden == 1:  # as the elements of sets are
+        say(f"The column {table.column_names[-1]!r} did not fit. Use --columns all to see it.")
+    elif count := features - spare + hidden:
         say(f"{counted(count, 'more feature')} did not fit. Use --columns all to see every one.")

@@ -2,6 +2,6 @@
 
 from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.index import Mac
-from minicolumn.mac.results import Familiarity, Recalled
+from minicolumn.mac.results import Completions, Familiarity, Recalled
 
-__all__ = ["CodeLists", "Familiarity", "Mac", "Recalled"]
+__all__ = ["CodeLists", "Completions", "Familiarity", "Mac", "Recalled"]

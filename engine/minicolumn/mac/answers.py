@@ -9,8 +9,6 @@ import pyarrow as pa
 
 from minicolumn.formats import Chunk, ReadOptions, Source, Want, answer_lines, open_all
 from minicolumn.mac.files import CHUNK_SEQUENCES, SequenceFiles, is_spelled, located, parse_column
-from minicolumn.mac.model import Model
-from minicolumn.mac.results import Recalled
 from minicolumn.mac.sequences import Given
 from minicolumn.progress import Progress, Report
 
@@ -49,20 +47,3 @@ def answer_file(
                 progress(Progress(source.name, done, chunk.fraction))
     if not done:
         yield answer(None).add_column(0, "query", [np.arange(0)])
-
-
-def recalled_table(results: list[Recalled], model: Model) -> pa.Table:
-    """Give a record for each completion. Tokens are numbers only if all that the mac knows are."""
-    if model.settings.inputs:
-        items = {"frames": pa.array(results, pa.list_(pa.list_(pa.int32())))}
-    elif all(isinstance(token, int) and abs(token) < 2**63 for token in model.vocabulary.tokens):
-        items = {"tokens": pa.array(results, pa.list_(pa.int64()))}
-    else:
-        items = {"tokens": pa.array([list(map(str, result)) for result in results], pa.list_(pa.string()))}
-    return pa.table(
-        {
-            "familiarity": np.round([result.familiarity for result in results], 4),
-            "ended": np.array([result.ended for result in results], bool),
-            **items,
-        }
-    )

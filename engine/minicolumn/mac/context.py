@@ -12,7 +12,7 @@ from minicolumn.mac.kernels import context
 from minicolumn.mac.kernels.sightings import WINNERS
 from minicolumn.mac.kernels.weights import Net, Offsets, Sequences, Units, summed
 from minicolumn.mac.model import Model
-from minicolumn.mac.results import Familiarity, Recalled, completions
+from minicolumn.mac.results import Familiarity, Recalled, cut_to_steps
 from minicolumn.mac.running import interruptibly
 from minicolumn.mac.sequences import Given, Tokens, from_rows
 from minicolumn.mac.tokens import refuse_measurements
@@ -79,7 +79,7 @@ class Context(Model):
             for first, end in pairwise(starts.tolist())
         )
         has_ended = np.diff(starts_of(found == context.END)[starts]) > 0
-        return completions(words, steps, has_ended, self._recognise(prompts, whole=False))
+        return cut_to_steps(words, steps, has_ended, self._recognise(prompts, whole=False))
 
     def score(self, given: Given) -> Familiarity:
         return self._recognise(self._numbered(given), whole=True)

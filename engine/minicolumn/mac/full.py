@@ -8,7 +8,7 @@ from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.frames import FrameModel
 from minicolumn.mac.kernels import full, replay
 from minicolumn.mac.kernels.weights import Sequences, Units
-from minicolumn.mac.results import Familiarity, Recalled, completions
+from minicolumn.mac.results import Familiarity, Recalled, cut_to_steps
 from minicolumn.mac.running import interruptibly
 from minicolumn.mac.sequences import Given, frame_list, from_lists, from_rows, without_gaps
 from minicolumn.mac.settings import Settings
@@ -116,4 +116,4 @@ class Full(FrameModel):
         found = familiarity.sequences >= self._RECOGNISED
         last[~found] = -1
         codes = self.replay(without_gaps(from_rows(last, given.starts)), steps + 1)
-        return completions(self._frames_of(codes), steps, found, familiarity)
+        return cut_to_steps(self._frames_of(codes), steps, found, familiarity)

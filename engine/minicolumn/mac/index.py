@@ -14,13 +14,13 @@ from minicolumn.index.checked import Checked, findings
 from minicolumn.index.handle import IndexHandle, describe
 from minicolumn.ingest.commits import Ingested
 from minicolumn.ingest.pipeline import Ingest, Paths
-from minicolumn.mac.answers import answer_file, recalled_table
+from minicolumn.mac.answers import answer_file
 from minicolumn.mac.codes import CodeLists
 from minicolumn.mac.edges import edge_array, edge_tables, projection_of
 from minicolumn.mac.files import SequenceFiles
 from minicolumn.mac.model import Model, weight_bytes
 from minicolumn.mac.record import Columns, MacRecord
-from minicolumn.mac.results import Familiarity, Recalled
+from minicolumn.mac.results import Completions, Familiarity
 from minicolumn.mac.sequences import Frames, Given, from_rows, parse
 from minicolumn.mac.sink import SequenceSink
 from minicolumn.mac.stored import StoredModel, load
@@ -119,10 +119,10 @@ class Mac:
         replayed = CodeLists.of(model.replay(prompts, model.steps(steps)))
         return [after + [[] for _ in range((steps or 0) - len(after))] for after in replayed]
 
-    def recall(self, prompts: Any, steps: int | None = None) -> list[Recalled]:
+    def recall(self, prompts: Any, steps: int | None = None) -> Completions:
         """Give the frames or tokens after each prompt: up to the end, or at most `steps`.
 
-        Each result is a list that also has `ended` and the prompt's `familiarity`. It is empty, and has
+        Each prompt gets a list that also has `ended` and the prompt's `familiarity`. It is empty, and has
         not ended, where the prompt calls up nothing.
         """
         given = parse(prompts)
@@ -146,7 +146,7 @@ class Mac:
         """Do `recall` for a file or folder of any size, and yield Arrow tables. It is read as `ingest` reads."""
 
         def answer(model: Model, given: Given | None) -> pa.Table:
-            return recalled_table(_recall(model, given, steps), model)
+            return _recall(model, given, steps).to_arrow().drop_columns("query")
 
         return answer_file(self._files(items, id), path, self._answering(path, answer), read, progress)
 
@@ -211,8 +211,10 @@ class Mac:
         return answer_chunk
 
 
-def _recall(model: Model, given: Given | None, steps: int | None) -> list[Recalled]:
-    return [] if given is None else model.recall(given, model.steps(steps))
+def _recall(model: Model, given: Given | None, steps: int | None) -> Completions:
+    token_type = pa.int64() if model.vocabulary.are_integers else pa.string()
+    recalled = [] if given is None else model.recall(given, model.steps(steps))
+    return Completions(recalled, pa.list_(pa.int32()) if model.settings.inputs else token_type)
 
 
 def _score(model: Model, given: Given | None) -> Familiarity:

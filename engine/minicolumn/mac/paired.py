@@ -12,7 +12,7 @@ from minicolumn.mac.kernels import paired, replay
 from minicolumn.mac.kernels.reuse import SMALLEST_TAGGED, Degrees
 from minicolumn.mac.kernels.weights import Sequences, Units, summed
 from minicolumn.mac.record import Tally
-from minicolumn.mac.results import Familiarity, Recalled, completions
+from minicolumn.mac.results import Familiarity, Recalled, cut_to_steps
 from minicolumn.mac.running import interruptibly
 from minicolumn.mac.sequences import Given, frame_list, from_lists, from_rows, without_gaps
 from minicolumn.mac.settings import Settings
@@ -107,7 +107,7 @@ class Paired(FrameModel):
         familiarity, last = self._recognise(self._prepare(given))
         codes = self.replay(without_gaps(from_rows(last, given.starts)), steps + 1)
         frames = codes._replace(values=codes.values // self.settings.units)
-        return completions(CodeLists.of(frames), steps, last[:, 0] >= 0, familiarity)
+        return cut_to_steps(CodeLists.of(frames), steps, last[:, 0] >= 0, familiarity)
 
 
 def _is_replayable(sequences: Sequences) -> Flags:

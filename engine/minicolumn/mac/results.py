@@ -21,6 +21,30 @@ class Recalled(list[Any]):
     familiarity: float = 0.0  # of the prompt
 
 
+class Completions(Result, list[Recalled]):
+    """A list with the `Recalled` of each prompt."""
+
+    def __init__(self, recalled: Iterable[Recalled], item_type: pa.DataType) -> None:
+        super().__init__(recalled)
+        self._item_type = item_type
+
+    def to_arrow(self) -> pa.Table:
+        """Give one record for each prompt. Tokens are numbers only if all that the mac knows are."""
+        items = [list(map(str, each)) for each in self] if self._item_type == pa.string() else list(self)
+        name = "frames" if pa.types.is_list(self._item_type) else "tokens"
+        return pa.table(
+            {
+                "query": np.arange(len(self)),
+                "familiarity": np.round([each.familiarity for each in self], 4),
+                "ended": np.array([each.ended for each in self], bool),
+                name: pa.array(items, pa.list_(self._item_type)),
+            }
+        )
+
+    def _title(self) -> str:
+        return f"What follows {counted(len(self), 'prompt')}"
+
+
 @dataclass(frozen=True, repr=False)
 class Familiarity(Result):
     """How well sequences are known, from 0 (no better than chance) to 1 (stored)."""
@@ -59,7 +83,7 @@ class Familiarity(Result):
         return f"The familiarity of {counted(len(self._starts) - 1, 'sequence')}"
 
 
-def completions(
+def cut_to_steps(
     items: Iterable[list[Any]], steps: int, found: Flags, familiarity: Familiarity
 ) -> list[Recalled]:
     """Cut what was recalled to `steps`. Whatever was found and ran no further has ended."""

@@ -139,6 +139,8 @@ def _batches(groups: Sequence[Any]) -> Iterator[list[Any]]:
 
 def parse(sequences: Any) -> Given | None:
     """Tell tokens from frames, and flatten them. Give None if there is no sequence."""
+    if isinstance(sequences, np.ndarray) and hasattr(sequences, "mask"):
+        sequences = sequences.tolist()  # a masked cell becomes None, which is refused with its place
     if isinstance(sequences, np.ndarray) and sequences.size:
         if sequences.ndim == 3:
             rows, length, size = sequences.shape

@@ -20,6 +20,7 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self.tokens: list[Token] = []
+        self.are_integers = True  # whether all tokens are numbers that fit 64 bits
         self._numbers: dict[str, int] = {}
         self._last_part = 0  # the place of its first token
 
@@ -36,6 +37,7 @@ class Vocabulary:
             if (text := str(token)) not in self._numbers:
                 self.tokens.append(text if isinstance(token, str) else int(token))
                 self._numbers[text] = len(self.tokens)
+                self.are_integers &= not isinstance(token, str) and abs(int(token)) < 2**63
 
     def numbers(self, tokens: Iterable[Token], unknown: int) -> Codes:
         return np.array([self._numbers.get(str(token), unknown) for token in tokens], np.int32)
