@@ -1,5 +1,7 @@
 """Roles, the matching of columns, and values coming back as they went in."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -158,3 +160,67 @@ def test_a_failed_add_adds_nothing(index, arguments, words):
     with pytest.raises(minicolumn.InputError, match=words):
         index.add(**arguments)
     assert len(index) == 2
+
+
+def save_records(path, records):
+    lines = list(map(json.dumps, records))
+    path.write_text(f"[{','.join(lines)}]" if path.suffix == ".json" else "\n".join(lines) + "\n")
+    return path
+
+
+STORED = [{"id": "a", "x": 1, "y": None, "note": "n"}, {"id": "b", "x": 2, "y": 3, "note": None}]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".json"])
+@pytest.mark.parametrize("key", ["x", "note"])
+@pytest.mark.parametrize("earlier", ["stored", "file", "line"])
+def test_a_left_out_key_never_blanks_a_cell(lite, tmp_path, suffix, key, earlier):
+    index, whole = lite.create_vectors(id="id", keep="note"), {"id": "c", "x": 7, "y": 8, "note": "m"}
+    index.ingest(save_records(tmp_path / f"0{suffix}", STORED if earlier == "stored" else [whole]))
+    files = [save_records(tmp_path / f"1{suffix}", STORED)] if earlier == "file" else []
+    change = {"id": "a", "x": 5, "y": 6, "note": "new"}
+    lines = [whole, *(STORED if earlier == "line" else ())]
+    files.append(
+        save_records(tmp_path / f"2{suffix}", [*lines, {k: v for k, v in change.items() if k != key}])
+    )
+    with pytest.raises(minicolumn.InputError, match=f"2{suffix}, the row with the id 'a' leaves out '{key}'"):
+        index.ingest(files)
+    assert [row for row in rows_of(index) if row["id"] == "a"] == ([] if earlier == "line" else STORED[:1])
+    save_records(files[-1], [*lines, change | {key: None}])
+    index.ingest(files)
+    assert index.get(["a"]).to_pylist() == [change | {key: None}]
+
+
+def test_keys_may_be_left_out_where_nothing_is_lost(db, tmp_path):
+    index = db.create_vectors(id="id", keep="note")
+    index.add(STORED)
+    sparse = [{"id": "a", "x": 4, "note": "o"}, {"id": "b", "x": 5, "y": 6}, {"id": "c", "y": 7}] * 300
+    index.ingest(save_records(tmp_path / "a.jsonl", sparse))
+    assert rows_of(index) == [dict.fromkeys(STORED[0]) | row for row in sparse[:3]]
+
+
+def test_a_dict_that_leaves_out_a_stored_feature_is_refused(lite):
+    index = lite.create_vectors(id="id", keep="note")
+    index.add(STORED)
+    with pytest.raises(minicolumn.InputError, match="the id 'b' leaves out 'y'"):
+        index.add([{"id": "a", "x": 0, "y": 0}, {"id": "b", "x": 0}])
+    assert rows_of(index) == STORED
+
+
+@pytest.mark.parametrize("filler", [None, 1], ids=["nulls", "no nulls"])
+def test_left_out_keys_are_seen_in_long_files_and_in_lists(lite, tmp_path, filler):
+    index, rows = lite.create_vectors(id="id"), [{"id": n, "x": n, "v": [n, 1]} for n in range(900)]
+    index.ingest(save_records(tmp_path / "a.jsonl", rows))
+    rows[5]["x"], rows[800] = filler, {"id": 800, "x": 0}
+    with pytest.raises(minicolumn.InputError, match=r"the id '800' leaves out 'v\.0'"):
+        index.ingest(save_records(tmp_path / "b.jsonl", rows))
+    rows[800]["v"] = None
+    index.ingest(save_records(tmp_path / "b.jsonl", rows))
+    assert index.get([800]).to_pylist() == [{"id": 800, "x": 0, "v.0": None, "v.1": None}]
+
+
+def test_null_blanks_the_keys_within_and_those_in_another_case(lite, tmp_path):
+    index, first = lite.create_vectors(id="id"), {"id": "b", "x": 1, "in": {"y": 2}}
+    index.ingest(save_records(tmp_path / "a.jsonl", [first | {"id": "a"}]))
+    index.ingest(save_records(tmp_path / "b.jsonl", [first, {"id": "a", "X": None, "in": None}]), ignore="in")
+    assert index.get(["a"]).to_pylist() == [{"id": "a", "x": None, "in.y": None}]

@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple
@@ -64,6 +64,12 @@ def to_matrix(table: pa.Table) -> NDArray[np.float64]:
     """Give a row of floats for each column of 64-bit numbers, with NaN for a null. The table must have rows."""
     batch = table.combine_chunks().to_batches()[0]
     return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False), np.float64).T
+
+
+def omitted_keys(records: Sequence[Mapping[Any, Any]], keys: Mapping[str, Any]) -> dict[str, Mask]:
+    """Tell which records lack the key of each column, where any does."""
+    masks = {name: np.array([key not in record for record in records], bool) for name, key in keys.items()}
+    return {name: mask for name, mask in masks.items() if mask.any()}
 
 
 def to_mask(flags: pa.Array) -> Mask:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import pyarrow as pa
 
+from minicolumn.arrays import Flags
 from minicolumn.errors import InputError, Part
 
 # How a column is to be read:
@@ -18,6 +19,7 @@ Want = Literal["number", "text", "infer", "verbatim", "id"]
 NUMERIC = ("number", "infer")  # the wants that may give numbers
 Wants = Mapping[str, Want]  # by the name of the column
 Choices = Mapping[str, str]  # what cells have settled, such as that the day comes before the month
+Omitted = Mapping[str, Flags]  # for some columns, the records that lack their key, as against having null
 Advice = tuple[Part, ...]
 CHUNK_BYTES = 2**27
 
@@ -65,3 +67,4 @@ class Batch:
     choices: dict[str, str] = field(default_factory=dict)  # to be handed to later reads of the source
     open_row: bool = False  # the table's last row is the chunk's open-ended record
     skipped: list[SkippedLine] = field(default_factory=list)
+    omitted: Omitted = field(default_factory=dict)  # sure to be complete only if an id is wanted

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from minicolumn.arrays import Flags
 from minicolumn.errors import InputError, Option, Part
 from minicolumn.formats import embeddings, notation
 from minicolumn.formats.arrays import Column, is_list
@@ -57,6 +58,7 @@ class Cells:
     columns: dict[str, Column]
     place: Callable[[int], tuple[int, str]]  # gives the line and the text of a row
     left_out: LeftOut
+    omitted: dict[str, Flags] = field(default_factory=dict)  # as for a batch
 
 
 class Chunk(ABC):
@@ -84,11 +86,16 @@ class Chunk(ABC):
             raise self._first_error(cells, flaws, reject)
         arrays = [(columns.get(name) or cells.columns[name]).array for name in wants]
         table = pa.Table.from_arrays(arrays or [pa.nulls(cells.rows)], list(wants) or [""])
+        omitted = {name: flags for name, flags in cells.omitted.items() if name in wants}
         if flaws:
             faults = {
                 row: (name, flaw, n) for name, flaw in flaws[::-1] for n, row in enumerate(flaw.rows.tolist())
             }
-            table = table.filter(~np.isin(np.arange(cells.rows), list(faults)))
+            is_sound = ~np.isin(np.arange(cells.rows), list(faults))
+            table, omitted = (
+                table.filter(is_sound),
+                {name: flags[is_sound] for name, flags in omitted.items()},
+            )
             for row, (name, flaw, number) in sorted(faults.items()):
                 line, text = cells.place(row)
                 rejects.append(Reject(line, f"column {shown(name)}: {flaw.reason(number)}", text))
@@ -96,7 +103,9 @@ class Chunk(ABC):
         skipped = cells.left_out.skipped
         is_last_left_out = any(lines and lines[-1].line > self.end.line for lines in (rejects, skipped))
         open_row = self.open_ended and table.num_rows > 0 and not is_last_left_out
-        return Batch(table if wants else table.select([]), rejects, conventions.choices, open_row, skipped)
+        return Batch(
+            table if wants else table.select([]), rejects, conventions.choices, open_row, skipped, omitted
+        )
 
     def _load_spread(self, wants: Wants, conventions: Conventions) -> tuple[Cells, list[tuple[str, Flaw]]]:
         """Load the cells, and take the columns that are elements of lists out of those."""
@@ -120,6 +129,8 @@ class Chunk(ABC):
             )
             for each, column in zip(chosen, columns, strict=True):
                 cells.columns[each] = column._replace(checked=column.checked and wants[each] in NUMERIC)
+            if name in cells.omitted:
+                cells.omitted |= dict.fromkeys(chosen, cells.omitted[name])
             flaws += [(name, flaw) for flaw in found]
         return cells, flaws
 

@@ -10,7 +10,18 @@ from typing import Any
 import pyarrow as pa
 
 from minicolumn.errors import InputError, ReadOption
-from minicolumn.formats.arrays import EXACT_INTEGERS, Column, from_values, is_list, magnitude, to_numpy, whole
+from minicolumn.formats.arrays import (
+    EXACT_INTEGERS,
+    Column,
+    Mask,
+    from_values,
+    is_list,
+    magnitude,
+    omitted_keys,
+    to_mask,
+    to_numpy,
+    whole,
+)
 from minicolumn.formats.base import NUMERIC, Reject, Wants
 from minicolumn.formats.cells import Cells, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions, shown
@@ -65,8 +76,19 @@ class JsonParser(Parser):
         by_line = functools.cache(lambda: self._parse_lines(pieces, wants))
         if self.types and (table := self._parse_typed(pieces, wants)):
             columns = {name: Column(whole(table[name])) for name in wants}
-            return Cells(len(table), columns, lambda row: by_line().place(row), LeftOut())
+            omitted = self._omitted(pieces, table) if "id" in wants.values() else {}
+            if omitted is not None:
+                return Cells(len(table), columns, lambda row: by_line().place(row), LeftOut(), omitted)
         return by_line()
+
+    def _omitted(self, pieces: Sequence[Piece], table: pa.Table) -> dict[str, Mask] | None:
+        """Tell which of a table's nulls are keys that were left out, or None if only the lines can tell."""
+        gaps = [name for name in table.column_names if table[name].null_count]
+        data = b"".join(piece.load()[0] for piece in pieces) if gaps else b""
+        if b"null" not in data:
+            return {name: to_mask(whole(table[name]).is_null()) for name in gaps}
+        is_whole = all(data.count(json.dumps(name).encode() + b":") == len(table) for name in gaps)
+        return {} if is_whole else None
 
     def _parse_typed(self, pieces: Sequence[Piece], wants: Wants) -> pa.Table | None:
         """Give the pieces as a table, unless that would differ from what their lines hold one by one."""
@@ -109,7 +131,8 @@ class JsonParser(Parser):
                 records.append(record)
                 rows.append(row)
         columns = {name: from_values([row.get(name) for row in rows]) for name in wants}
-        return Cells(len(rows), columns, records.__getitem__, left_out)
+        omitted = omitted_keys(rows, {name: name for name in wants}) if "id" in wants.values() else {}
+        return Cells(len(rows), columns, records.__getitem__, left_out, omitted)
 
     def _row(self, record: Record, known: set[str]) -> dict[str, Any] | Reject:
         value = decoded(record.text.lstrip("\ufeff"))
@@ -126,12 +149,15 @@ class JsonParser(Parser):
         row = flattened(value)
         if known.issuperset(row):
             return row
+        nulls = [key for key, cell in row.items() if cell is None]
+        blanked = {*match_columns(self.names, nulls).values()}
+        blanked |= {name for key in nulls for name in self.names if name.startswith(f"{key}.")}
         row = {key: cell for key, cell in row.items() if cell is not None}
         columns = match_columns(self.names, row)
         if new := [key for key in row if key not in columns]:
             reason = f"the key {shown(new[0])} is in none of the first lines"
             return bad_record(record, reason, ("Add it to the first line, with null as its value",))
-        return {columns[key]: cell for key, cell in row.items()}
+        return dict.fromkeys(blanked) | {columns[key]: cell for key, cell in row.items()}
 
 
 def record_keys(name: str, records: Iterable[Any]) -> list[str]:

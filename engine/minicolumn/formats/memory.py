@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from minicolumn.errors import InputError
-from minicolumn.formats.arrays import LIST_VALUES, Column, from_numpy, from_values
+from minicolumn.formats.arrays import LIST_VALUES, Column, from_numpy, from_values, omitted_keys
 from minicolumn.formats.cells import Origin
 from minicolumn.formats.names import check_width, numbered, unique_names
 from minicolumn.formats.source import Source
@@ -38,7 +38,9 @@ def to_column(values: Any) -> Column:
     return from_numpy(values) if isinstance(values, np.ndarray) else from_values(list(values))
 
 
-def from_columns(origin: Origin, names: list[str], columns: Iterable[Any], *, named: bool = True) -> Source:
+def from_columns(
+    origin: Origin, names: list[str], columns: Iterable[Any], *, named: bool = True
+) -> TableSource:
     check_width(origin.name, len(names))
     converted = dict(zip(unique_names(names), map(to_column, columns), strict=True))
     lengths = {len(column.array): name for name, column in converted.items()}
@@ -56,7 +58,12 @@ def from_rows(origin: Origin, rows: Sequence[Any]) -> Source:
         rows = [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
     if all(isinstance(row, Mapping) for row in rows):
         keys = list({key: None for row in rows for key in row})
-        return from_columns(origin, list(map(str, keys)), ([row.get(key) for row in rows] for key in keys))
+        source = from_columns(origin, list(map(str, keys)), ([row.get(key) for row in rows] for key in keys))
+        if any(len(row) < len(keys) for row in rows):
+            source.omitted = omitted_keys(
+                rows, dict(zip(unique_names(list(map(str, keys))), keys, strict=True))
+            )
+        return source
     if not any(is_column(row) or isinstance(row, Mapping) for row in rows):
         rows = [rows]
     for number, row in enumerate(rows, 1):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
 from tokenize import TokenError
+from types import MappingProxyType
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from minicolumn.formats.arrays import (
     magnitude,
     to_matrix,
 )
-from minicolumn.formats.base import CHUNK_BYTES, NUMERIC, Position, Wants
+from minicolumn.formats.base import CHUNK_BYTES, NUMERIC, Omitted, Position, Wants
 from minicolumn.formats.cells import Cells, Chunk, LeftOut, Origin
 from minicolumn.formats.conventions import Conventions
 from minicolumn.formats.names import unique_names
@@ -96,6 +97,7 @@ class BlockChunk(Chunk):
     end: Position
     fraction: float | None
     left_out: LeftOut
+    omitted: Omitted
 
     def load(self, wants: Wants, conventions: Conventions) -> Cells:
         columns = self.block.columns(wants)
@@ -105,13 +107,14 @@ class BlockChunk(Chunk):
             text = ",".join(value_text(array[row].as_py()) or "" for array in arrays)
             return self.end.offset - self.block.rows + row + 1, text
 
-        return Cells(self.block.rows, columns, place, self.left_out)
+        return Cells(self.block.rows, columns, place, self.left_out, dict(self.omitted))
 
 
 class BlockSource(Source):
     """A source that is cut by counting rows. A file of this kind continues only if it is unchanged."""
 
     left_out = LeftOut()  # of the text that the rows were gathered from
+    omitted: Omitted = MappingProxyType({})
 
     @abstractmethod
     def blocks(self, rows: int, start: int, most_bytes: int) -> Iterator[Block]: ...
@@ -131,10 +134,11 @@ class BlockSource(Source):
         with reading(self.name):
             for block in self.blocks(rows, offset, most_bytes):
                 left_out = LeftOut() if offset else self.left_out
+                omitted = {name: flags[offset : offset + block.rows] for name, flags in self.omitted.items()}
                 offset += block.rows
                 fraction = offset / self.rows if self.rows else None
                 yield BlockChunk(
-                    self.origin, block, Position(offset, offset, self.digest), fraction, left_out
+                    self.origin, block, Position(offset, offset, self.digest), fraction, left_out, omitted
                 )
 
 

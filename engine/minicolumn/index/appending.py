@@ -1,6 +1,7 @@
 """Collecting the new rows of a transaction, so that as many as memory allows are put in order together."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow as pa
 from minicolumn.arrays import Integers
 from minicolumn.index.budget import is_full_run, run_bytes
 from minicolumn.index.places import Places
+from minicolumn.index.reader import Reader
 from minicolumn.index.settings import Settings
 from minicolumn.index.tables import narrowed
 from minicolumn.index.writer import Writer
@@ -39,6 +41,10 @@ class Appender:
         if is_full_run(self.reader.codec, self._rows, self._size, self.reader.loader.cache.budget):
             self.flush()
         return range(first, first + len(table))
+
+    def reader_of(self, keys: Iterable[bytes]) -> Reader:
+        """Give a reader that sees the rows with these ids, even if they were only collected so far."""
+        return self.reader if set(keys).isdisjoint(self._keys) else self.flush().reader
 
     def flush(self) -> Writer:
         """Store the collected rows, and give the writer, which then sees them."""

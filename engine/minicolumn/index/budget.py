@@ -23,6 +23,11 @@ def run_bytes(budget: int) -> int:
     return min(max(budget // 4, _FEWEST_RUN_BYTES), _MOST_RUN_BYTES)
 
 
+def most_chunks(budget: int, size: int) -> int:
+    """Tell how many chunks of this size may be parsed beside a run."""
+    return max(run_bytes(budget) // 2 // size, 2)
+
+
 def is_full_run(codec: Codec, rows: int, size: int, budget: int) -> bool:
     """Tell whether a table of so many rows and bytes is as much as should be put in order together."""
     size += rows * (32 if codec.schema.roles.id is None else _ID_BYTES)

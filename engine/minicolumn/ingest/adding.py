@@ -58,12 +58,14 @@ def _listed(data: Any) -> Any:
 def _prepared(source: Source, plan: RowPlan, supplied: Supplied, most_bytes: int) -> Iterator[NewRows]:
     first = 0
     for chunk in source.chunks(plan.chunk_rows, most_bytes=most_bytes):
-        table = chunk.read(plan.wants(), {}).table
+        table = (batch := chunk.read(plan.wants(), {})).table
         require_lengths(supplied, first + len(table), complete=False)
         rows = plan.prepare(
             table, {name: column.slice(first, len(table)) for name, column in supplied.items()}
         )
-        yield rows
+        features = {plan.binding.columns[name] for name in plan.binding.schema.features if batch.omitted}
+        omitted = {column: flags for column, flags in batch.omitted.items() if column in features}
+        yield plan.with_omitted(rows, omitted, source.name)  # `_Unmentioned` fills in the other columns
         # The next chunk is read as this one has settled, as it would be from a file.
         plan = plan.after(rows)
         first += len(table)

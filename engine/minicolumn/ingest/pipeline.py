@@ -19,7 +19,7 @@ from minicolumn.errors import (
 )
 from minicolumn.formats import Chunk, ReadOptions, Source, check_options, expand_paths
 from minicolumn.formats.rejects import check_rejects
-from minicolumn.index.budget import chunk_bytes, run_bytes
+from minicolumn.index.budget import chunk_bytes, most_chunks
 from minicolumn.index.cluster import Pending
 from minicolumn.ingest.bookmarks import Start
 from minicolumn.ingest.commits import Commits, Cursor, Ingested, Step
@@ -158,17 +158,18 @@ class _Pipeline:
         self.sink, self.commits, self.source, self.cursor = ingest.sink, commits, source, cursor
         resources, start = ingest.sink.handle.resources, cursor.start
         self.reject = ingest.rejects is not None
-        self.runner = ingest.runner or LocalRunner(resources.threads)
         self.plan, self.choices = self.sink.plan(source), start.state.choices
         self.rows_before = start.state.row_count
         self.preamble = list(source.skipped) if start.position is None else []
         self.old_tail = start.state.tail if start.rereads_tail else None
-        scale, budget = self.runner.segments_a_chunk, resources.cache.budget
-        most_bytes = chunk_bytes(budget, source, scale)
+        scale = ingest.runner.segments_a_chunk if ingest.runner else 1
+        most_bytes = chunk_bytes(resources.cache.budget, source, scale)
+        room = most_chunks(resources.cache.budget, most_bytes)
+        self.runner = ingest.runner or LocalRunner(resources.threads, room)
         self.chunks = source.chunks(self.plan.chunk_rows * scale, start.position, most_bytes)
         # The next chunk of a stream may be long in coming, and workers store theirs without waiting for others.
         self.collects = start.path is not None and ingest.runner is None
-        self.ahead = run_bytes(budget) // 2 // most_bytes if self.collects else 0
+        self.ahead = room if self.collects else 0
         self.running: deque[_Running] = deque()
         self.fault: InputError | None = None
         self.has_news = False

@@ -48,12 +48,15 @@ class Job:
         )
         if batch.open_row:
             prepared.tail = _digest(table[-1:])
+        first, end = 0, len(table)
         if self.old_tail is not None and _digest(table[:1]) == self.old_tail:
-            table, prepared.keeps_tail = table[1:], True
-        if batch.open_row and len(table) and (key := plan.trailing_id(table)) is not None:
-            table, prepared.doubted = table[:-1], (key, plan.prepare(table[-1:]))
-        if len(table):
-            prepared.content = plan.prepare(table)
+            first, prepared.keeps_tail = 1, True
+        if batch.open_row and first < end and (key := plan.trailing_id(table)) is not None:
+            end, prepared.doubted = end - 1, (key, plan.prepare(table[-1:]))
+        if first < end:
+            omitted = {name: flags[first:end] for name, flags in batch.omitted.items()}
+            content = plan.prepare(table if end - first == len(table) else table[first:end])
+            prepared.content = plan.with_omitted(content, omitted, self.chunk.origin.name)
         return prepared
 
 
@@ -77,8 +80,8 @@ class LocalRunner:
 
     segments_a_chunk = 1
 
-    def __init__(self, threads: Threads) -> None:
-        self._threads, self.width = threads, threads.count
+    def __init__(self, threads: Threads, most_jobs: int) -> None:
+        self._threads, self.width = threads, min(threads.count, most_jobs)
         self._is_first = True
 
     def begin(self, job: Job) -> Pending[Prepared]:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from minicolumn.errors import Option, StaleError
 from minicolumn.formats import ReadOptions, Source, Want, match_columns
+from minicolumn.formats.base import Omitted
 from minicolumn.index import cells, merging
 from minicolumn.index.appending import Appender
 from minicolumn.index.budget import is_full_run
@@ -21,6 +22,7 @@ from minicolumn.index.reader import Reader
 from minicolumn.index.schema import Schema
 from minicolumn.ingest.binding import Binding, bind_rows
 from minicolumn.ingest.heritage import Heritage
+from minicolumn.ingest.omissions import Omissions
 from minicolumn.ingest.sink import Plan, Sink
 from minicolumn.roles import Roles
 from minicolumn.store.indexes import Json
@@ -36,6 +38,7 @@ class NewRows:
     keys: list[bytes] | None  # their ids, if the index has an id column
     learnt: Schema  # what they show of the columns
     staged: list[Built] | None = None
+    omissions: Omissions | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,12 @@ class RowPlan(Plan[NewRows]):
         id_column = self.binding.schema.roles.id
         keys = None if id_column is None else checked_ids(rows[id_column], id_column)
         return NewRows(self.codec.normalised(rows), keys, learnt)
+
+    def with_omitted(self, content: NewRows, omitted: Omitted, source: str) -> NewRows:
+        named = {name: omitted[column] for name, column in self.binding.columns.items() if column in omitted}
+        if content.keys is None or not named:
+            return content
+        return replace(content, omissions=Omissions.of(source, content.table, content.keys, named))
 
     def after(self, content: NewRows) -> Self:
         return self.having(content.learnt)
@@ -126,6 +135,8 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
             settings = plan.heritage.handed_to(settings)
         schema = plan.schema_after(transaction.reader.spelled_schema(), content)
         transaction.update(replace(settings, schema=schema))
+        if content.omissions is not None:
+            content.omissions.check(transaction)
         if content.staged is not None:
             self._has_workers = True
             return transaction.flush().append(content.staged, content.keys)
@@ -151,7 +162,7 @@ class RowSink(Sink[Appender, RowPlan, NewRows]):
             writer.delete(places)
 
     def row_of(self, transaction: Appender, key: str) -> int | None:
-        reader = transaction.flush().reader
+        reader = transaction.reader_of([cells.id_key(key)])
         row = int(reader.row_numbers([cells.id_key(key)])[0]) if reader.segments else -1
         return None if row < 0 else row
 

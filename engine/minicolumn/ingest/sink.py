@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from minicolumn.errors import Option, Part
 from minicolumn.formats import ReadOptions, Source, Want
+from minicolumn.formats.base import Omitted
 from minicolumn.index.handle import IndexHandle
 from minicolumn.store.indexes import Json
 
@@ -31,6 +32,10 @@ class Plan(ABC, Generic[Content]):
     @abstractmethod
     def prepare(self, table: pa.Table) -> Content:
         """Do the work that needs no database. The table has at least one row."""
+
+    def with_omitted(self, content: Content, omitted: Omitted, source: str) -> Content:
+        """Tell prepared rows which keys their records left out."""
+        return content
 
     def after(self, content: Content) -> Self:
         """Give the plan for the chunks after this content, which need not be committed yet."""
