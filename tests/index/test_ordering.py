@@ -1,5 +1,7 @@
 """Segments hold similar rows, and nothing that users see depends on which rows those are."""
 
+from threading import get_ident
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -158,3 +160,40 @@ def test_a_batch_of_hits_is_bounded_in_bytes(lite):
     index.add(pa.table({"x": np.arange(20.0), "note": [f"{n}" * 100_000 for n in range(20)]}))
     sizes = [len(hits) for hits in index.query_batches(np.zeros((100, 1)), radius=100)]
     assert sum(sizes) == 100 and max(sizes) * 10 * 150_000 <= 2**25
+
+
+def test_segments_get_the_cells_of_any_type_from_any_piece(lite):
+    rng = np.random.default_rng(0)
+    singles, doubles = rng.random(330, np.float32), rng.random(330)
+    table = pa.table(
+        {
+            "single": singles,
+            "double": doubles,
+            "gaps": pa.array(doubles[::-1], mask=singles < 0.3),
+            "text": rng.choice(["a", "b", "c"], 330),
+            "empty": pa.nulls(330),
+        }
+    )[7:]
+    index = lite.create_vectors()
+    with states.segments_of(40, run=16):
+        index.add(table)
+    assert len({each.meta.run for each in segments_of(index)}) == 1 and index.check()
+    assert index.get(range(len(table))).select(table.column_names).to_pylist() == table.to_pylist()
+
+
+def test_the_first_rows_of_a_file_are_built_once_with_the_others(lite, tmp_path, monkeypatch):
+    index, build, built = lite.create_vectors(**states.ROLES), building._built, []
+    monkeypatch.setattr(building, "_built", lambda *given: built.append(1) or build(*given))
+    with states.segments_of(50, run=16):
+        index.ingest(states.write(tmp_path / "a.csv", range(300)))
+    assert len(built) == len(segments_of(index)) == 6
+
+
+def test_merges_build_on_no_more_threads_than_the_budget_allows(tmp_path, monkeypatch):
+    build, builders = building._built, set()
+    monkeypatch.setattr(building, "_built", lambda *given: builders.add(get_ident()) or build(*given))
+    with minicolumn.connect(tmp_path / "a.db", threads=8, memory=0) as db, states.segments_of(20, run=30):
+        db.create_vectors().add(states.random_rows(1200))
+        builders.clear()
+        db.compact()
+    assert 1 <= len(builders - {get_ident()}) <= 2
