@@ -1,6 +1,6 @@
 """Arguments and flags that several commands share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from functools import partial, wraps
@@ -38,17 +38,16 @@ keyword = partial(click.option, cls=Keyword)
 
 
 def flags(*decorators: Decorator, section: str | None = None) -> Decorator:
-    """Give one decorator that adds several flags."""
-    return partial(stacked, decorators, section=section)
+    """Give one decorator that adds several flags. Help lists them under the title `section`, if there is one."""
 
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+            if section is not None:
+                SECTIONS[vars(command)["__click_params__"][-1]] = section
+        return command
 
-def stacked(decorators: Iterable[Decorator], command: Command, section: str | None = None) -> Command:
-    """Add several arguments and flags. Help lists the flags under the title `section`, if there is one."""
-    for decorator in reversed(list(decorators)):
-        command = decorator(command)
-        if section is not None:
-            SECTIONS[vars(command)["__click_params__"][-1]] = section
-    return command
+    return decorate
 
 
 def given(*names: str) -> list[str]:
@@ -89,38 +88,35 @@ def database(command: Command) -> Command:
         with minicolumn.connect(address, memory=memory, threads=threads, lock_timeout=lock_timeout) as db:
             command(db=db, **others)
 
-    return stacked(
-        [
-            click.argument("address", metavar="DB", type=File),
-            click.option(
-                "--index",
-                "name",
-                metavar="NAME",
-                callback=_without_password,
-                help='Use this index. Default: the one called "default", or else the only one.',
-            ),
-            click.option(
-                "--memory",
-                metavar="SIZE",
-                envvar="MINICOLUMN_MEMORY",
-                help="Hold at most this much of the stored rows in memory. Default: 4GB.",
-            ),
-            click.option(
-                "--threads",
-                type=click.IntRange(1),
-                metavar="N",
-                help="Use N threads. Default: one for each core.",
-            ),
-            click.option(
-                "--lock-timeout",
-                type=float,
-                metavar="SECONDS",
-                help="Wait at most this long for another writer. Default: no limit.",
-            ),
-        ],
-        run,
-        DATABASE,
-    )
+    return flags(
+        click.argument("address", metavar="DB", type=File),
+        click.option(
+            "--index",
+            "name",
+            metavar="NAME",
+            callback=_without_password,
+            help='Use this index. Default: the one called "default", or else the only one.',
+        ),
+        click.option(
+            "--memory",
+            metavar="SIZE",
+            envvar="MINICOLUMN_MEMORY",
+            help="Hold at most this much of the stored rows in memory. Default: 4GB.",
+        ),
+        click.option(
+            "--threads",
+            type=click.IntRange(1),
+            metavar="N",
+            help="Use N threads. Default: one for each core.",
+        ),
+        click.option(
+            "--lock-timeout",
+            type=float,
+            metavar="SECONDS",
+            help="Wait at most this long for another writer. Default: no limit.",
+        ),
+        section=DATABASE,
+    )(run)
 
 
 def _without_password(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
@@ -210,7 +206,7 @@ def answers(command: Command) -> Command:
             db.check_table(into, replace=replace)
         command(db=db, name=name, style=style if into is None else Into(db, name, into, replace), **others)
 
-    outputs = [
+    return flags(
         output_format,
         click.option(
             "--into",
@@ -219,8 +215,8 @@ def answers(command: Command) -> Command:
             help="Write the records to a new table in DB, and do not print them.",
         ),
         click.option("--replace", is_flag=True, help="Let --into replace a table that exists."),
-    ]
-    return stacked(outputs, run, "Flags for the output")
+        section="Flags for the output",
+    )(run)
 
 
 roles = flags(

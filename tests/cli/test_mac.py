@@ -162,7 +162,7 @@ def test_the_other_commands_cover_macs(run, url, tmp_path):
     run("mac", "learn", url, "a.txt", "--units", "64", files={"a.txt": "a b c\n"})
     script = (
         "import sys; from minicolumn_cli.main import cli; cli(sys.argv[1:], standalone_mode=False); "
-        "assert not {'numba', 'pyarrow', 'minicolumn_cli.commands.query'} & set(sys.modules)"
+        "assert not {'numpy', 'numba', 'pyarrow', 'minicolumn_cli.commands.query'} & set(sys.modules)"
     )
     info = json.loads(
         subprocess.check_output([sys.executable, "-c", script, "info", url, "--format", "jsonl"])

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from minicolumn.arrays import Codes, Integers
-from minicolumn.native.simd import aligned
 from minicolumn.ragged import starts_of
 from minicolumn.sets.codec import unpack_all
 from minicolumn.sets.elements import sorted_within
@@ -108,8 +107,8 @@ def _stack(
     sizes, scratch = np.zeros((tiles, len(firsts) - 1), np.int32), np.empty(MOST_SETS, np.uint16)
     stack_postings(*arguments, sizes, np.empty((0, LINE // 8), np.int64), scratch)
     slots = starts_of(sizes.ravel()).astype(np.int32)
-    lines = aligned((int(slots[-1]), LINE // 8), np.int64)
-    lines.fill(0)
+    room = np.zeros((slots[-1] + 1) * LINE // 8, np.int64)  # with a spare line, to start on a cache line
+    lines = room[-room.ctypes.data % LINE // 8 :][: slots[-1] * LINE // 8].reshape(-1, LINE // 8)
     if len(lines):
         stack_postings(*arguments, slots[:-1].reshape(sizes.shape), lines, scratch)
     return slots, lines

@@ -45,7 +45,8 @@ def find(connection: sa.Connection, name: str) -> IndexRecord | None:
 def create(connection: sa.Connection, name: str, kind: str) -> int:
     """Add a row, which `save` must fill before the commit."""
     row = {"name": name, "kind": kind, "stamp": 0, "checksum": 0, "summary": "", "settings": ""}
-    key: Any = connection.execute(indexes.insert(), row).inserted_primary_key
+    key = connection.execute(indexes.insert(), row).inserted_primary_key
+    assert key is not None
     return int(key[0])
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,9 @@ import sqlalchemy as sa
 from minicolumn.errors import InputError, Option
 from minicolumn.store.checksums import checksum
 from minicolumn.store.user_tables import Digests, Grouping, Groups, Rows, UserTable, no_such_table, quoted
+
+if TYPE_CHECKING:
+    import psycopg
 
 GROUPS = 2**14
 
@@ -81,13 +84,13 @@ class PostgreSQLTable(UserTable):
     is_typed = True
 
     def __init__(self, connection: sa.Connection, name: str, label: str) -> None:
-        self._driver = cast(Any, connection.connection.driver_connection)
+        self._driver = cast("psycopg.Connection", connection.connection.driver_connection)
         self._driver.execute(_SETTINGS)
         if (found := self._driver.execute(_NAMED, {"name": name}).fetchone()) is None:
             others = self._driver.execute(f"{_TABLES} AND nspname !~ '^(pg_|information_schema$)'")
             raise no_such_table(name, label, (row[2] if row[3] else f"{row[1]}.{row[2]}" for row in others))
         self.name, self._from = name, f"FROM {quoted(found[1])}.{quoted(found[2])}"
-        described = self._driver.execute(f"SELECT * {self._from} LIMIT 0").description
+        described = self._driver.execute(f"SELECT * {self._from} LIMIT 0").description or []
         kinds = {
             oid: rest for oid, *rest in self._driver.execute(_TYPES, [[each.type_code for each in described]])
         }

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -78,7 +78,7 @@ class SQLiteTable(UserTable):
     is_typed = False
 
     def __init__(self, connection: sa.Connection, name: str, label: str, id: str | None) -> None:
-        self._driver = cast(Any, connection.connection.driver_connection)
+        self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
         listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
         found = self._driver.execute(f"{listing} AND name = ? COLLATE NOCASE", [name]).fetchall()
         if not found:
