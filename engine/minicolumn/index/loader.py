@@ -69,7 +69,7 @@ class Loader:
     def cached(self, segment: Segment, part: Hashable, load: Callable[[], Value]) -> Value:
         """Give something that follows from a segment alone, and call `load` only if it is not in the cache."""
         key = segment.meta.token, part
-        if (value := cast(Value | None, self.cache.get(key))) is None:
+        if (value := cast("Value | None", self.cache.get(key))) is None:
             value = load()
             self.cache.put(key, value, value.nbytes + _ENTRY_BYTES)
         return value

@@ -173,11 +173,13 @@ class Reader:
 
         Most callers never ask for most columns of their hits, and taking the cells can cost more than a search.
         """
-        numbers = (
-            places.segments.tolist() if places.size <= _FEW_ROWS else np.unique(places.segments).tolist()
+        used = (
+            places.segments
+            if places.size <= _FEW_ROWS
+            else np.flatnonzero(np.bincount(places.segments + 1)) - 1
         )
         pages, room = {}, self.loader.cache.budget // 16
-        for segment in [self.segments[number] for number in set(numbers) if number >= 0]:
+        for segment in [self.segments[number] for number in set(used.tolist()) if number >= 0]:
             if room < 0 or segment.page_rows(column) < segment.row_count:
                 return partial(whole, self.texts(places, column))
             page = pages[segment.id] = self.loader.page(segment, column, 0)

@@ -22,13 +22,17 @@ _INNER = {
 }
 
 
+def _is_ours(compiling: event.Event) -> bool:
+    module = compiling.data["dispatcher"].py_func.__module__  # None for a function that `exec` made
+    return str(module).startswith("minicolumn.")
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Log each compilation, which is the only reason for a call to be seconds slower than the next."""
 
     def on_start(self, started: event.Event) -> None:
-        function = started.data["dispatcher"].py_func
-        if function.__module__.startswith("minicolumn."):
-            logging.getLogger(__name__).info("Compiling %s", function.__name__)
+        if _is_ours(started):
+            logging.getLogger(__name__).info("Compiling %s", started.data["dispatcher"].py_func.__name__)
 
     def on_end(self, ended: event.Event) -> None:
         pass
@@ -41,7 +45,7 @@ class _CollectorPause(event.Listener):  # type: ignore[misc]
         self._pauser: object = None  # numba compiles under a lock, so there is one at a time
 
     def on_start(self, started: event.Event) -> None:
-        if gc.isenabled() and started.data["dispatcher"].py_func.__module__.startswith("minicolumn."):
+        if gc.isenabled() and _is_ours(started):
             self._pauser = started.data["dispatcher"]
             gc.disable()
 

@@ -14,7 +14,6 @@ from minicolumn.native.simd import (
     CPU_FEATURES,
     LANES,
     Vector,
-    add_lanes,
     call_llvm,
     define_operator,
     pointer,
@@ -97,15 +96,14 @@ def octets_below(builder: ir.IRBuilder, value: ir.Value, end: ir.Value) -> ir.Va
 def add_where_above(
     builder: ir.IRBuilder, total: ir.Value, amount: ir.Value, value: ir.Value, limit: ir.Value
 ) -> ir.Value:
-    """Add the amount to the total in the lanes whose value is above their limit."""
-    return builder.select(
-        builder.icmp_unsigned(">", value, limit), _lanewise("uadd.sat", builder, total, amount), total
-    )
+    """Add the amount to the total in the lanes whose value is above their limit. It must not pass 255."""
+    return builder.select(builder.icmp_unsigned(">", value, limit), builder.add(total, amount), total)
 
 
 @primitive(types.int64, octets)
 def total_of_octets(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    return builder.zext(add_lanes(builder, builder.zext(value, ir.VectorType(_I32, ROWS)), builder.add), _I64)
+    wide = builder.zext(value, sums.llvm)
+    return builder.zext(call_llvm(builder, f"llvm.vector.reduce.add.v{ROWS}i16", _I16, wide), _I64)
 
 
 @primitive(octets, octets, octets)

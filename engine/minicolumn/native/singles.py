@@ -1,12 +1,13 @@
-"""Arithmetic on the 64 bytes of a vector of octets, taken as 16 float32s."""
+"""Arithmetic on the 64 bytes of a vector of octets, taken as 16 float32s, or as 32 int16s and their int32 sums."""
 
 from llvmlite import ir
 from numba import types
 
 from minicolumn.native.octets import octets
-from minicolumn.native.simd import add_lanes, call_llvm, primitive
+from minicolumn.native.simd import add_lanes, call_llvm, primitive, shuffle
 
 _SINGLES = ir.VectorType(ir.FloatType(), 16)
+_SHORTS, _INTEGERS = ir.VectorType(ir.IntType(16), 32), ir.VectorType(ir.IntType(32), 16)
 
 
 def _singles(builder: ir.IRBuilder, *values: ir.Value) -> list[ir.Value]:
@@ -33,14 +34,26 @@ def add_size(builder: ir.IRBuilder, sums: ir.Value, gaps: ir.Value) -> ir.Value:
     )
 
 
-@primitive(octets, octets, octets, octets)
-def add_product(builder: ir.IRBuilder, sums: ir.Value, first: ir.Value, second: ir.Value) -> ir.Value:
-    sums, first, second = _singles(builder, sums, first, second)
-    return builder.bitcast(
-        call_llvm(builder, "llvm.fmuladd.v16f32", _SINGLES, first, second, sums), octets.llvm
-    )
+@primitive(octets, octets, octets)
+def add_square(builder: ir.IRBuilder, sums: ir.Value, gaps: ir.Value) -> ir.Value:
+    sums, gaps = _singles(builder, sums, gaps)
+    return builder.bitcast(call_llvm(builder, "llvm.fmuladd.v16f32", _SINGLES, gaps, gaps, sums), octets.llvm)
 
 
 @primitive(types.float32, octets)
 def total_of_singles(builder: ir.IRBuilder, sums: ir.Value) -> ir.Value:
     return add_lanes(builder, builder.bitcast(sums, _SINGLES), builder.fadd)
+
+
+@primitive(octets, octets, octets, octets)
+def add_short_products(builder: ir.IRBuilder, sums: ir.Value, first: ir.Value, second: ir.Value) -> ir.Value:
+    """Add the products of two neighbouring lanes to each sum, which LLVM knows as one instruction."""
+    wide = ir.VectorType(_INTEGERS.element, _SHORTS.count)
+    products = builder.mul(*(builder.sext(builder.bitcast(each, _SHORTS), wide) for each in (first, second)))
+    pairs = builder.add(*(shuffle(builder, products, list(range(odd, _SHORTS.count, 2))) for odd in (0, 1)))
+    return builder.bitcast(builder.add(builder.bitcast(sums, _INTEGERS), pairs), octets.llvm)
+
+
+@primitive(types.int32, octets)
+def total_of_integers(builder: ir.IRBuilder, sums: ir.Value) -> ir.Value:
+    return add_lanes(builder, builder.bitcast(sums, _INTEGERS), builder.add)

@@ -47,6 +47,10 @@ class Measure(ABC, Generic[Probes]):
         """Give at most so many probes straight from an array or from lists of cells, or None if they need a reader."""
         return None
 
+    def borrowed_probes(self, data: NDArray[Any]) -> Probes | None:
+        """Give probes that use a user's array as it is, if that pays. They are only for searching at once."""
+        return None
+
     @abstractmethod
     def totals(self, probes: Probes) -> Integers:
         """Give the number for each probe that `bars` and `scores` need, such as the most votes it can give."""

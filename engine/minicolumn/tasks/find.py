@@ -21,7 +21,7 @@ def find(searcher: Searcher, questions: Questions, k: int, hits_type: type[Found
     """Give the k best rows for each question."""
     k, features = require_count(k, "k"), _features(columns, searcher.reader.schema)
     parts, names = [], []
-    for probes, named in questions.probes(searcher, searcher.batch_rows(k)):
+    for probes, named in questions.probes(searcher, searcher.batch_rows(k), borrow=True):
         parts.append(searcher.nearest(probes, k))
         names.append(named)
     neighbours = Neighbours.joined(parts)
@@ -36,7 +36,7 @@ def find_batches(
     """Yield the same a batch at a time. The arrays are narrower than k if the index has fewer rows."""
     k, features = require_count(k, "k"), _features(columns, searcher.reader.schema)
     cells = max(len(features), _text_bytes(searcher.reader) // _CELL_BYTES, 1)
-    for probes, names in questions.probes(searcher, searcher.batch_rows(k * cells)):
+    for probes, names in questions.probes(searcher, searcher.batch_rows(k * cells), borrow=True):
         yield hits_type(searcher.reader, searcher.measure, searcher.nearest(probes, k), names, features)
 
 

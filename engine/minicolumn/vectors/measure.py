@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.errors import ArgumentError, Option
@@ -31,7 +32,7 @@ from minicolumn.vectors.kernels.layout import L1, L2, VOTES, VOTES_ALONE, WEIGHT
 from minicolumn.vectors.matching import Matching
 from minicolumn.vectors.metric import make_metric, measure_name
 from minicolumn.vectors.scanner import Scanner, is_scanned
-from minicolumn.vectors.shortcuts import Shortcuts
+from minicolumn.vectors.shortcuts import Borrowed, Shortcuts
 
 _BATCH_ROWS, _BATCH_CELLS = 65_536, 2**25
 _RANKINGS = {"votes": VOTES, "l1": L1, "l2": L2}
@@ -56,8 +57,8 @@ class VectorHits(Hits):
         return cast(Reals, self._scores["distance"])
 
 
-class VectorMeasure(Measure[Reals]):
-    """Its probes are a (query, feature) array that is padded with NaN.
+class VectorMeasure(Measure[Reals | Borrowed]):
+    """Its probes are a (query, feature) array that is padded with NaN, or are `Borrowed`.
 
     The major rank counts missed votes, or is 0 under l1 and l2. The minor rank is the bits of the distance.
     It is also the `tasks.features.Features` of its index.
@@ -70,10 +71,7 @@ class VectorMeasure(Measure[Reals]):
         self.codec, settings = cast(VectorCodec, reader.codec), settings or reader.settings
         self.name, self._features = measure_name(matching, settings.defaults), len(self.codec.order)
         self.batch_rows = min(_BATCH_ROWS, max(_BATCH_CELLS // max(self._features, 1), 1))
-        self._metric, self._shortcuts = (
-            make_metric(self.codec, settings, matching, self.name),
-            Shortcuts(self.codec),
-        )
+        self._metric = make_metric(self.codec, settings, matching, self.name)
         self._fewest_votes = min(max(math.ceil(matching.min_votes or 0), 1), _MOST_VOTES)
         self._farthest = math.inf if matching.max_distance is None else matching.max_distance
         self.minor_limit = int(np.float64(self._farthest).view(np.int64))
@@ -83,7 +81,7 @@ class VectorMeasure(Measure[Reals]):
             if is_scanned(rows, self._features)
             else Driver(self._features, self._metric, ranking)
         )
-        self.form = self._search.form
+        self.form, self._shortcuts = self._search.form, Shortcuts(self.codec)
         self.is_default, self._matching, self._all_spreads = (
             matching == Matching(),
             matching,
@@ -137,16 +135,25 @@ class VectorMeasure(Measure[Reals]):
     def plain_probes(self, data: Any, most: int) -> Reals | None:
         return self._shortcuts.queries(data, most)
 
-    def totals(self, probes: Reals) -> Integers:
+    def borrowed_probes(self, data: NDArray[Any]) -> Borrowed | None:
+        return self._shortcuts.borrowed(data)
+
+    def totals(self, probes: Reals | Borrowed) -> Integers:
         totals = np.zeros(len(probes), np.int64)
-        if self.name == "votes":
+        if self.name != "votes":
+            return totals
+        if isinstance(probes, Borrowed):
+            totals[:] = self.weights.sum()
+        else:
             weigh_present(probes, self._metric, totals)
         return totals
 
     def bars(self, totals: Integers) -> Integers | None:
         return ((totals - (self._fewest_votes - 1)) << MINOR_BITS) - 1 if self.name == "votes" else None
 
-    def box_keys(self, boxes: Reals, probes: Reals) -> Integers:
+    def box_keys(self, boxes: Reals, probes: Reals | Borrowed) -> Integers:
+        if isinstance(probes, Borrowed):
+            probes = self.probes_of(probes.values)
         width, keys = probes.shape[1], np.empty((len(probes), len(boxes)), np.int64)
         whole = np.zeros((len(boxes), 2, width))
         whole[:, :, : self._features] = boxes
@@ -154,8 +161,10 @@ class VectorMeasure(Measure[Reals]):
         key_boxes(whole, probes, self._metric, self._search.ranking, self._farthest, scratch, keys)
         return keys
 
-    def run(self, loader: Loader, bundle: Bundle, probes: Reals, heaps: Heaps, once: bool) -> None:
-        self._search.run(loader, bundle, probes, heaps, once)
+    def run(self, loader: Loader, bundle: Bundle, probes: Reals | Borrowed, heaps: Heaps, once: bool) -> None:
+        self._search.run(
+            loader, bundle, probes.values if isinstance(probes, Borrowed) else probes, heaps, once
+        )
 
     def scores(self, neighbours: Neighbours) -> Scores:
         best, found = neighbours.best, neighbours.found

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,10 +24,10 @@ from minicolumn.vectors.values import HoldsValues, StoredValues
 _MANY_FEATURES = 256  # from which an index is scanned if it has no more rows than features
 _TINY_CELLS = 12_000  # in an index whose rows are all checked
 _ROW_CELLS = 16  # take as long to check as a row takes to begin
-_SKETCH_BYTES = 5  # of a cell
+_SKETCH_BYTES = 7  # of a cell
 _MOST_QUERIES, _MOST_PAIRS = 512, 2**20  # that a thread takes at once
 _FEW_QUERIES = 12  # take so little time in a segment that Ctrl-C can wait for them
-_WORTH_A_THREAD = 2**22  # cells
+_SKETCHED_CELLS = 2**22  # of queries at once, so that their memory is used again and needs no fresh pages
 _ONE_THREAD = Threads(1)
 _MOST_CHECKS = 2**15  # at once
 _CROWD = 8  # rows are told apart by distance too if one in so many is left after their misses
@@ -84,22 +83,20 @@ class Scanner:
 
     def run(self, loader: Loader, bundle: Bundle, queries: Reals, heaps: Heaps, once: bool) -> None:
         """Offer the bundle's best rows to the heaps."""
-        count, threads, rows = len(queries), loader.threads, bundle.table["patterns"].tolist()
-        is_tiny, is_few = _is_tiny(sum(rows), len(self.is_text)), count <= _FEW_QUERIES
-        size = min(-(-count // threads.count), _MOST_QUERIES, _MOST_PAIRS // max(rows, default=1))
-        size = max(size, _FEW_QUERIES)
-        parts = [slice(first, min(first + size, count)) for first in range(0, count, size)]
-        # Threads share the rows for a few queries, and else the queries.
-        work = Work(
-            heaps,
-            threads if is_few and max(rows, default=0) * len(self.is_text) > _WORTH_A_THREAD else _ONE_THREAD,
+        count, threads, features = len(queries), loader.threads, len(self.is_text)
+        rows = bundle.table["patterns"].tolist()
+        size = max(
+            min(-(-count // threads.count), _MOST_QUERIES, _MOST_PAIRS // max(rows, default=1)), _FEW_QUERIES
         )
-        if is_tiny:
+        shares_rows = count <= _FEW_QUERIES  # and else threads share the queries
+        parts = [slice(first, min(first + size, count)) for first in range(0, count, size)]
+        if _is_tiny(sum(rows), features):
             jobs = [
                 partial(self._check_all, bundle.table, list(bundle.loaded), queries, part, heaps)
                 for part in parts
             ]
         else:
+            work = Work(heaps, threads if shares_rows else _ONE_THREAD)
             jobs = [
                 partial(self._scan, bundle, place, loaded, queries, part, work)
                 for place, loaded in enumerate(bundle.loaded)
@@ -112,7 +109,7 @@ class Scanner:
                 if not heaps.is_stopped:
                     job()
 
-        if is_few:
+        if shares_rows:
             take_jobs()
         else:
             threads.together(take_jobs, heaps.stop, brief=False)
@@ -130,18 +127,24 @@ class Scanner:
         self, bundle: Bundle, place: int, loaded: ScannedSegment, queries: Reals, part: slice, work: Work
     ) -> None:
         """Bound all rows of a segment for some queries, and check them in rounds, the lowest bounds first."""
-        asked, sketches, heaps = queries[part], loaded.sketches, work.heaps
+        sketches, heaps = loaded.sketches, work.heaps
+        count = -(-queries[part].size // _SKETCHED_CELLS)
+        pieces = np.array_split(queries[part], count) if count > 1 else [queries[part]]
 
         def distance_keys() -> Integers:
-            bits = sketches.distances(asked, self.metric, self.ranking, work).view(np.int64)
+            bounds = [sketches.distances(piece, self.metric, self.ranking, work) for piece in pieces]
+            bits = np.concatenate(bounds).view(np.int64)
             return np.where(bits > heaps.minor_limit, _DONE, bits >> 63 - MINOR_BITS)
 
         if self.ranking >= L1:
             keys = distance_keys()
         else:
-            keys = sketches.misses(asked, self.metric, self.is_text, work) << MINOR_BITS
+            keys = np.concatenate(
+                [sketches.misses(piece, self.metric, self.is_text, work) for piece in pieces]
+            )
+            keys <<= MINOR_BITS
         keys[:, ~bundle.masks[place].searchable(keys.shape[1])] = _DONE
-        wanted, may_crowd = heaps.k + 2, False
+        wanted, may_crowd = heaps.k + 1, False
         while (is_open := keys <= heaps.bars()[part, None]).any() and not heaps.is_stopped:
             if may_crowd and _CROWD * np.count_nonzero(is_open) > keys.size:
                 keys, may_crowd = keys | distance_keys(), False
@@ -150,18 +153,25 @@ class Scanner:
             keys[chosen] = _DONE
             self._check(
                 bundle.table[place : place + 1],
-                np.argwhere(chosen) + np.array([part.start, 0]),
+                np.argwhere(chosen.T) + np.array([0, part.start]),
                 queries,
-                heaps,
+                work,
             )
-            wanted, may_crowd = 8 * wanted, self.ranking == VOTES and wanted == heaps.k + 2
+            wanted, may_crowd = 8 * wanted, self.ranking == VOTES and wanted == heaps.k + 1
 
-    def _check(self, record: NDArray[np.void], pairs: NDArray[Any], queries: Reals, heaps: Heaps) -> None:
-        scratch = np.empty(layout.scratch_size(queries.shape[1], 0), np.uint8)
-        for first in range(0, len(pairs), _MOST_CHECKS):
-            some = np.ascontiguousarray(pairs[first : first + _MOST_CHECKS])
-            sums = np.zeros((len(some), 2, LANES))
-            scanning.check_pairs(record, some, queries, self.metric, self.ranking, heaps.state, sums, scratch)
+    def _check(self, record: NDArray[np.void], pairs: Integers, queries: Reals, work: Work) -> None:
+        cells, kind = queries.view(np.uint8), VALUE_TYPES.index(queries.dtype)
+
+        def check(share: slice) -> None:
+            scratch = np.empty(layout.scratch_size(self.metric.shape[1], 0), np.uint8)
+            for first in range(share.start, share.stop, _MOST_CHECKS):
+                some = np.ascontiguousarray(pairs[first : min(first + _MOST_CHECKS, share.stop)])
+                sums = np.zeros((len(some), 2, LANES))
+                scanning.check_pairs(
+                    record, some, cells, kind, self.metric, self.ranking, work.heaps.state, sums, scratch
+                )
+
+        work.share(check, len(pairs), queries.shape[1])
 
 
 def _lowest(keys: Integers, is_open: Flags, wanted: int) -> Flags:

@@ -99,13 +99,19 @@ class Questions:
             else:
                 yield from answer_lines(lot.chunk, partial(answer_chunk, lot))
 
-    def probes(self, searcher: Searcher, size: int) -> Iterator[tuple[Sliceable, Names]]:
-        """Yield the probes in batches of at most `size`. Empty input gives one empty batch."""
+    def probes(
+        self, searcher: Searcher, size: int, borrow: bool = False
+    ) -> Iterator[tuple[Sliceable, Names]]:
+        """Yield the probes in batches of at most `size`. Empty input gives one empty batch.
+
+        A task that does nothing with them but search may `borrow` the user's array.
+        """
         rows, reader, measure, done = self.rows, searcher.reader, searcher.measure, 0
         is_plain = self.read is None and self.progress is None
         if is_plain and isinstance(rows, np.ndarray):
             for part in _slices(rows, size):
-                if (probes := measure.plain_probes(part, size)) is None:
+                probes = (borrow and measure.borrowed_probes(part)) or measure.plain_probes(part, size)
+                if probes is None:
                     break
                 yield probes, done
                 done += len(probes)

@@ -17,6 +17,7 @@ from minicolumn.native.simd import (
     address_of,
     bits_of,
     choose,
+    count_true,
     fill_reals,
     int64s,
     least,
@@ -25,6 +26,7 @@ from minicolumn.native.simd import (
     load_int16,
     load_uint8,
     most,
+    prefetch,
     real_of,
     square_root,
     store_float64,
@@ -42,7 +44,9 @@ from minicolumn.native.top_k import (
     state_of,
 )
 from minicolumn.vectors.kernels.layout import (
+    FLOAT32,
     FLOAT64,
+    INT16,
     JOB_ROOMS,
     L1,
     L2,
@@ -55,6 +59,7 @@ from minicolumn.vectors.kernels.layout import (
     job_at,
 )
 
+Stream = tuple[int, int]  # an address, and how many bytes from there to fetch with each step
 NO_MATCH = NO_BAR + 1  # a key above every bar
 INFINITY_BITS = 0x7FF << 52
 _RESCUE = 2.0**600  # a factor on gaps whose squares would leave the range of float64
@@ -78,73 +83,130 @@ def use_heaps(job: Job, best: int) -> None:
 
 
 @inlined
-def load_values(row: int, value_type: int, i: int) -> Any:
+def widen_cells(row: int, value_type: int, first: int, end: int, out: int) -> None:
+    """Copy some of a row's cells to their places in a row of float64."""
     if value_type == FLOAT64:
-        return load_float64(row + 8 * i)
-    if value_type == 2:
-        return load_float32(row + 4 * i)
-    return load_int16(row + 2 * i) if value_type else load_uint8(row + i)
+        for i in range(first, end, LANES):
+            store_float64(out + 8 * i, load_float64(row + 8 * i))
+    elif value_type == FLOAT32:
+        for i in range(first, end, LANES):
+            store_float64(out + 8 * i, load_float32(row + 4 * i))
+    elif value_type == INT16:
+        for i in range(first, end, LANES):
+            store_float64(out + 8 * i, load_int16(row + 2 * i))
+    else:
+        for i in range(first, end, LANES):
+            store_float64(out + 8 * i, load_uint8(row + i))
+
+
+@helper
+def widen_within(row: int, value_type: int, first: int, end: int, out: int) -> None:
+    """Do the same, but read nothing beyond `end`, which is at least a vector's length. A user's array may end there."""
+    widen_cells(row, value_type, first, end & -LANES, out)
+    widen_cells(row, value_type, end - LANES, end, out)
 
 
 @inlined
-def add_misses(job: Job, query: int, row: int, value_type: int, first: int, end: int, missed: Any) -> Any:
-    """Add the weights of the votes that a row misses among some features."""
-    reaches, weights = job.metric + 8 * REACH * job.width, job.metric + 8 * WEIGHT * job.width
-    zero = fill_reals(0.0)
-    for i in range(first, end, LANES):
-        asked = load_float64(query + 8 * i)
-        weight = choose(asked == asked, load_float64(weights + 8 * i), zero)
-        near = abs(asked - load_values(row, value_type, i)) <= load_float64(reaches + 8 * i)
-        missed = missed + choose(near, zero, weight)
-    return missed
+def as_reals(job: Job, row: int, value_type: int) -> int:
+    """Give the address of a row's cells as float64."""
+    if value_type == FLOAT64:
+        return row
+    widen_cells(row, value_type, variable(0), job.width, job.row)
+    return job.row
 
 
 @inlined
-def _count_missed(job: Job, query: int, row: int, value_type: int) -> int:
-    return int(total(add_misses(job, query, row, value_type, variable(0), job.width, fill_reals(0.0))))
+def _metric(job: Job, i: int) -> tuple[Any, Any, Any]:
+    """Give the reaches, scales and weights of a vector of features, `i` bytes into their rows."""
+    at, size = job.metric + i, 8 * job.width
+    return load_float64(at + REACH * size), load_float64(at + SCALE * size), load_float64(at + WEIGHT * size)
 
 
 @inlined
-def add_terms(
-    job: Job, query: int, row: int, value_type: int, first: int, end: int, factor: float, terms: Any
-) -> Any:
-    """Add some features' terms of a distance. Under L2, each gap counts `factor` times."""
-    scales, weights = job.metric + 8 * SCALE * job.width, job.metric + 8 * WEIGHT * job.width
-    is_squared, factors, zero = job.ranking == L2, fill_reals(factor), fill_reals(0.0)
-    for i in range(first, end, LANES):
-        asked = load_float64(query + 8 * i)
-        weight = penalty = choose(asked == asked, load_float64(weights + 8 * i), zero)
-        gap = abs(asked - load_values(row, value_type, i))
-        term = gap * load_float64(scales + 8 * i)
+def _present(asked: Any, weight: Any) -> Any:
+    return choose(asked == asked, weight, fill_reals(0.0))
+
+
+@inlined
+def _mended(term: Any, gap: Any, penalty: Any) -> Any:
+    """Replace the NaN that comes from a missing cell, or from the scale of a feature that is compared like text."""
+    return choose(term == term, term, choose(gap == fill_reals(0.0), gap, penalty))
+
+
+@inlined
+def _count_missed(job: Job, query: int, row: int) -> int:
+    missed = zero = fill_reals(0.0)
+    for i in range(0, 8 * job.width, LINE):
+        asked, (reach, _, weight) = load_float64(query + i), _metric(job, i)
+        missed = missed + choose(abs(asked - load_float64(row + i)) <= reach, zero, _present(asked, weight))
+    return int(total(missed))
+
+
+@inlined
+def _sum_terms(job: Job, query: int, row: int, factor: float) -> float:
+    """Add up the terms of a distance. Under L2, each gap counts `factor` times."""
+    is_squared, factors, terms = job.ranking == L2, fill_reals(factor), fill_reals(0.0)
+    for i in range(0, 8 * job.width, LINE):
+        asked, (_, scale, weight) = load_float64(query + i), _metric(job, i)
+        gap, penalty = abs(asked - load_float64(row + i)), _present(asked, weight)
+        term = gap * scale
         if is_squared:
             if factor != 1:
                 term, penalty = term * factors, penalty * factors * factors
             term = weight * term * term
-        # NaN comes from a missing cell, or from the scale of a feature that is compared like text.
-        terms = terms + choose(term == term, term, choose(gap == zero, zero, penalty))
-    return terms
-
-
-@helper
-def _rescued_root(job: Job, query: int, row: int, value_type: int, factor: float) -> float:
-    terms = add_terms(job, query, row, value_type, variable(0), job.width, factor, fill_reals(0.0))
-    return float(square_root(total(terms)) / factor)
+        terms = terms + _mended(term, gap, penalty)
+    return float(total(terms))
 
 
 @inlined
-def finish_distance(job: Job, query: int, row: int, value_type: int, terms: float) -> float:
-    """Give a row's distance from the sum of its terms."""
-    if job.ranking != L2:
-        return terms
-    if _FAINT <= terms < np.inf:
-        return float(square_root(terms))
-    return _rescued_root(job, query, row, value_type, _RESCUE if terms < _FAINT else 1 / _RESCUE)
+def add_run(
+    job: Job, query: int, first: int, end: int, sums: int, row_ahead: Stream, query_ahead: Stream
+) -> None:
+    """Add a run of a long row's features, from `job.row`, to the vectors of misses and of terms at `sums`.
+
+    Meanwhile it fetches the next row and the next query.
+    """
+    missed, terms, row, is_squared = load_float64(sums), load_float64(sums + LINE), job.row, job.ranking == L2
+    for step in range((end - first + LANES - 1) // LANES):
+        prefetch(row_ahead[0] + step * row_ahead[1])
+        prefetch(query_ahead[0] + step * query_ahead[1])
+        i = 8 * first + LINE * step
+        asked, (reach, scale, weight) = load_float64(query + i), _metric(job, i)
+        gap = abs(asked - load_float64(row + i))
+        term = gap * scale
+        term = weight * term * term if is_squared else term
+        if count_true(term == term) < LANES:
+            weight = _present(asked, weight)
+            term = _mended(term, gap, weight)
+        terms = terms + term
+        if not is_squared:
+            missed = choose(gap <= reach, missed, missed + weight)
+    store_float64(sums, missed)
+    store_float64(sums + LINE, terms)
 
 
 @helper
-def measure_distance(job: Job, query: int, row: int, value_type: int) -> float:
-    terms = add_terms(job, query, row, value_type, variable(0), job.width, 1.0, fill_reals(0.0))
-    return finish_distance(job, query, row, value_type, total(terms))
+def _rescued_root(job: Job, query: int, row: int, factor: float) -> float:
+    return float(square_root(_sum_terms(job, query, row, factor)) / factor)
+
+
+@inlined
+def needs_rescue(job: Job, terms: float) -> bool:
+    """Tell whether a sum of squares has left the range in which float64 can be trusted."""
+    return job.ranking == L2 and not _FAINT <= terms < np.inf
+
+
+@inlined
+def finish_distance(job: Job, query: int, row: int, terms: float) -> float:
+    """Give a row's distance from the sum of its terms."""
+    if needs_rescue(job, terms):
+        return _rescued_root(job, query, row, _RESCUE if terms < _FAINT else 1 / _RESCUE)
+    return float(square_root(terms)) if job.ranking == L2 else terms
+
+
+@helper
+def measure_distance(job: Job, query: int, row: int) -> float:
+    return finish_distance(job, query, row, _sum_terms(job, query, row, 1.0))
 
 
 @inlined
@@ -156,19 +218,13 @@ def offer_row(job: Job, query: int, number: int, missed: int, distance: float) -
 
 
 @helper
-def check_row(job: Job, query: int, number: int, row: int, value_type: int) -> None:
-    """Measure a distinct row whose values are at `row`, and offer it."""
+def check_row(job: Job, query: int, number: int, row: int) -> None:
+    """Measure a distinct row whose values are float64s at `row`, and offer it."""
     values = job.queries + 8 * job.width * query
-    missed = _count_missed(job, values, row, value_type) if job.ranking < L1 else variable(0)
+    missed = _count_missed(job, values, row) if job.ranking < L1 else variable(0)
     if missed <= bar_of(state_of(job.best, query)) >> MINOR_BITS:
         needs_distance = job.ranking != VOTES_ALONE or job.farthest < np.inf
-        offer_row(
-            job,
-            query,
-            number,
-            missed,
-            measure_distance(job, values, row, value_type) if needs_distance else 0.0,
-        )
+        offer_row(job, query, number, missed, measure_distance(job, values, row) if needs_distance else 0.0)
 
 
 @inlined
@@ -180,8 +236,8 @@ def nearest_in(asked: Any, low: Any, high: Any) -> Any:
 @helper
 def point_key(job: Job, query: int) -> int:
     """Give the lowest key of the rows in a box whose nearest point to the query is at `job.point`."""
-    missed = _count_missed(job, query, job.point, variable(FLOAT64)) if job.ranking < L1 else variable(0)
-    minor = most(bits_of(measure_distance(job, query, job.point, variable(FLOAT64))) - _BOX_SLACK, 0)
+    missed = _count_missed(job, query, job.point) if job.ranking < L1 else variable(0)
+    minor = most(bits_of(measure_distance(job, query, job.point)) - _BOX_SLACK, 0)
     if real_of(minor) > job.farthest:
         return NO_MATCH
     return key_of(missed, 0 if job.ranking == VOTES_ALONE else minor)

@@ -28,7 +28,7 @@ REACH, SCALE, WEIGHT = range(3)
 # What a segment knows of each feature's values, as an array of the same shape. The first two are its box.
 LOW, HIGH, MIDDLE, DEVIATION = range(4)
 VALUE_TYPES = [np.dtype(name) for name in ("uint8", "int16", "float32", "float64")]
-FLOAT64 = 3
+UINT8, INT16, FLOAT32, FLOAT64 = range(4)
 # What a segment has in memory. Each includes those before it, but values need no steps.
 CODES, STEPS, VALUES, UNIONS = range(4)
 
@@ -175,6 +175,7 @@ class Job:
     level: Annotated[int, Room(ENTRY_BYTES * MOST_LISTED)]
     # For checking rows.
     found: Annotated[int, Room(2 * STRIP * MOST_LISTED)]
+    row: Annotated[int, Room(per_feature=8)]
     point: Annotated[int, Room(per_feature=8)]
     box: Annotated[int, Room(per_feature=16)]
     # For counting.

@@ -45,7 +45,6 @@ from minicolumn.vectors.kernels.layout import (
     CANDIDATE_BYTES,
     DONE,
     ENTRY_BYTES,
-    FLOAT64,
     HOME_BYTES,
     HOME_ROOMS,
     JOB_BYTES_OF,
@@ -263,7 +262,7 @@ def _catch_up(job: Job) -> None:
     for number in range(int64s(job.backlog)[0]):
         candidate = candidate_at(job.backlog + LINE + CANDIDATE_BYTES * number)
         _enter(job, candidate.segment)
-        check_row(job, candidate.query, candidate.row, candidate.values, variable(FLOAT64))
+        check_row(job, candidate.query, candidate.row, candidate.values)
 
 
 @kernel

@@ -21,7 +21,7 @@ from minicolumn.native.simd import (
     uint16s,
 )
 from minicolumn.native.top_k import bar_of, is_stopped, prefetch_member, witness
-from minicolumn.vectors.kernels.comparing import box_key, check_row, worst_key
+from minicolumn.vectors.kernels.comparing import as_reals, box_key, check_row, worst_key
 from minicolumn.vectors.kernels.layout import (
     CANDIDATE_BYTES,
     ENTRY_BYTES,
@@ -85,7 +85,8 @@ def _check(job: Job, pair: Pair, start: int, end: int, limit: int) -> bool:
             for line in range(row & -LINE, row + least(row_bytes, _PREFETCHED_BYTES), LINE):
                 prefetch(line)
         if i >= 0:
-            check_row(job, pair.query, found[i] + 0, values + row_bytes * found[i], segment.value_type)
+            row = as_reals(job, values + row_bytes * found[i], segment.value_type)
+            check_row(job, pair.query, found[i] + 0, row)
     return not is_stopped(job.best)
 
 

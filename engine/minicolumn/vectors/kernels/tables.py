@@ -36,7 +36,6 @@ from minicolumn.native.simd import (
     store_float64,
     total,
     uint8s,
-    variable,
 )
 from minicolumn.native.top_k import MINOR_BITS, bar_of
 from minicolumn.vectors.kernels.comparing import INFINITY_BITS, measure_distance, nearest_in
@@ -44,7 +43,6 @@ from minicolumn.vectors.kernels.layout import (
     BLOCK,
     DEVIATION,
     FEATURE_BYTES,
-    FLOAT64,
     HIGH,
     L2,
     LOW,
@@ -166,7 +164,7 @@ def _guess_distance(job: Job, pair: Pair) -> float:
         )
         step = load_float64(profile + DEVIATION * row + i) * fill_reals(_NEAR)
         store_float64(job.point + i, choose(asked > nearest, nearest - step, nearest + step))
-    return measure_distance(job, pair.values, job.point, variable(FLOAT64))
+    return measure_distance(job, pair.values, job.point)
 
 
 @inlined
