@@ -8,6 +8,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numba
+
 import minicolumn
 from minicolumn.native.code_cache import sources_of
 
@@ -65,3 +67,9 @@ def test_every_import_of_a_kernel_file_is_covered():
                     [find_spec(name) or spec for name in inner] if spec.submodule_search_locations else [spec]
                 )
                 assert {Path(each.origin) for each in specs} <= covered
+
+
+def test_a_function_with_no_module_still_compiles():
+    names = {}
+    exec("def twice(number): return 2 * number", names)
+    assert numba.njit(names["twice"])(4) == 8

@@ -46,7 +46,7 @@ def shared_client():
 @pytest.fixture
 def client(shared_client, monkeypatch):
     monkeypatch.setattr(dask_ingest.DaskRunner, "segments_a_chunk", 1)  # so that a file makes several tasks
-    shared_client.wait_for_workers(2)  # a killed one is started again
+    shared_client.wait_for_workers(2, timeout=60)  # a killed one is started again
     return shared_client
 
 

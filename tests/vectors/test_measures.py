@@ -200,6 +200,52 @@ def test_options_that_do_not_suit_the_measure_are_refused(lite, options, message
             method(np.eye(3), **options)
 
 
+@pytest.mark.parametrize("way", ["unions", "steps", "codes"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_batch_that_counts_in_teams_equals_the_twin(lite, monkeypatch, way, seed):
+    rng, index, took_part = np.random.default_rng(seed), lite.create_vectors("t"), []
+    styles = [*twin.COLUMN_STYLES, *["normal", "small", "tenths"] * (2 + 4 * seed)]
+    stored, queries = (twin.random_table(rng, styles, count, 0.05 * seed) for count in (18_000, 700))
+    stored, live = twin.take(stored, rng.integers(0, 18_000, 20_000)), rng.random(20_000) < 0.9
+    with states.segments_of(7000, run=3):
+        index.add(stored)
+    index.delete(np.flatnonzero(~live))
+    weights = {name: rng.choice([0, 1, 2, 5, 16]).item() for name in stored if seed == 1}
+    options, k = {"weights": weights, "radius": [1, 0.5, 3][seed]}, [10, 1, 40][seed]
+    sweep = driver.teams.sweep_in_teams
+
+    def noting(*arguments):
+        sweep(*arguments)
+        took_part.append(arguments[6][:, :, 2].any(axis=1).mean())  # `Progress.found`
+
+    monkeypatch.setattr(driver.teams, "sweep_in_teams", noting)
+    with searched_by(way):
+        monkeypatch.setattr(driver, "_WORTH_TEAMS", np.inf)
+        alone = twin.answers(index.query(queries, k=k, **options))
+        monkeypatch.setattr(driver, "_WORTH_TEAMS", 0)
+        in_teams = twin.answers(index.query(queries, k=k, **options))
+    assert max(took_part) > 0.2 and in_teams == alone
+    for query, found in list(zip(twin.rows_of(queries), in_teams, strict=True))[::175]:
+        assert found == twin.ranking(stored, query, twin.spreads_of(index), live, **options)[:k]
+
+
+@pytest.mark.parametrize("kind", ["uint8", "float32", "float64"])
+def test_long_rows_are_searched_where_they_are(lite, kind):
+    array = (clustered(7, 130, 2051) * 7 + 128).clip(0, 255).astype(kind)
+    array[5] = array[100]
+    array[6, 77] = 255 if kind == "uint8" else 1e7
+    index, queries, stored = lite.create_vectors("t"), array[:30].copy(), as_table(array[30:])
+    index.add(array[30:])
+    with index._index.reader() as reader:
+        assert measure.measure_for(Matching(), reader).borrowed_probes(queries).values is queries
+    for name in MEASURES:
+        found = twin.answers(index.query(queries, k=3, measure=name), name)
+        for place in (5, 6, 29):
+            query = twin.rows_of(as_table(queries))[place]
+            assert found[place] == twin.ranking(stored, query, twin.spreads_of(index), measure=name)[:3]
+    assert (queries == array[:30]).all()
+
+
 def test_a_distance_counts_no_votes(lite):
     index = lite.create_vectors("t")
     index.add(np.eye(3))
@@ -232,7 +278,7 @@ def test_other_processors_equal_the_twin(name, features):
         "NUMBA_CPU_FEATURES": features,
         "MINICOLUMN_EXAMPLES": "6",
     }
-    chosen = "test_all_measures or (test_unscaled and float64)"
+    chosen = "test_all_measures or (test_unscaled and float64) or (in_teams and unions and 1)"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__, "-k", chosen]
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout

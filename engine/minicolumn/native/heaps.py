@@ -8,6 +8,7 @@ from minicolumn.arrays import Integers
 from minicolumn.native import top_k
 
 ANY_MINOR = 2**63 - 1
+_ANY_DISTANCE = int(np.float64(np.inf).view(np.int64))
 
 
 class Candidates(NamedTuple):
@@ -75,6 +76,11 @@ class Heaps:
     @property
     def is_stopped(self) -> bool:
         return bool(self.state[top_k.STOP])
+
+    @property
+    def has_cut_off(self) -> bool:
+        """Whether a minor rank that is the bits of a distance can be too high to enter."""
+        return self.minor_limit < _ANY_DISTANCE
 
     def ties_needed(self) -> int:
         """Give the room that the ties would have taken. If there was less, some are lost."""

@@ -222,6 +222,13 @@ def load_uint8(builder: Any, address: Any) -> Any:
     return builder.uitofp(_load(builder, address, ir.IntType(8)), _REALS)
 
 
+@primitive(reals, types.int64)
+def load_half_bytes(builder: Any, address: Any) -> Any:
+    word = splat(builder, builder.load(pointer(builder, address, _I32), align=1))
+    halves = builder.and_(builder.lshr(word, word.type(list(range(0, 32, 4)))), word.type(15))
+    return builder.sitofp(halves, _REALS)
+
+
 @primitive(reals, flags, reals, reals)
 def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return builder.select(condition, if_true, if_false)
@@ -230,6 +237,11 @@ def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 @primitive(reals, reals)
 def square_roots(builder: Any, value: Any) -> Any:
     return call_llvm(builder, "llvm.sqrt.v8f64", _REALS, value)
+
+
+@primitive(types.int64, flags)
+def bits_where(builder: Any, condition: Any) -> Any:
+    return builder.zext(builder.bitcast(condition, ir.IntType(LANES)), _I64)
 
 
 @primitive(types.int64, flags)

@@ -12,7 +12,7 @@ from minicolumn.index.loader import Loader
 from minicolumn.native.heaps import Heaps
 from minicolumn.native.records import LINE, dtype_of
 from minicolumn.store.segments import Segment
-from minicolumn.vectors.kernels.layout import STRIP, WITNESSES, Candidate
+from minicolumn.vectors.kernels.layout import MOST_WAITING, STRIP, TEAM, WITNESSES, Candidate
 from minicolumn.vectors.values import BLOCK_ROWS, StoredValues
 
 Candidates = NDArray[np.void]
@@ -20,10 +20,8 @@ Check = Callable[[Integers], None]  # offers the candidates in a backlog's state
 
 _CANDIDATE, _HEADER = dtype_of(Candidate), LINE // 8
 _ROOM_A_QUERY, _MOST_ROOM = 256, 2**20
-_ROOM_A_THREAD = 2 * 64 * STRIP  # twice what a thread adds between two looks at the backlog
 _QUERY_SHIFT = 48  # leaves enough of a key to put the promising first
 _BLOCK_BITS = 7  # for the number of a block in its segment
-_ANY_DISTANCE = int(np.float64(np.inf).view(np.int64))  # as a minor rank
 _GROWTH = 3  # of a round over the one before
 _PIECE_CELLS = 2**20  # of blocks, and of candidates' values, that a thread has at once
 
@@ -48,9 +46,11 @@ class Backlog:
     def __init__(self, loader: Loader, segments: list[Segment], queries: Reals, heaps: Heaps) -> None:
         self._loader, self._heaps, self._width = loader, heaps, queries.shape[1]
         self._stored = [StoredValues(segment) for segment in segments]
-        room = min(_ROOM_A_QUERY * len(queries), _MOST_ROOM) + _ROOM_A_THREAD * loader.threads.count
+        # Between two looks at the backlog, a thread takes 64 strips for one query, or one strip for a team.
+        added = (STRIP * min(max(len(queries), 64), TEAM) + MOST_WAITING) * loader.threads.count
+        room = min(_ROOM_A_QUERY * len(queries), _MOST_ROOM) + 2 * added
         # A candidate that may be beyond a cut-off proves nothing about the bar.
-        witnesses = len(queries) * (heaps.k + 2) if heaps.minor_limit >= _ANY_DISTANCE else 0
+        witnesses = 0 if heaps.has_cut_off else len(queries) * (heaps.k + 2)
         self.state, self._candidates, self._witnesses = _state(room, witnesses)
         self._checked = np.empty(0, np.int64)
         self._forget_witnesses()

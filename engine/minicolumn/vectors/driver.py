@@ -10,11 +10,13 @@ import numpy as np
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index.loader import Loader
 from minicolumn.native.heaps import Heaps
+from minicolumn.native.records import dtype_of
 from minicolumn.native.threads import Threads
+from minicolumn.native.top_k import MINOR_BITS
 from minicolumn.search.bundles import Bundle, SegmentForm
 from minicolumn.store.segments import Segment
 from minicolumn.vectors.backlog import NO_BACKLOG, Backlog
-from minicolumn.vectors.kernels import layout, recognition
+from minicolumn.vectors.kernels import layout, recognition, teams
 from minicolumn.vectors.kernels.layout import CODES, L1, UNIONS, VALUES
 from minicolumn.vectors.kernels.recognition import CATCH_UP, LOCATE, SEED, SWEEP
 from minicolumn.vectors.loading import LoadedSegment, loaded_size
@@ -25,6 +27,9 @@ _SEEDED_STRIPS = 300  # take about as long to sieve as a query takes to seed
 _COUNTING_GAIN = 4  # over sieving
 _SCRATCH_BYTES = 2**24  # far more than one pair of the widest table needs; few searches touch it all
 _FEW_QUERIES = 4  # take so little time that Ctrl-C can wait for them
+_FEWEST_MEMBERS = 64  # for whom a team can pay
+_WORTH_TEAMS = 4_000_000  # features of tiles to count, which take a few milliseconds
+_HOME = np.dtype(dtype_of(layout.Home).descr[:4])
 _ONLY = np.zeros(1, np.int64)  # the order of a single query
 _ROWS_A_QUERY = 8192  # whose values take as long to load as those of one query's candidates do to read
 
@@ -120,6 +125,9 @@ class _Search:
             self._order = (keys.min(axis=0) if len(keys) > 1 else keys[0]).argsort()
             # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
             self._share = -(-len(keys) // (1 if len(self._order) >= 6 * threads else threads))
+            if len(keys) >= _FEWEST_MEMBERS and self._needs_teams():
+                self._heaps.rewind()
+                self._threads.together(partial(self._sweep_in_teams, backlog), self._heaps.stop, brief=False)
             self._take(
                 SWEEP,
                 strips // (_COUNTING_GAIN if self.parts == UNIONS and self._driver.ranking < L1 else 1),
@@ -128,6 +136,24 @@ class _Search:
 
     def catch_up(self, backlog: Integers) -> None:
         self._work(CATCH_UP, backlog)
+
+    def _needs_teams(self) -> bool:
+        """Tell whether teams would save enough to be worth a kernel of their own."""
+        driver, heaps = self._driver, self._heaps
+        if driver.ranking >= L1 or heaps.has_cut_off or driver.features < layout.PLAN_BLOCK:
+            return False
+        homes = self._homes[:, :4].view(_HOME)[:, 0]
+        bars = heaps.bars()
+        tiles = homes["strips_left"] // teams.STRIPS_A_TILE * (bars >> MINOR_BITS >= homes["is_crowded"])
+        segments = np.count_nonzero(self._progress[:, :, 0] <= bars[:, None], axis=1)
+        return bool(tiles @ segments * driver.features >= _WORTH_TEAMS)
+
+    def _sweep_in_teams(self, backlog: Integers) -> None:
+        driver = self._driver
+        teams.sweep_in_teams(
+            self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
+            self._progress, self._homes, self._turns, self._order, self._share, backlog, _SCRATCH.memory,
+        )  # fmt: skip
 
     def _take(self, step: int, strips: int, backlog: Integers) -> int:
         self._heaps.rewind()

@@ -86,7 +86,8 @@ class LoadedSegment(HoldsValues):
             self.parts = max(self.parts, parts)
 
     def _steps(self, blocks: Sequence[bytes]) -> NDArray[np.uint8]:
-        steps = np.zeros((self._rows, -(-self._features // 2)), np.uint8)
+        steps = aligned((self._rows, -(-self._features // 2)), np.uint8)
+        steps[:] = 0
         for number, block in enumerate(blocks):
             mark_steps(self.fields["segment"], number * BLOCK_ROWS, packing.unpack(block), steps)
         return steps

@@ -101,9 +101,9 @@ def widen_cells(row: int, value_type: int, first: int, end: int, out: int) -> No
 
 @helper
 def widen_within(row: int, value_type: int, first: int, end: int, out: int) -> None:
-    """Do the same, but read nothing beyond `end`, which is at least a vector's length. A user's array may end there."""
+    """Do the same, but read nothing beyond the `end` of a row that fills a vector. A user's array may end there."""
     widen_cells(row, value_type, first, end & -LANES, out)
-    widen_cells(row, value_type, end - LANES, end, out)
+    widen_cells(row, value_type, most(end - LANES, 0), end, out)
 
 
 @inlined

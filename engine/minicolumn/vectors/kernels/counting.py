@@ -6,6 +6,7 @@ the rows that are not in them. The counters are bit-sliced: plane p holds bit p 
 weight is counted by adding at the plane of each of its set bits.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from minicolumn.native.compiler import helper, inlined
@@ -27,6 +28,7 @@ from minicolumn.native.simd import (
     prefetch,
     same_bits,
     store_words,
+    variable,
 )
 from minicolumn.vectors.kernels.layout import (
     FEATURE_BYTES,
@@ -45,8 +47,10 @@ from minicolumn.vectors.kernels.layout import (
 from minicolumn.vectors.kernels.sieving import append_strip
 from minicolumn.vectors.kernels.tables import allowed_misses
 
+Missed = Callable[[Any, int], Any]  # gives the bits of an entry of a block
+
 NO_ROWS, ALL_ROWS = 0, LINE  # the offsets of two unions that all features share
-_ADDER_PLANES = 4  # that the adders of one block work on
+ADDER_PLANES = 4  # that the adders of one block work on
 
 # A plan's first line holds the end of the entries for each bit of the weights, highest bit first, and then the
 # number of bits in use and the sum of the weights. An entry is two int32 offsets of unions.
@@ -84,8 +88,9 @@ def make_plan(job: Job, pair: Pair) -> int:
 
 
 @inlined
-def _missed(tile: int, entry: int) -> Any:
-    return same_bits(load_words(tile + int32s(entry)[0]), load_words(tile + int32s(entry)[1]))
+def _missed(block: tuple[int, int], entry: int) -> Any:
+    tile, offsets = block[0], int32s(block[1] + 8 * entry)
+    return same_bits(load_words(tile + offsets[0]), load_words(tile + offsets[1]))
 
 
 @inlined
@@ -95,27 +100,32 @@ def _carry_save(a: Any, b: Any, c: Any) -> Any:
 
 
 @inlined
-def _add_four(ones: Any, twos: Any, tile: int, entry: int) -> Any:
-    ones, first = _carry_save(ones, _missed(tile, entry), _missed(tile, entry + 8))
-    ones, second = _carry_save(ones, _missed(tile, entry + 16), _missed(tile, entry + 24))
+def _add_four(ones: Any, twos: Any, missed: Missed, block: Any, entry: int) -> Any:
+    ones, first = _carry_save(ones, missed(block, entry), missed(block, entry + 1))
+    ones, second = _carry_save(ones, missed(block, entry + 2), missed(block, entry + 3))
     twos, carry = _carry_save(twos, first, second)
     return ones, twos, carry
 
 
 @inlined
-def _add_block(planes: int, tile: int, entry: int) -> Any:
-    """Add 16 entries' misses to four planes, and give the carry out of them."""
-    ones, twos, a = _add_four(load_words(planes), load_words(planes + LINE), tile, entry)
-    ones, twos, b = _add_four(ones, twos, tile, entry + 32)
+def add_block(planes: int, top: int, missed: Missed, block: Any) -> Any:
+    """Add the misses of a block's 16 entries to the planes below `top`, and give the counters that overflow."""
+    ones, twos, a = _add_four(load_words(planes), load_words(planes + LINE), missed, block, variable(0))
+    ones, twos, b = _add_four(ones, twos, missed, block, variable(4))
     fours, first = _carry_save(load_words(planes + 2 * LINE), a, b)
-    ones, twos, a = _add_four(ones, twos, tile, entry + 64)
-    ones, twos, b = _add_four(ones, twos, tile, entry + 96)
+    ones, twos, a = _add_four(ones, twos, missed, block, variable(8))
+    ones, twos, b = _add_four(ones, twos, missed, block, variable(12))
     fours, second = _carry_save(fours, a, b)
     eights, carry = _carry_save(load_words(planes + 3 * LINE), first, second)
     store_words(planes, ones)
     store_words(planes + LINE, twos)
     store_words(planes + 2 * LINE, fours)
     store_words(planes + 3 * LINE, eights)
+    plane = planes + LINE * ADDER_PLANES
+    while plane < top:
+        bits = load_words(plane)
+        store_words(plane, bits ^ carry)
+        carry, plane = bits & carry, plane + LINE
     return carry
 
 
@@ -124,16 +134,14 @@ def _count_tile(plan: int, tile: int, ahead: int, planes: int, top: int, alive: 
     """Add the plan's misses to the planes below `top`, and give the rows of `alive` that have not overflowed."""
     header, entry = int64s(plan), plan + LINE
     for bit in range(header[_BITS] - 1, -1, -1):
-        end, lowest = header[bit], planes + LINE * bit
+        end = header[bit]
         while entry < end:
             for i in range(2 * PLAN_BLOCK if ahead else 0):
                 prefetch(ahead + int32s(entry)[i])
-            carry, plane = _add_block(lowest, tile, entry), lowest + LINE * _ADDER_PLANES
-            while plane < top:
-                bits = load_words(plane)
-                store_words(plane, bits ^ carry)
-                carry, plane = bits & carry, plane + LINE
-            alive, entry = alive & ~carry, entry + 8 * PLAN_BLOCK
+            alive, entry = (
+                alive & ~add_block(planes + LINE * bit, top, _missed, (tile, entry)),
+                entry + 8 * PLAN_BLOCK,
+            )
             if not occupied(alive):
                 return alive
     return alive
@@ -150,7 +158,7 @@ def count_misses(job: Job, pair: Pair, word: int, strips: int, end: int, is_cold
     allowed = least(allowed_misses(pair), int64s(pair.plan)[_WHOLE])
     if allowed < 0:
         return end
-    depth = most(bit_length(allowed), int64s(pair.plan)[_BITS] - 1 + _ADDER_PLANES)
+    depth = most(bit_length(allowed), int64s(pair.plan)[_BITS] - 1 + ADDER_PLANES)
     # A counter starts `allowed` below its top, so that its row is out when it overflows.
     start, top = (1 << depth) - 1 - allowed, planes + LINE * depth
     while strips:

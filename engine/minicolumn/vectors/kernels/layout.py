@@ -17,9 +17,16 @@ TILE = 8 * STRIP
 MISSING = TABLE_BYTES - 1  # the code of a missing cell
 STRIP_WORDS = 16  # that hold a bit for each strip of a segment
 MOST_LISTED = 256  # strips in a list
+MOST_WAITING = 8  # rows
 BLOCK = 8  # features whose costs are added up in one byte
 WEIGHT_BITS = 5
 PLAN_BLOCK = 16  # features whose misses are counted at once
+MOST_PLANES = 17  # of bit-sliced counters
+TEAM = 8 * LINE  # queries
+ROWS_AT_ONCE = 32  # that a team counts
+LISTS_BYTES = LINE * (
+    TABLE_BYTES + 1
+)  # of a team's feature; odd, so that features share out the processor's cache
 
 # What rows are ranked by.
 VOTES, VOTES_ALONE, L1, L2 = range(4)
@@ -124,6 +131,7 @@ class Home:
     rank: int  # near queries have near ranks
     place: int  # in the bundle
     is_crowded: int
+    strips_left: int  # there, after seeding
     first: Annotated[int, Room(8 * STRIP_WORDS)]  # the strips to probe first
     second: Annotated[int, Room(8 * STRIP_WORDS)]  # and then
     left: Annotated[int, Room(8 * STRIP_WORDS)]  # after seeding
@@ -167,6 +175,9 @@ class Job:
     is_probing: int  # whether this is the step that seeds
     pairs: int
     last_pair: int  # the highest address that has room for one
+    may_wait: int  # whether rows may wait for their check
+    first_waiting: int
+    end_waiting: int
     # Tables that pairs borrow.
     misses: Annotated[int, room_of(Table)]
     distances: Annotated[int, room_of(Table)]
@@ -174,12 +185,12 @@ class Job:
     listed: Annotated[int, Room(ENTRY_BYTES * MOST_LISTED)]
     level: Annotated[int, Room(ENTRY_BYTES * MOST_LISTED)]
     # For checking rows.
-    found: Annotated[int, Room(2 * STRIP * MOST_LISTED)]
+    waiting: Annotated[int, Room(16 * MOST_WAITING)]  # a ring of (query, row), whose values are being fetched
     row: Annotated[int, Room(per_feature=8)]
     point: Annotated[int, Room(per_feature=8)]
     box: Annotated[int, Room(per_feature=16)]
     # For counting.
-    planes: Annotated[int, Room(LINE * 17)]
+    planes: Annotated[int, Room(LINE * MOST_PLANES)]
     # For filling tables: a number for each feature, and one for each class of them.
     factors: Annotated[int, Room(per_feature=8)]
     penalties: Annotated[int, Room(per_feature=8)]
@@ -195,6 +206,39 @@ class Progress:
 
     key: int  # of the segment's box, or DONE
     strip: int  # the first one that is still to be visited
+    found: int  # the rows that a team has found for it
+
+
+class Member:
+    query: int
+    allowed: int  # the misses from which its counters start, or -1 once it has left its team
+
+
+class Block:
+    """Consecutive features that a team counts at once."""
+
+    first: int
+    bit: int  # of their weights
+    counted: int  # a bit for each that is counted here
+
+
+MEMBER_BYTES, BLOCK_BYTES = dtype_of(Member).itemsize, dtype_of(Block).itemsize
+
+
+class Team:
+    """Queries that count a segment's rows together. It takes the place of the pairs, and its lists follow it."""
+
+    size: int
+    whole: int  # the sum of the weights
+    depth: int  # of the counters
+    count: int  # of blocks
+    lists: int  # for each feature of each block and each of its codes, a bit for each member
+    members: Annotated[int, Room(MEMBER_BYTES * TEAM)]
+    leaving: Annotated[int, Room(LINE)]  # a bit for each member
+    column: Annotated[int, Room(8 * TEAM)]  # the members' values of one feature
+    starts: Annotated[int, Room(LINE * MOST_PLANES)]
+    counters: Annotated[int, Room(LINE * MOST_PLANES * ROWS_AT_ONCE)]
+    blocks: Annotated[int, Room(BLOCK_BYTES * WEIGHT_BITS, BLOCK_BYTES * WEIGHT_BITS // 8)]
 
 
 DONE = 2**63 - 1
@@ -203,11 +247,12 @@ bundled_at = dtype_finder(BUNDLED)
 feature_at, segment_at, strip_at, step_at = finder(Feature), finder(Segment), finder(Strip), finder(Step)
 table_at, pair_at, candidate_at, job_at = finder(Table), finder(Pair), finder(Candidate), finder(Job)
 home_at, progress_at = finder(Home), finder(Progress)
-TABLE_ROOMS, PAIR_ROOMS, HOME_ROOMS, JOB_ROOMS = map(rooms_of, (Table, Pair, Home, Job))
+member_at, block_at, team_at = finder(Member), finder(Block), finder(Team)
+TABLE_ROOMS, PAIR_ROOMS, HOME_ROOMS, JOB_ROOMS, TEAM_ROOMS = map(rooms_of, (Table, Pair, Home, Job, Team))
 BUNDLED_BYTES, PAIR_BYTES, HOME_BYTES = BUNDLED.itemsize, room_of(Pair).fixed, room_of(Home).fixed
 CANDIDATE_BYTES, PROGRESS_BYTES = dtype_of(Candidate).itemsize, dtype_of(Progress).itemsize
 # Sizes that depend on the width, as a fixed part and a part for each feature.
-TABLE_BYTES_OF, JOB_BYTES_OF = tuple(room_of(Table)), tuple(room_of(Job))
+TABLE_BYTES_OF, JOB_BYTES_OF, TEAM_BYTES_OF = (tuple(room_of(kind)) for kind in (Table, Job, Team))
 PAIR_MOST_BYTES_OF = (
     PAIR_BYTES + 2 * TABLE_BYTES_OF[0] + 2 * LINE + 8 * PLAN_BLOCK * WEIGHT_BITS,
     2 * TABLE_BYTES_OF[1] + 8 * (WEIGHT_BITS - 1),

@@ -12,7 +12,8 @@ any number of threads may take one at once:
   centres. The driver sorts the queries by these, so that each finds in the processor's cache what the one
   before it has read.
 - `SEED` visits those strips to get a low bar early, and finishes the home if little of it is left.
-- `SWEEP` takes the segments in turn, a chunk at a time, with the queries in the inner loop.
+- `SWEEP` takes the segments in turn, a chunk at a time, with the queries in the inner loop. Where boxes
+  rule out little, `teams` has done most of that for a large batch.
 
 Where values are not in memory, rows that reach the fourth bound wait in a **backlog**. The driver reads their
 values and has them checked by the step `CATCH_UP`.
@@ -27,7 +28,6 @@ from minicolumn.native.octets import MOST_SUM
 from minicolumn.native.records import LINE, furnish
 from minicolumn.native.simd import (
     address_of,
-    atomic_load,
     bit_length,
     count_bits,
     flag,
@@ -38,38 +38,28 @@ from minicolumn.native.simd import (
     prefetch,
     variable,
 )
-from minicolumn.native.top_k import bar_of, is_stopped, next_item, state_of
-from minicolumn.vectors.kernels.comparing import box_key, check_row, open_job, use_heaps
+from minicolumn.native.top_k import bar_of, next_item, state_of
+from minicolumn.vectors.kernels.comparing import box_key, check_row
+from minicolumn.vectors.kernels.jobs import enter, home_of, must_pause, open_search, progress_of
 from minicolumn.vectors.kernels.layout import (
-    BUNDLED_BYTES,
     CANDIDATE_BYTES,
     DONE,
     ENTRY_BYTES,
     HOME_BYTES,
     HOME_ROOMS,
-    JOB_BYTES_OF,
-    L1,
     MOST_LISTED,
     PAIR_BYTES,
-    PAIR_MOST_BYTES_OF,
-    PROGRESS_BYTES,
     STRIP_WORDS,
     TABLE_ROOMS,
-    UNIONS,
-    VALUES,
-    Home,
     Job,
     Pair,
-    Progress,
-    bundled_at,
     candidate_at,
-    home_at,
     pair_at,
-    progress_at,
     segment_at,
     strip_at,
     table_at,
 )
+from minicolumn.vectors.kernels.settling import check_waiting
 from minicolumn.vectors.kernels.sieving import choose_best, sieve_rows, within
 from minicolumn.vectors.kernels.tables import fill_distances
 from minicolumn.vectors.kernels.visiting import (
@@ -92,22 +82,6 @@ _MANY_PAIRS = 24  # read nearly all of a tile's unions between them
 
 
 @inlined
-def _enter(job: Job, place: int) -> None:
-    job.place, job.bundled = place, job.table + BUNDLED_BYTES * place
-    job.segment = bundled_at(job.bundled)["segment"]
-
-
-@inlined
-def _home(job: Job, query: int) -> Home:
-    return home_at(job.homes + HOME_BYTES * query)
-
-
-@inlined
-def _progress(job: Job, query: int, place: int) -> Progress:
-    return progress_at(job.progress + PROGRESS_BYTES * (job.segments * query + place))
-
-
-@inlined
 def _choose_nearest(job: Job, end: int, limit: int, wanted: int, chosen: int) -> int:
     """Set the bits of about so many of the listed centres, the nearest ones, and give the limit on their sums."""
     room = least(2 * wanted, MOST_LISTED)
@@ -122,17 +96,17 @@ def _choose_nearest(job: Job, end: int, limit: int, wanted: int, chosen: int) ->
 
 @inlined
 def _locate(job: Job, query: int) -> None:
-    home, values, lowest, rows = _home(job, query), job.queries + 8 * job.width * query, DONE, 0
+    home, values, lowest, rows = home_of(job, query), job.queries + 8 * job.width * query, DONE, 0
     furnish(job.homes + HOME_BYTES * query, HOME_ROOMS, job.width)
     for place in range(job.segments):
-        _enter(job, place)
-        segment, progress = segment_at(job.segment), _progress(job, query, place)
-        progress.key, progress.strip = box_key(job, values, segment.profile), 0
+        enter(job, place)
+        segment, progress = segment_at(job.segment), progress_of(job, query, place)
+        progress.key, progress.strip, progress.found = box_key(job, values, segment.profile), 0, 0
         if progress.key < lowest or (progress.key == lowest and segment.rows > rows):
             home.place, lowest, rows = place, progress.key, segment.rows
-    _enter(job, home.place)
+    enter(job, home.place)
     segment, pair = segment_at(job.segment), pair_at(job.pairs)
-    home.rank, home.is_crowded = home.place << 16, 0
+    home.rank, home.is_crowded, home.strips_left = home.place << 16, 0, 0
     for word in range(STRIP_WORDS):
         int64s(home.first)[word] = int64s(home.second)[word] = bits_below(segment.strips - 64 * word)
     if segment.strips > _TINY_STRIPS and lowest <= bar_of(state_of(job.best, query)):
@@ -151,11 +125,11 @@ def _locate(job: Job, query: int) -> None:
 @inlined
 def _seed(job: Job, query: int) -> int:
     """Search a query's home as far as that is cheap. Gives about how many strips it has left in all segments."""
-    home, state = _home(job, query), state_of(job.best, query)
-    progress = _progress(job, query, home.place)
+    home, state = home_of(job, query), state_of(job.best, query)
+    progress = progress_of(job, query, home.place)
     if progress.key > bar_of(state):
         return 0
-    _enter(job, home.place)
+    enter(job, home.place)
     pair = open_pair(job, job.pairs, query, progress, variable(0))
     prepare(job, pair, variable(0))
     strips = left = segment_at(job.segment).strips
@@ -171,17 +145,11 @@ def _seed(job: Job, query: int) -> int:
         chosen = home.second if left > 2 * _SECOND_PROBE and chosen == home.first else pair.live
     for word in range(STRIP_WORDS):
         int64s(home.left)[word] = int64s(pair.live)[word] if job.has_values else -1
-    home.is_crowded, progress.key = pair.is_crowded, progress.key if left else DONE
+    home.is_crowded, home.strips_left, progress.key = pair.is_crowded, left, progress.key if left else DONE
     others = 0
     for place in range(job.segments):
-        others += _progress(job, query, place).key <= bar_of(state)
+        others += progress_of(job, query, place).key <= bar_of(state)
     return others * int(most(left, FEW_STRIPS))
-
-
-@inlined
-def _must_pause(job: Job) -> bool:
-    """Tell whether the caller was interrupted, or the backlog is half full and must be worked off first."""
-    return is_stopped(job.best) or 2 * atomic_load(job.backlog) > job.backlog_room
 
 
 @inlined
@@ -217,7 +185,7 @@ def _sweep_chunks(job: Job, count: int) -> None:
             pair = pair_at(address)
             address = pair.end
             if int64s(pair.live)[first >> 6] & mask:
-                if _must_pause(job):
+                if must_pause(job):
                     return
                 for _ in range(share):
                     prefetch(ahead)
@@ -225,9 +193,9 @@ def _sweep_chunks(job: Job, count: int) -> None:
                 _fetch_pair(job, pair_at(address if turn + 1 < count else job.pairs))
                 visit(job, pair, pair.live, first, first + size, not is_shared)
                 if not job.has_values:
-                    _progress(job, pair.query, job.place).strip = first + size
+                    progress_of(job, pair.query, job.place).strip = first + size
             if is_last:
-                _progress(job, pair.query, job.place).key = DONE
+                progress_of(job, pair.query, job.place).key = DONE
 
 
 @inlined
@@ -236,11 +204,11 @@ def _sweep(job: Job, turns: int, first: int, end: int) -> None:
     address, count = job.pairs, variable(0)
     for turn in range(first, end):
         query = int64s(turns)[turn]
-        progress = _progress(job, query, job.place)
+        progress = progress_of(job, query, job.place)
         if progress.key <= bar_of(state_of(job.best, query)):
-            if _must_pause(job):
+            if must_pause(job):
                 return
-            home = _home(job, query)
+            home = home_of(job, query)
             pair = open_pair(job, address, query, progress, home.is_crowded)
             for word in range(STRIP_WORDS * (home.place == job.place)):
                 int64s(pair.live)[word] &= int64s(home.left)[word]
@@ -261,7 +229,7 @@ def _sweep(job: Job, turns: int, first: int, end: int) -> None:
 def _catch_up(job: Job) -> None:
     for number in range(int64s(job.backlog)[0]):
         candidate = candidate_at(job.backlog + LINE + CANDIDATE_BYTES * number)
-        _enter(job, candidate.segment)
+        enter(job, candidate.segment)
         check_row(job, candidate.query, candidate.row, candidate.values)
 
 
@@ -284,19 +252,12 @@ def search(
 ) -> int:
     """Take a step's work items until none is left: a few queries, or a segment to sweep for `share` queries.
 
-    `parts` tells what the segments have in memory. Queries take their `turns`, and segments are swept in
-    `order`. Seeding gives about how many strips this thread's queries have left.
+    Queries take their `turns`, and segments are swept in `order`. Seeding gives about how many strips this
+    thread's queries have left.
     """
     count, width = queries.shape
-    job = open_job(address_of(scratch), address_of(queries), address_of(metric), width, ranking)
-    use_heaps(job, address_of(best))
-    job.table, job.segments = address_of(table), len(table)
-    job.progress, job.homes = address_of(progress), address_of(homes)
-    job.has_values, job.is_probing = parts >= VALUES, step & SEED
-    job.counts_unions = parts >= UNIONS and ranking < L1 and job.farthest == np.inf
-    job.backlog, job.backlog_room = address_of(backlog), (8 * len(backlog) - LINE) // CANDIDATE_BYTES
-    job.pairs = ((address_of(scratch) + LINE - 1) & -LINE) + JOB_BYTES_OF[0] + JOB_BYTES_OF[1] * width
-    job.last_pair = address_of(scratch) + len(scratch) - PAIR_MOST_BYTES_OF[0] - PAIR_MOST_BYTES_OF[1] * width
+    job = open_search(table, parts, queries, metric, ranking, best, progress, homes, backlog, scratch)
+    job.is_probing, job.may_wait = step & SEED, step == SWEEP
     furnish(job.misses, TABLE_ROOMS, width)
     furnish(job.distances, TABLE_ROOMS, width)
     if step == CATCH_UP:
@@ -311,8 +272,9 @@ def search(
         first = item % shares * size
         end = least(first + size, count)
         if step == SWEEP:
-            _enter(job, order[item // shares])
+            enter(job, order[item // shares])
             _sweep(job, address_of(turns), first, end)
+            check_waiting(job, variable(0))
             continue
         for turn in range(first, end):
             if step & LOCATE:

@@ -18,13 +18,14 @@ from minicolumn.native.simd import (
     least,
     lowest_bit,
     prefetch,
-    uint16s,
+    variable,
 )
-from minicolumn.native.top_k import bar_of, is_stopped, prefetch_member, witness
+from minicolumn.native.top_k import bar_of, is_stopped, prefetch_member, state_of, witness
 from minicolumn.vectors.kernels.comparing import as_reals, box_key, check_row, worst_key
 from minicolumn.vectors.kernels.layout import (
     CANDIDATE_BYTES,
     ENTRY_BYTES,
+    MOST_WAITING,
     STRIP,
     VOTES,
     WITNESSES,
@@ -37,57 +38,78 @@ from minicolumn.vectors.kernels.layout import (
     table_at,
 )
 from minicolumn.vectors.kernels.sieving import append_strip, choose_best, sieve_rows, within
-from minicolumn.vectors.kernels.steps import fill_box
+from minicolumn.vectors.kernels.steps import fill_box, step_bytes
 from minicolumn.vectors.kernels.tables import allowed_distance, allowed_misses, refresh_distances, sum_limit
 
 _PREFETCHED_BYTES = 1024  # of a row; the processor sees for itself that a longer one goes on
-_ROWS_AHEAD = 8
+_FEW_ROWS = 6  # seldom lower the bar, so they may wait while the next pair is counted
 _PUT_OFF = 2  # times k rows in a round, where they cannot be checked at once
 _CROWD = 32  # rows that take as long to check as a table of distances does to fill
 
 
 @inlined
-def _put_off(job: Job, pair: Pair, row: int) -> None:
+def _put_off(job: Job, query: int, row: int) -> None:
     """Leave a row in the backlog, with the key of the box that is known to hold it."""
     fill_box(segment_at(job.segment), row, job.box, job.box + 8 * job.width)
-    key = box_key(job, pair.values, job.box)
-    if key <= bar_of(pair.state):
+    values, state = job.queries + 8 * job.width * query, state_of(job.best, query)
+    key = box_key(job, values, job.box)
+    if key <= bar_of(state):
         number = atomic_add(job.backlog, 1)
         if number < job.backlog_room:
             candidate = candidate_at(job.backlog + LINE + CANDIDATE_BYTES * number)
-            candidate.query, candidate.segment, candidate.row, candidate.key = pair.query, job.place, row, key
+            candidate.query, candidate.segment, candidate.row, candidate.key = query, job.place, row, key
         witnesses = int64s(job.backlog)[WITNESSES]
         if witnesses:
-            own = witnesses + 8 * (job.k + 2) * pair.query
-            witness(pair.state, own, job.k + 1, worst_key(job, pair.values, job.box))
+            witness(state, witnesses + 8 * (job.k + 2) * query, job.k + 1, worst_key(job, values, job.box))
+
+
+@helper
+def check_waiting(job: Job, left: int) -> None:
+    """Check the rows that have waited longest, or leave them in the backlog, until so many are left."""
+    segment = segment_at(job.segment)
+    while job.end_waiting - job.first_waiting > left:
+        entry = int64s(job.waiting + 16 * (job.first_waiting & MOST_WAITING - 1))
+        query, number = entry[0], entry[1]
+        if job.has_values:
+            check_row(
+                job,
+                query,
+                number,
+                as_reals(job, segment.values + segment.row_bytes * number, segment.value_type),
+            )
+        else:
+            _put_off(job, query, number)
+        job.first_waiting += 1
+
+
+@inlined
+def take_row(job: Job, query: int, number: int) -> None:
+    """Let a row that may win wait for its check while its values, or its steps, come from memory."""
+    if job.end_waiting - job.first_waiting == MOST_WAITING:
+        check_waiting(job, variable(MOST_WAITING - 1))
+    segment, entry = segment_at(job.segment), int64s(job.waiting + 16 * (job.end_waiting & MOST_WAITING - 1))
+    entry[0], entry[1], job.end_waiting = query, number, job.end_waiting + 1
+    size = segment.row_bytes if job.has_values else step_bytes(segment)
+    row = (segment.values if job.has_values else segment.steps) + size * number
+    for line in range(row & -LINE, row + least(size, _PREFETCHED_BYTES), LINE):
+        prefetch(line)
 
 
 @helper
 def _check(job: Job, pair: Pair, start: int, end: int, limit: int) -> bool:
     """Check the listed rows whose sums are within a limit, and strike them off. Tells whether to go on."""
-    segment, found, count = segment_at(job.segment), uint16s(job.found), 0
+    count = 0
     for entry in range(start, end, ENTRY_BYTES):
         strip, rows = strip_at(entry), within(entry, limit)
         strip.alive ^= rows
         while rows:
-            found[count] = STRIP * strip.number + lowest_bit(rows)
-            rows, count = rows & (rows - 1), count + 1
-    values, row_bytes = segment.values, segment.row_bytes
-    if not job.has_values:
-        for i in range(count):
-            _put_off(job, pair, found[i] + 0)
-        return not (job.is_probing or is_stopped(job.best))
-    for i in range(-least(_ROWS_AHEAD, count), count):
-        if i + least(_ROWS_AHEAD, count) < count:
-            row = values + row_bytes * found[i + least(_ROWS_AHEAD, count)]
-            if i < job.k:
-                prefetch_member(bundled_at(job.bundled), found[i + least(_ROWS_AHEAD, count)] + 0)
-            for line in range(row & -LINE, row + least(row_bytes, _PREFETCHED_BYTES), LINE):
-                prefetch(line)
-        if i >= 0:
-            row = as_reals(job, values + row_bytes * found[i], segment.value_type)
-            check_row(job, pair.query, found[i] + 0, row)
-    return not is_stopped(job.best)
+            number, rows, count = STRIP * strip.number + lowest_bit(rows), rows & (rows - 1), count + 1
+            if count <= job.k:
+                prefetch_member(bundled_at(job.bundled), number)
+            take_row(job, pair.query, number)
+    if not job.may_wait or count >= _FEW_ROWS:
+        check_waiting(job, variable(0))
+    return not (is_stopped(job.best) or (job.is_probing and not job.has_values))
 
 
 @helper

@@ -8,7 +8,16 @@ from numpy.typing import NDArray
 
 from minicolumn.arrays import Reals
 from minicolumn.native.compiler import inlined, kernel
-from minicolumn.native.simd import LANES, float64s, uint8s
+from minicolumn.native.simd import (
+    LANES,
+    choose,
+    fill_reals,
+    float64s,
+    load_float64,
+    load_half_bytes,
+    store_float64,
+    uint8s,
+)
 from minicolumn.vectors.kernels.layout import FEATURE_BYTES, MISSING, STRIP, Segment, feature_at, segment_at
 
 _LAST = 15
@@ -30,16 +39,33 @@ def _edge(low: float, high: float, step: int) -> float:
 
 
 @inlined
+def step_bytes(segment: Segment) -> int:
+    """Tell how many bytes the steps of a row take."""
+    return (segment.stride // STRIP + 1) >> 1 if segment.steps else 0
+
+
+@inlined
 def fill_box(segment: Segment, row: int, lows: int, highs: int) -> None:
     """Write the lowest and highest value that each of a row's cells can have, or NaN for a missing one."""
-    features = segment.stride // STRIP
-    steps = uint8s(segment.steps + (features + 1) // 2 * row)
+    features, size = segment.stride // STRIP, step_bytes(segment)
     for feature in range(features):
-        low, high = _bucket(segment, row, feature)
-        if segment.steps and low < high:
-            step = steps[feature >> 1] >> 4 * (feature & 1) & _LAST
-            low, high = _edge(low, high, step), _edge(low, high, step + 1)
-        float64s(lows)[feature], float64s(highs)[feature] = low, high
+        float64s(lows)[feature], float64s(highs)[feature] = _bucket(segment, row, feature)
+    steps, last, one, sixteenth = (
+        segment.steps + size * row,
+        fill_reals(_LAST + 0.0),
+        fill_reals(1.0),
+        fill_reals(1 / 16),
+    )
+    for i in range(0, features if size else 0, LANES):
+        low, high, step = (
+            load_float64(lows + 8 * i),
+            load_float64(highs + 8 * i),
+            load_half_bytes(steps + i // 2),
+        )
+        width, is_wide = high * sixteenth - low * sixteenth, high > low  # as in `_edge`
+        first, second = low + width * step, low + width * (step + one)
+        store_float64(lows + 8 * i, choose(is_wide, choose(first > high, high, first), low))
+        store_float64(highs + 8 * i, choose(last > step, choose(high > second, second, high), high))
 
 
 @kernel
