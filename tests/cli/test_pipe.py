@@ -148,6 +148,16 @@ def test_sets_whose_first_line_has_one_item(lite, pipe):
     assert [best(pipe.answer(answers, line)) for line in lines] == [[(0, 0)], [(1, 1)], [(2, 2)]]
 
 
+def test_a_mac_goes_on_after_a_bad_prompt(lite, pipe):
+    mac, errors = lite.create_mac(modules=16, units=64), []
+    mac.learn([["a", "b", "c"]])
+    with minicolumn.reporting_bad_lines(errors.append):
+        answers = mac.recall_batches("-")
+        pipe.answer(answers, '["a"]\n')
+        answer = pipe.answer(answers, '["a", \n["a", "b"]\n')
+    assert (len(errors), answer["query"].to_pylist(), answer["tokens"].to_pylist()) == (1, [1], [["c"]])
+
+
 def test_a_mac_answers_each_prompt(lite, pipe):
     mac = lite.create_mac(modules=16, units=64)
     mac.learn([["a", "b", "c"], ["x", "y", "z"]])

@@ -162,3 +162,8 @@ def test_a_json_object_of_columns_is_a_table(file, gap):
     path = file(f'{{{gap}"a": [1, 2],{gap}"b": [3, 4]}}', "a.json")
     assert read(path) == {"a": [1, 2], "b": [3, 4]}
     assert read(path, expect=["a.0", "a.1", "b.0", "b.1"]) == {"a.0": [1], "a.1": [2], "b.0": [3], "b.1": [4]}
+
+
+def test_a_cell_after_the_closing_delimiter_is_not_dropped(file):
+    with pytest.raises(InputError, match="line 302: the row has 3 cells"):
+        read(file("a,b,\n" + "1,2,\n" * 300 + "3,4,NA\n"))

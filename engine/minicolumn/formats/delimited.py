@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from minicolumn.errors import ReadOption
@@ -79,6 +80,7 @@ class DelimitedParser(Parser):
     def __post_init__(self) -> None:
         # Arrow pays for each column of each piece, so wide tables need long pieces.
         self.piece_bytes = min(max(2**21, len(self.names) * 2**13), 2**25)
+        self._spare = [f"\0{number}" for number in range(self.padding)]
         marks = re.escape(self.dialect.delimiter).encode()
         empty = (
             b"|" + re.escape(self.dialect.quote * 2).encode() + rb"(?![^\s%b])" % marks
@@ -229,8 +231,8 @@ class DelimitedParser(Parser):
         self, types: Mapping[str, pa.DataType], conventions: Conventions
     ) -> Callable[[bytes], pa.Table]:
         """Give the function that parses regular rows. A word among floats makes it raise ArrowInvalid."""
-        spare = [f"\0{number}" for number in range(self.padding)]
-        read = pyarrow.csv.ReadOptions(column_names=self.names + spare, use_threads=False)
+        types = {**types, **dict.fromkeys(self._spare, pa.binary())}
+        read = pyarrow.csv.ReadOptions(column_names=self.names + self._spare, use_threads=False)
         quote, escape = self.dialect.quote, self.dialect.escape
         parse = pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, escape_char=escape or False)
         convert = pyarrow.csv.ConvertOptions(
@@ -255,14 +257,18 @@ class DelimitedParser(Parser):
     ) -> tuple[bytes, pa.Table]:
         """Give the rows of a piece as text and as a table."""
         data, table = b"", None
-        if piece.is_simple and numeric and not self.padding:
+        if piece.is_simple and numeric:
             data, is_valid, is_uneven = self._load(piece)
             if is_valid and not is_uneven and b"#" not in data and not self._ends_in_totals(piece, data):
                 with contextlib.suppress(pa.ArrowInvalid):
                     table = arrow(data)
         # Arrow has counted the cells, and no blank row or repeated header has a number under a word.
         witnesses = (name for name in numeric if not (self.header and notation.is_number(name)))
-        if table is not None and any(not table[name].null_count for name in witnesses):
+        if (
+            table is not None
+            and any(not table[name].null_count for name in witnesses)
+            and not any(pc.sum(pc.binary_length(table[name])).as_py() for name in self._spare)
+        ):
             return data, table
         regular = self._rows(piece, left_out).regular
         return regular, table if table is not None and regular == data else arrow(regular)
