@@ -48,11 +48,9 @@ class Appender:
 
     def flush(self) -> Writer:
         """Store the collected rows, and give the writer, which then sees them."""
-        tables, keys, count, reader = self._tables, self._keys, self._rows, self.reader
+        tables, keys, count = self._tables, self._keys, self._rows
         self._tables, self._keys, self._rows, self._size = [], [], 0, 0
         if tables:
-            if count > reader.codec.capacity:
-                pa.default_memory_pool().release_unused()  # what parsing took, which building cannot reuse
             older, numbers = self._taken_along(count, tables[0].schema)
             rows = np.concatenate([numbers - self.settings.next_row, np.arange(count)]) if older else None
             self._writer.append(self._writer.build(older + tables, rows), keys or None)

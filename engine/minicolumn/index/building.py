@@ -43,6 +43,7 @@ class Built:
 
 _SEGMENT_TEXT_BYTES = 2**26
 _PAGE_BYTES = 2**21
+_LARGE_CELLS = 2**22
 
 
 def new_name() -> str:
@@ -69,6 +70,8 @@ def build_all(
 
     def build_part(given: tuple[str, Integers]) -> Built:
         name, part = given
+        if len(part) * table.num_columns > _LARGE_CELLS:
+            pa.default_memory_pool().release_unused()  # what this thread took for parsing, and cannot build in
         if rows is not None:
             part = part[np.argsort(rows[part], kind="stable")]
         own = rows_of(carried, part)
