@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import minicolumn
+from minicolumn.ingest import pipeline
 from minicolumn.store import indexes
 from states import HEADER, ROLES, UNKEYED, ids_of, lines, named, rows_of, write
 
@@ -49,7 +50,7 @@ def test_neither_a_second_run_nor_a_move_changes_anything(lite, tmp_path, values
     assert value_of(index) == 99
 
 
-def test_small_files_are_committed_together(db, tmp_path, monkeypatch):
+def test_small_files_are_committed_together(db, tmp_path, monkeypatch, parsing):
     (folder := tmp_path / "in").mkdir()
     for number in range(40):
         write(folder / f"{number:02}.csv", range(3 * number, 3 * number + 3))
@@ -61,10 +62,25 @@ def test_small_files_are_committed_together(db, tmp_path, monkeypatch):
     assert not any(each.rows for each in index.ingest(folder))
 
 
+@pytest.fixture(params=["in turn", "side by side"])
+def parsing(request, monkeypatch):
+    if request.param == "side by side":
+        monkeypatch.setattr(pipeline, "_FEWEST_THREAD_BYTES", 0)
+
+
+def test_a_later_file_is_read_as_the_one_before_it_has_settled(lite, tmp_path, parsing):
+    paths = [tmp_path / f"{n}.csv" for n in range(6)]
+    for path, code in zip(paths, ["", "", "", "abc", "17", ""], strict=True):
+        path.write_text(f"x,code\n{path.stem},{code}\n")
+    (index := lite.create_vectors()).ingest(paths)
+    assert [row["code"] for row in rows_of(index)] == [None, None, None, "abc", "17", None]
+
+
 @pytest.mark.parametrize("roles", [ROLES, UNKEYED])
-def test_files_before_a_bad_one_are_kept(lite, tmp_path, roles):
+@pytest.mark.parametrize("text", [HEADER + "r3,oops,1,red,c0\n", "id,z\nr3,1\n"], ids=["row", "header"])
+def test_files_before_a_bad_one_are_kept(lite, tmp_path, roles, text, parsing):
     paths, index = [write(tmp_path / f"{n}.csv", [n]) for n in range(5)], lite.create_vectors(**roles)
-    paths[3].write_text(HEADER + "r3,oops,1,red,c0\n")
+    paths[3].write_text(text)
     with pytest.raises(minicolumn.InputError, match=r"3\.csv"):
         index.ingest(paths)
     assert ids_of(index) == named(range(3))

@@ -418,3 +418,9 @@ def test_a_target_is_followed(db, url):
     sql(url, "UPDATE t SET price = -20 WHERE id = 2")
     assert counts(index.sync()) == (1, 1, 0, 1)
     assert index.get([1, 2, 3])["price"].to_pylist() == [10.5, -20, None]
+
+
+def test_info_names_the_table_that_an_index_follows(lite, tmp_path):
+    fill(source := str(tmp_path / "source.db"))
+    (index := lite.create_vectors()).sync("t", source=source, force=True)
+    assert index.info()["follows"] == f"t in {source}"

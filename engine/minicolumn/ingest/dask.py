@@ -27,7 +27,7 @@ class DaskRunner:
         self.width = 3 * sum(cluster.workers().values())
         self.owner = -1 - secrets.randbits(62)
 
-    def begin(self, job: Job) -> Pending[Prepared]:
+    def begin(self, job: Job, is_awaited: bool) -> Pending[Prepared]:
         return self._cluster.submit(_prepare, self.owner, job)
 
     def result(self, future: Pending[Prepared]) -> Prepared:

@@ -29,10 +29,11 @@ from minicolumn.ingest.rows import NewRows, RowSink
 from minicolumn.ingest.snapshot_rows import SnapshotRows
 from minicolumn.progress import Progress, Report
 from minicolumn.store import sources
+from minicolumn.store.indexes import IndexRecord
 
 Result = TypeVar("Result")
 # Saves what else belongs in a commit. It gets the index's state in the last one, and None before.
-Remember = Callable[[sa.Connection, int, State | None], None]
+Remember = Callable[[sa.Connection, IndexRecord, State | None], None]
 
 _PAUSES = (0, 0.25, 0.5, 1, 2, 4, 8, 16, 32)  # seconds
 _REMOVED_AT_ONCE = 2**16
@@ -150,7 +151,7 @@ class Mirror:
                 if (state := State.of(appender.flush().reader)) != self.state:
                     # The records of earlier files no longer tell what the index holds.
                     sources.remove(connection, sources.every(connection, index_id))
-                remember(connection, index_id, state if is_last else None)
+                remember(connection, appender.reader.snapshot.record, state if is_last else None)
             self.state = state
             if done:
                 self._report(Progress("storing", done, done / self.result.rows))

@@ -31,6 +31,7 @@ from minicolumn.progress import Report
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _MOST_RESTARTS = 5  # from one and the same place
+_FEWEST_THREAD_BYTES = 2**17  # a smaller file is mostly work for Python, which threads only slow down
 
 
 def listed_paths(files: Paths) -> list[str]:
@@ -104,9 +105,9 @@ class Ingest:
 
     def _attempt(self, unfinished: deque[tuple[str, Ingested]]) -> Cursor | None:
         """Ingest files, and take them off the queue. If another writer gets in the way, tell where."""
-        commits = Commits(self.sink, self.rejects, self.progress)
+        queue = _Queue(commits := Commits(self.sink, self.rejects, self.progress))
         paths = [path for path, _ in unfinished]
-        history = History(self.sink, self.options, self.append, self.replace, paths, commits.flush)
+        history = History(self.sink, self.options, self.append, self.replace, paths, queue.flush)
         begun: list[tuple[str, Cursor]] = []
         try:
             try:
@@ -120,14 +121,14 @@ class Ingest:
                         # A grown file's record is finished still, but this run has yet to say so.
                         start = replace(start, state=replace(start.state, finished=False))
                         begun.append((path, Cursor(start, result)))
-                        _Pipeline(self, commits, source, begun[-1][1]).run()
+                        queue.add(_Pipeline(self, commits, source, begun[-1][1]))
                     else:
                         result.resumed |= not result.rows
                         unfinished.popleft()
             except Exception:
-                commits.flush()  # what came before the fault is sound
+                queue.flush()  # what came before the fault is sound
                 raise
-            commits.flush()
+            queue.flush()
         except StaleError:
             again = [(path, cursor) for path, cursor in begun if not cursor.start.state.finished]
             unfinished.extendleft((path, cursor.result) for path, cursor in reversed(again))
@@ -144,6 +145,37 @@ def _require_headway(stale: Cursor, restarts: list[Start]) -> None:
             f"No rows of {stale.result.source} can be committed: what is prepared for them keeps being undone. "
             "On a cluster, check that the workers reach the same database as this command."
         )
+
+
+class _Queue:
+    """Runs pipelines in their order. Files of one chunk wait for a few more, so that they are parsed side by side."""
+
+    def __init__(self, commits: Commits) -> None:
+        self._commits, self._waiting = commits, deque["_Pipeline"]()
+        self._is_settled = False  # the latest file taught the index nothing, so the next can be planned early
+
+    def add(self, pipeline: "_Pipeline") -> None:
+        self._waiting.append(pipeline)
+        self._run_until(pipeline.runner.width if self._is_settled and pipeline.begin_early() else 0)
+
+    def flush(self) -> None:
+        """Commit all files that were added, or those before the first that fails."""
+        try:
+            self._run_until(0)
+        except Exception:
+            self._commits.flush()
+            raise
+        self._commits.flush()
+
+    def _run_until(self, left: int) -> None:
+        try:
+            while len(self._waiting) > left:
+                self._is_settled = self._waiting[0].run()
+                self._waiting.popleft()
+        except BaseException:
+            while self._waiting:
+                self._waiting.pop().cancel()
+            raise
 
 
 class _Running(NamedTuple):
@@ -163,7 +195,7 @@ class _Pipeline:
         self.preamble = list(source.skipped) if start.position is None else []
         self.old_tail = start.state.tail if start.rereads_tail else None
         scale = ingest.runner.segments_a_chunk if ingest.runner else 1
-        most_bytes = chunk_bytes(resources.cache.budget, source, scale)
+        self.most_bytes = most_bytes = chunk_bytes(resources.cache.budget, source, scale)
         room = most_chunks(resources.cache.budget, most_bytes)
         self.runner = ingest.runner or LocalRunner(resources.threads, room)
         self.chunks = source.chunks(self.plan.chunk_rows * scale, start.position, most_bytes)
@@ -174,15 +206,21 @@ class _Pipeline:
         self.fault: InputError | None = None
         self.has_news = False
 
-    def run(self) -> None:
-        try:
-            while self._begin_until(self.runner.width + 1):
-                self._take()
-                # The threads would be idle while the database writes a commit to the disk.
-                self.commits.flush_if_due(meanwhile=lambda: self._begin_until(self.ahead))
-        finally:
-            for running in self.running:
-                running.future.cancel()
+    def begin_early(self) -> bool:
+        """Begin a file if a thread can parse all of it at once, and is worth the trouble. Tell whether it did."""
+        size = os.path.getsize(self.source.path) if self.collects and self.source.path else 0
+        return _FEWEST_THREAD_BYTES <= size <= self.most_bytes and self._begin_until(1, is_early=True) > 0
+
+    def cancel(self) -> None:
+        for running in self.running:
+            running.future.cancel()
+
+    def run(self) -> bool:
+        """Hand all chunks to the commits, and tell whether the source fitted the index as it was."""
+        while self._begin_until(self.runner.width + 1):
+            self._take()
+            # The threads would be idle while the database writes a commit to the disk.
+            self.commits.flush_if_due(meanwhile=lambda: self._begin_until(self.ahead))
         if self.fault:
             raise self.fault
         if self.cursor.start.withheld is not None:
@@ -194,20 +232,23 @@ class _Pipeline:
         self.commits.add(Step(self.cursor, self.plan, Prepared(skipped=self.preamble)))
         if self.has_news or not self.rows_before:  # even a file with no rows may give the index its roles
             self.commits.flush()
+            return False
+        return True
 
-    def _begin_until(self, count: int) -> int:
+    def _begin_until(self, count: int, is_early: bool = False) -> int:
         """Begin chunks until so many are under way or none is left, and tell how many are."""
         try:
             for chunk in islice(self.chunks, max(count - len(self.running), 0)):
-                self.running.append(self._begin(chunk, self.old_tail))
+                is_awaited = chunk.fraction == 1 and not (self.running or is_early)
+                self.running.append(self._begin(chunk, self.old_tail, is_awaited))
                 self.old_tail = None
         except InputError as error:
             self.fault, self.chunks = error, iter(())  # what was cut before it is sound
         return len(self.running)
 
-    def _begin(self, chunk: Chunk, old_tail: str | None) -> _Running:
+    def _begin(self, chunk: Chunk, old_tail: str | None, is_awaited: bool) -> _Running:
         job = Job(self.plan, chunk, self.choices, self.reject, old_tail)
-        return _Running(job, self.runner.begin(job))
+        return _Running(job, self.runner.begin(job, is_awaited))
 
     def _take(self) -> None:
         job, future = self.running.popleft()
@@ -218,7 +259,7 @@ class _Pipeline:
             self._commit_and_plan()
             if self._is_fresh(job):
                 raise
-            self.running.appendleft(self._begin(job.chunk, job.old_tail))
+            self.running.appendleft(self._begin(job.chunk, job.old_tail, is_awaited=True))
             return
         prepared.skipped, self.preamble = self.preamble + prepared.skipped, []
         self.choices = self.choices | prepared.choices

@@ -70,7 +70,8 @@ class Runner(Protocol):
     width: int  # how many to have under way
     segments_a_chunk: int
 
-    def begin(self, job: Job) -> Pending[Prepared]: ...
+    def begin(self, job: Job, is_awaited: bool) -> Pending[Prepared]:
+        """Begin a job. If it `is_awaited`, the caller has nothing to do meanwhile."""
 
     def result(self, future: Pending[Prepared]) -> Prepared: ...
 
@@ -82,12 +83,9 @@ class LocalRunner:
 
     def __init__(self, threads: Threads, most_jobs: int) -> None:
         self._threads, self.width = threads, min(threads.count, most_jobs)
-        self._is_first = True
 
-    def begin(self, job: Job) -> Pending[Prepared]:
-        is_only = self._is_first and job.chunk.fraction == 1  # the caller would only wait for it
-        self._is_first = False
-        return _Deferred(job.run) if self.width == 1 or is_only else self._threads.submit(job.run)
+    def begin(self, job: Job, is_awaited: bool) -> Pending[Prepared]:
+        return _Deferred(job.run) if self.width == 1 or is_awaited else self._threads.submit(job.run)
 
     def result(self, future: Pending[Prepared]) -> Prepared:
         return future.result()

@@ -20,6 +20,7 @@ from minicolumn.ingest.mirror import Mirror, Synced, with_retries
 from minicolumn.ingest.pipeline import Ingest, Paths, listed_paths
 from minicolumn.ingest.rows import RowSink
 from minicolumn.store import sources
+from minicolumn.store.indexes import IndexRecord
 
 
 def mirror_files(ingest: Ingest, files: Paths, force: bool, has_client: bool) -> Synced:
@@ -55,13 +56,13 @@ def _attempt(ingest: Ingest, sink: RowSink, paths: list[str], force: bool) -> Sy
         )
         owned = _ranges_by_file(changes.numbers, ends)
 
-        def remember(connection: sa.Connection, index_id: int, state: State | None) -> None:
+        def remember(connection: sa.Connection, record: IndexRecord, state: State | None) -> None:
             """Record the files as ingested, so that no output replaces one and no ingest adds one again."""
             if state is not None:
-                sources.remove(connection, sources.every(connection, index_id))
+                sources.remove(connection, sources.every(connection, record.id))
                 for start, rows in zip(starts, owned, strict=True):
                     if start is not None:
-                        start.saved(connection, index_id, replace(start.state, rows=rows, finished=True))
+                        start.saved(connection, record.id, replace(start.state, rows=rows, finished=True))
 
         mirror.commit(changes, remember)
         return mirror.result

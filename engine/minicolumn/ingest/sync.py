@@ -22,6 +22,7 @@ from minicolumn.passwords import hide_passwords, without_passwords
 from minicolumn.progress import Report
 from minicolumn.store.checksums import checksum
 from minicolumn.store.connection import Store
+from minicolumn.store.indexes import IndexRecord
 from minicolumn.store.postgresql_tables import PostgreSQLTable
 from minicolumn.store.user_tables import Digests, Grouping, SQLiteTable, UserTable, checked_name
 
@@ -60,10 +61,13 @@ class Sync:
             now = Following(table.name, address, table.id_type(id_column), options)
             changes = mirror.decide(table.name, self.force or self.dry_run, may_repeat_ids=False)
 
-            def remember(connection: sa.Connection, index_id: int, state: State | None) -> None:
-                now.save(connection, index_id)
+            def remember(connection: sa.Connection, record: IndexRecord, state: State | None) -> None:
+                now.save(connection, record.id)
+                record.summary["follows"] = (
+                    now.table if now.source is None else f"{now.table} in {now.source}"
+                )
                 if shortcut is not None and state is not None:
-                    shortcut.agreement(state, changes.numbers).save(connection, index_id)
+                    shortcut.agreement(state, changes.numbers).save(connection, record.id)
 
             result, is_known = mirror.result, (now, mirror.rows.schema.roles) == (before, roles)
             # Without a commit, other processes have nothing to load again.
