@@ -9,6 +9,9 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+# They look for closures and for expressions of whole arrays, and no helper has either.
+_NEEDLESS_PASSES = {"InlineClosureLikes", "NopythonRewrites"}
+
 
 class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
     """Holds a helper's LLVM code for its callers to link in."""
@@ -33,3 +36,9 @@ class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
 class HelperCompiler(Compiler):  # type: ignore[misc]
     def __init__(self, typing: Any, target: Any, library: None, *others: Any) -> None:
         super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *others)
+
+    def define_pipelines(self) -> list[Any]:
+        pipelines: list[Any] = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [each for each in pipeline.passes if each[0].__name__ not in _NEEDLESS_PASSES]
+        return pipelines

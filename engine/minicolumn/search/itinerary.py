@@ -76,7 +76,8 @@ def _start(reader: Reader, form: SegmentForm, conditions: tuple[Condition, ...],
     bundler = Bundler(reader, form, conditions)
     resident = [number for number in mine if bundler.is_at_hand(number)]
     absent = sorted(mine.keys() - set(resident))
-    boxes = {number: box for number in absent if (box := mine[number].meta.box) is not None}
+    # A lone segment has no rival, so its box is not worth compiling a kernel for.
+    boxes = {number: box for number in absent if (box := mine[number].meta.box) is not None and len(mine) > 1}
     return _Start(
         form,
         sizes,
