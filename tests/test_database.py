@@ -132,3 +132,16 @@ def test_a_script_called_arff_can_read_arff(tmp_path):
     )
     (tmp_path / "arff.py").write_text(script)
     assert subprocess.check_output([sys.executable, "arff.py"], cwd=tmp_path, text=True) == "2\n"
+
+
+def test_a_database_in_memory_answers_from_its_latest_commit():
+    with minicolumn.connect(":memory:") as db:
+        db.create_vectors("t").add([[1.0], [5.0]])
+        asker = db["t"]
+        for _ in range(2):
+            assert asker.query([[4.0]], k=1, measure="l1").ids.tolist() == [[1]]
+        db["t"].add([[4.0]])
+        assert asker.query([[4.0]], k=1, measure="l1").ids.tolist() == [[2]]
+        db.drop("t")
+        with pytest.raises(minicolumn.NotFoundError):
+            asker.query([[4.0]])

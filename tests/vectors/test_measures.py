@@ -19,6 +19,7 @@ import minicolumn
 import states
 import twin
 from minicolumn.native.cores import core_count
+from minicolumn.native.mailbox import mailbox_of
 from minicolumn.vectors import backlog, driver, measure, scanner
 from minicolumn.vectors.kernels import layout
 from minicolumn.vectors.matching import Matching
@@ -302,3 +303,23 @@ def test_rows_without_their_values_equal_the_twin(lite, name, way):
     assert held_out.tolist() == [
         [row for row in rows if row != own][:2] for own, rows in enumerate(both.tolist())
     ]
+
+
+@pytest.mark.parametrize("name", ["votes", "l2"])
+def test_single_queries_from_several_threads_share_their_helpers(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(driver, "_WORTH_A_HELPER", 1)
+    rng, found = np.random.default_rng(8), {}
+    with minicolumn.connect(tmp_path / "t.db", threads=3) as db, states.segments_of(2000, run=6):
+        for features in (9, 40):
+            db.create_vectors(f"t{features}").add(rng.random((12_000, features)))
+
+        def ask(features):
+            index, queries = db[f"t{features}"], np.random.default_rng(features).random((150, features))
+            singly = [twin.answers(index.query(query, measure=name), name)[0] for query in queries]
+            found[features] = singly == twin.answers(index.query(queries, measure=name), name)
+
+        askers = [threading.Thread(target=ask, args=(features,)) for features in (9, 40)]
+        for step in (threading.Thread.start, threading.Thread.join):
+            for asker in askers:
+                step(asker)
+    assert found == {9: True, 40: True} and mailbox_of(3).words[2] > 0  # jobs were posted

@@ -77,7 +77,9 @@ class IndexHandle:
     @contextmanager
     def reading(self) -> Iterator[tuple[sa.Connection, IndexRecord]]:
         with self.store.reading() as connection:
-            yield connection, self._find(connection)
+            record = self._find(connection)
+            self.store.note_stamp(self.name, record.stamp)
+            yield connection, record
 
     @contextmanager
     def writing(self, *, must_create: bool = False) -> Iterator[tuple[sa.Connection, IndexRecord]]:

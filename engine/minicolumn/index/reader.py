@@ -211,10 +211,13 @@ class Reader:
 
 def _carried(segments: Sequence[Segment], pages: Pages, places: Places, column: str) -> pa.Array:
     """Gather a column's cells from the pages that hold them."""
+    known: dict[tuple[int, int], pa.DictionaryArray] = {}
 
     def cell(number: int, position: int) -> str | None:
         page, offset = divmod(position, segments[number].page_rows(column))
-        return cast(str | None, pages(segments[number], column, page)[offset].as_py())
+        if (found := known.get((number, page))) is None:
+            found = known[number, page] = pages(segments[number], column, page)
+        return cast("str | None", found[offset].as_py())
 
     if places.size <= _FEW_ROWS:
         pairs = zip(places.segments.tolist(), places.positions.tolist(), strict=True)

@@ -8,6 +8,7 @@ from minicolumn.arrays import Integers
 from minicolumn.native import top_k
 
 ANY_MINOR = 2**63 - 1
+_HALF = np.array(32)  # NumPy takes as long to convert a Python integer as to shift a few numbers
 _ANY_DISTANCE = int(np.float64(np.inf).view(np.int64))
 
 
@@ -104,5 +105,5 @@ class Heaps:
 
 def _candidates(fields: Integers) -> Candidates:
     places = fields[top_k.PLACE]
-    positions = places << 32 >> 32  # keeps the -1 of an empty entry
-    return Candidates(fields[top_k.MAJOR], fields[top_k.MINOR], fields[top_k.ROW], places >> 32, positions)
+    positions = places << _HALF >> _HALF  # keeps the -1 of an empty entry
+    return Candidates(fields[top_k.MAJOR], fields[top_k.MINOR], fields[top_k.ROW], places >> _HALF, positions)

@@ -32,6 +32,7 @@ class Store:
         self._revision: str | None = None
         self._prepared = False
         self._watchers = Watchers(self.backend)
+        self._stamps: dict[str, int] = {}  # of a database in memory, as they were read since the last write
         # The pool would outlive a forgotten database until the next collection, and hold up a fork.
         closer = weakref.finalize(self, self._watchers.release, inherited=False)
         # The program's own exit handlers may still need the rows of a database in memory.
@@ -80,10 +81,20 @@ class Store:
                 _migrate(connection)
                 if is_new:
                     self.backend.prepare_tables(connection)
-            yield connection
+            try:
+                yield connection
+            finally:
+                self._stamps.clear()
+
+    def note_stamp(self, index: str, stamp: int) -> None:
+        """Remember what a transaction has read, if nobody but this object can change it."""
+        if self.backend.in_memory:
+            self._stamps[index] = stamp
 
     def stamp(self, index: str) -> int | None:
         """Give a number that changes with each commit to the index, or None if there is no quick answer."""
+        if self.backend.in_memory:
+            return self._stamps.get(index)
         try:  # `_translated` would add to the time of every query
             return self._watchers.stamp(index)
         except (sa.exc.DBAPIError, self.backend.driver_error) as error:

@@ -59,7 +59,7 @@ class SQLite(Backend):
         return self.in_memory or os.path.exists(self.address)
 
     def watcher(self) -> sa.PoolProxiedConnection | None:
-        if self.in_memory or not self.exists() or not self._is_writable():
+        if not self.exists() or not self._is_writable():
             return None
         with forks.postponed():
             connection = self.engine.raw_connection()

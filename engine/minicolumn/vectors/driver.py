@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index.loader import Loader
 from minicolumn.native.heaps import Heaps
+from minicolumn.native.mailbox import Mailbox, mailbox_of
 from minicolumn.native.records import dtype_of
 from minicolumn.native.threads import Threads
 from minicolumn.native.top_k import MINOR_BITS
@@ -18,11 +20,12 @@ from minicolumn.store.segments import Segment
 from minicolumn.vectors.backlog import NO_BACKLOG, Backlog
 from minicolumn.vectors.kernels import layout, recognition, teams
 from minicolumn.vectors.kernels.layout import CODES, L1, UNIONS, VALUES
-from minicolumn.vectors.kernels.recognition import CATCH_UP, LOCATE, SEED, SWEEP
+from minicolumn.vectors.kernels.recognition import CATCH_UP, HELP, LOCATE, SEED, SWEEP
 from minicolumn.vectors.loading import LoadedSegment, loaded_size
 from minicolumn.vectors.values import StoredValues
 
 _WORTH_A_THREAD = 200_000  # cells of strips that take as long to sieve as a thread takes to wake
+_WORTH_A_HELPER = 40_000  # and as it takes to join, if it stands by
 _SEEDED_STRIPS = 300  # take about as long to sieve as a query takes to seed
 _COUNTING_GAIN = 4  # over sieving
 _SCRATCH_BYTES = 2**24  # far more than one pair of the widest table needs; few searches touch it all
@@ -32,6 +35,11 @@ _WORTH_TEAMS = 4_000_000  # features of tiles to count, which take a few millise
 _HOME = np.dtype(dtype_of(layout.Home).descr[:4])
 _ONLY = np.zeros(1, np.int64)  # the order of a single query
 _ROWS_A_QUERY = 8192  # whose values take as long to load as those of one query's candidates do to read
+
+_Arguments = tuple[
+    NDArray[np.void], int, Reals, Reals, int, Integers,
+    Integers, Integers, Integers, Integers, int, Integers, NDArray[np.uint8],
+]  # fmt: skip
 
 
 class _Scratch(threading.local):
@@ -108,7 +116,7 @@ class _Search:
         self._progress = np.empty((len(queries), len(bundle.table), layout.PROGRESS_BYTES // 8), np.int64)
         self._homes = np.empty((len(queries), layout.HOME_BYTES // 8), np.int64)
         self._turns = self._order = _ONLY
-        self._share = 1
+        self._share, self._mailbox = 1, mailbox_of(threads.count)
 
     def seed(self, backlog: Integers) -> int:
         """Get each query a bar, and tell about how many strips all have left."""
@@ -120,19 +128,28 @@ class _Search:
         return self._take(SEED, strips, backlog)
 
     def sweep(self, strips: int, backlog: Integers) -> None:
-        if strips:
-            keys, threads = self._progress[:, :, 0], self._threads.count
-            self._order = (keys.min(axis=0) if len(keys) > 1 else keys[0]).argsort()
-            # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
-            self._share = -(-len(keys) // (1 if len(self._order) >= 6 * threads else threads))
-            if len(keys) >= _FEWEST_MEMBERS and self._needs_teams():
-                self._heaps.rewind()
-                self._threads.together(partial(self._sweep_in_teams, backlog), self._heaps.stop, brief=False)
-            self._take(
-                SWEEP,
-                strips // (_COUNTING_GAIN if self.parts == UNIONS and self._driver.ranking < L1 else 1),
-                backlog,
+        if not strips:
+            return
+        keys, threads = self._progress[:, :, 0], self._threads.count
+        self._order = (keys.min(axis=0) if len(keys) > 1 else keys[0]).argsort()
+        # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
+        self._share = -(-len(keys) // (1 if len(self._order) >= 6 * threads else threads))
+        if len(keys) >= _FEWEST_MEMBERS and self._needs_teams():
+            self._heaps.rewind()
+            self._threads.together(
+                lambda: teams.sweep_in_teams(*self._arguments(backlog)), self._heaps.stop, brief=False
             )
+        if len(keys) > _FEW_QUERIES:
+            is_counted = self.parts == UNIONS and self._driver.ranking < L1
+            self._take(SWEEP, strips // (_COUNTING_GAIN if is_counted else 1), backlog)
+            return
+        helpers = min(
+            strips * (self._driver.features + 16) // _WORTH_A_HELPER, len(keys) * len(self._order) - 1
+        )
+        if helpers:
+            self._mailbox.staff(helpers, partial(_help, self._mailbox))
+        self._heaps.rewind()
+        self._work(SWEEP | HELP if helpers else SWEEP, backlog)
 
     def catch_up(self, backlog: Integers) -> None:
         self._work(CATCH_UP, backlog)
@@ -147,13 +164,6 @@ class _Search:
         tiles = homes["strips_left"] // teams.STRIPS_A_TILE * (bars >> MINOR_BITS >= homes["is_crowded"])
         segments = np.count_nonzero(self._progress[:, :, 0] <= bars[:, None], axis=1)
         return bool(tiles @ segments * driver.features >= _WORTH_TEAMS)
-
-    def _sweep_in_teams(self, backlog: Integers) -> None:
-        driver = self._driver
-        teams.sweep_in_teams(
-            self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
-            self._progress, self._homes, self._turns, self._order, self._share, backlog, _SCRATCH.memory,
-        )  # fmt: skip
 
     def _take(self, step: int, strips: int, backlog: Integers) -> int:
         self._heaps.rewind()
@@ -170,11 +180,36 @@ class _Search:
         return sum(left)
 
     def _work(self, step: int, backlog: Integers) -> int:
+        return recognition.search(step, *self._arguments(backlog), self._mailbox.words)
+
+    def _arguments(self, backlog: Integers) -> _Arguments:
         driver = self._driver
-        return recognition.search(
-            step, self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
+        return (
+            self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
             self._progress, self._homes, self._turns, self._order, self._share, backlog, _SCRATCH.memory,
         )  # fmt: skip
+
+
+def _help(mailbox: Mailbox) -> None:
+    """Help with the sweeps that are posted. Only the types of the other arguments matter."""
+    table, reals, row = np.empty(0, layout.BUNDLED), np.empty((0, 0)), _ONLY
+    recognition.search(
+        HELP,
+        table,
+        0,
+        reals,
+        reals,
+        0,
+        row,
+        row[None, None],
+        row[None],
+        row,
+        row,
+        0,
+        row,
+        _SCRATCH.memory,
+        mailbox.words,
+    )
 
 
 def _load(loader: Loader, bundle: Bundle, parts: int) -> None:

@@ -149,7 +149,11 @@ class VectorMeasure(Measure[Reals | Borrowed]):
         return totals
 
     def bars(self, totals: Integers) -> Integers | None:
-        return ((totals - (self._fewest_votes - 1)) << MINOR_BITS) - 1 if self.name == "votes" else None
+        return (
+            (totals << MINOR_BITS) - (((self._fewest_votes - 1) << MINOR_BITS) + 1)
+            if self.name == "votes"
+            else None
+        )
 
     def box_keys(self, boxes: Reals, probes: Reals | Borrowed) -> Integers:
         if isinstance(probes, Borrowed):

@@ -25,7 +25,8 @@ def from_memory(data: Any, schema: Schema) -> list[Row] | None:
         names, may_be_partial = data.columns.tolist(), False
         if len(set(names)) < len(names) or data.index.names != [None]:
             return None
-        data = [dict(zip(names, row, strict=True)) for row in data.to_numpy(object).tolist()]
+        rows = [data.iloc[0].tolist()] if len(data) == 1 else data.to_numpy(object).tolist()
+        data = [dict(zip(names, row, strict=True)) for row in rows]
     if type(data) is dict or (type(data) is list and data and type(data[0]) not in (list, tuple, dict)):
         data = [data]
     if type(data) is not list or not 0 < len(data) <= MOST_ROWS:

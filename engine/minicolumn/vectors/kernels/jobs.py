@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
 from minicolumn.native.compiler import inlined
-from minicolumn.native.records import LINE
-from minicolumn.native.simd import address_of, atomic_load
-from minicolumn.native.top_k import is_stopped
+from minicolumn.native.records import LINE, furnish
+from minicolumn.native.simd import address_of, atomic_load, int64s, least
+from minicolumn.native.top_k import is_stopped, next_item
 from minicolumn.vectors.kernels.comparing import open_job, use_heaps
 from minicolumn.vectors.kernels.layout import (
     BUNDLED_BYTES,
@@ -17,6 +17,8 @@ from minicolumn.vectors.kernels.layout import (
     L1,
     PAIR_MOST_BYTES_OF,
     PROGRESS_BYTES,
+    SHARED_FIELDS,
+    TABLE_ROOMS,
     UNIONS,
     VALUES,
     Home,
@@ -24,8 +26,18 @@ from minicolumn.vectors.kernels.layout import (
     Progress,
     bundled_at,
     home_at,
+    job_at,
     progress_at,
 )
+
+
+@inlined
+def _make_room(job: Job, scratch: NDArray[np.uint8]) -> None:
+    width, job.first_waiting, job.end_waiting = job.width, 0, 0
+    job.pairs = ((address_of(scratch) + LINE - 1) & -LINE) + JOB_BYTES_OF[0] + JOB_BYTES_OF[1] * width
+    job.last_pair = address_of(scratch) + len(scratch) - PAIR_MOST_BYTES_OF[0] - PAIR_MOST_BYTES_OF[1] * width
+    furnish(job.misses, TABLE_ROOMS, width)
+    furnish(job.distances, TABLE_ROOMS, width)
 
 
 @inlined
@@ -38,21 +50,51 @@ def open_search(
     best: Integers,
     progress: Integers,
     homes: Integers,
+    turns: Integers,
+    order: Integers,
+    share: int,
     backlog: Integers,
     scratch: NDArray[np.uint8],
 ) -> Job:
     """Make a thread's job in its scratch memory. `parts` tells what the segments have in memory."""
-    width = queries.shape[1]
-    job = open_job(address_of(scratch), address_of(queries), address_of(metric), width, ranking)
+    job = open_job(address_of(scratch), address_of(queries), address_of(metric), queries.shape[1], ranking)
     use_heaps(job, address_of(best))
-    job.table, job.segments = address_of(table), len(table)
-    job.progress, job.homes = address_of(progress), address_of(homes)
-    job.has_values, job.first_waiting, job.end_waiting = parts >= VALUES, 0, 0
-    job.counts_unions = parts >= UNIONS and ranking < L1 and job.farthest == np.inf
+    job.table, job.segments, job.count, job.share = address_of(table), len(table), len(queries), share
+    job.progress, job.homes, job.turns, job.order = (
+        address_of(progress),
+        address_of(homes),
+        address_of(turns),
+        address_of(order),
+    )
+    job.has_values, job.counts_unions = (
+        parts >= VALUES,
+        parts >= UNIONS and ranking < L1 and job.farthest == np.inf,
+    )
     job.backlog, job.backlog_room = address_of(backlog), (8 * len(backlog) - LINE) // CANDIDATE_BYTES
-    job.pairs = ((address_of(scratch) + LINE - 1) & -LINE) + JOB_BYTES_OF[0] + JOB_BYTES_OF[1] * width
-    job.last_pair = address_of(scratch) + len(scratch) - PAIR_MOST_BYTES_OF[0] - PAIR_MOST_BYTES_OF[1] * width
+    _make_room(job, scratch)
     return job
+
+
+@inlined
+def copy_job(posted: int, scratch: NDArray[np.uint8]) -> Job:
+    """Make a thread's job from that of another."""
+    other = job_at(posted)
+    job = open_job(address_of(scratch), other.queries, other.metric, other.width, other.ranking)
+    for field in range(SHARED_FIELDS):
+        int64s((address_of(scratch) + LINE - 1) & -LINE)[field] = int64s(posted)[field]
+    _make_room(job, scratch)
+    return job
+
+
+@inlined
+def next_share(job: Job) -> tuple[int, int]:
+    """Take a work item of a sweep: enter its segment, and give the turns of its queries. They are none at the end."""
+    item, shares = next_item(job.best), (job.count + job.share - 1) // job.share
+    if item >= shares * job.segments:
+        return 0, 0
+    enter(job, int64s(job.order)[item // shares])
+    first = item % shares * job.share
+    return first, least(first + job.share, job.count)
 
 
 @inlined

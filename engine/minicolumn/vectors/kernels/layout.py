@@ -165,13 +165,18 @@ class Job:
     segments: int  # and their number
     has_values: int
     counts_unions: int
-    place: int  # in the bundle, of the segment that is being searched
-    bundled: int  # the address of its record there
-    segment: int  # and of its `Segment`
     homes: int  # a `Home` for each query
     progress: int  # a `Progress` for each (query, segment)
     backlog: int  # the address of the number of candidates, which they follow a line further on
     backlog_room: int
+    count: int  # of queries
+    turns: int  # their numbers, in the order in which they are searched
+    order: int  # the same for the segments
+    share: int  # the queries in a work item
+    # All before is the same for every thread.
+    place: int  # in the bundle, of the segment that is being searched
+    bundled: int  # the address of its record there
+    segment: int  # and of its `Segment`
     is_probing: int  # whether this is the step that seeds
     pairs: int
     last_pair: int  # the highest address that has room for one
@@ -197,7 +202,7 @@ class Job:
     floors: Annotated[int, Room(per_feature=8)]
     windows: Annotated[int, Room(per_feature=8)]
     expected: Annotated[int, Room(per_feature=8)]
-    order: Annotated[int, Room(per_feature=8)]
+    ordered: Annotated[int, Room(per_feature=8)]
     classes: Annotated[int, Room(8 * 32)]
 
 
@@ -249,6 +254,7 @@ table_at, pair_at, candidate_at, job_at = finder(Table), finder(Pair), finder(Ca
 home_at, progress_at = finder(Home), finder(Progress)
 member_at, block_at, team_at = finder(Member), finder(Block), finder(Team)
 TABLE_ROOMS, PAIR_ROOMS, HOME_ROOMS, JOB_ROOMS, TEAM_ROOMS = map(rooms_of, (Table, Pair, Home, Job, Team))
+SHARED_FIELDS = list(Job.__annotations__).index("place")
 BUNDLED_BYTES, PAIR_BYTES, HOME_BYTES = BUNDLED.itemsize, room_of(Pair).fixed, room_of(Home).fixed
 CANDIDATE_BYTES, PROGRESS_BYTES = dtype_of(Candidate).itemsize, dtype_of(Progress).itemsize
 # Sizes that depend on the width, as a fixed part and a part for each feature.

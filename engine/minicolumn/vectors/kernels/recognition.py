@@ -23,7 +23,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
-from minicolumn.native.compiler import inlined, kernel
+from minicolumn.native.compiler import helper, inlined, kernel
+from minicolumn.native.mailbox import join, leave, post, withdraw
 from minicolumn.native.octets import MOST_SUM
 from minicolumn.native.records import LINE, furnish
 from minicolumn.native.simd import (
@@ -40,7 +41,15 @@ from minicolumn.native.simd import (
 )
 from minicolumn.native.top_k import bar_of, next_item, state_of
 from minicolumn.vectors.kernels.comparing import box_key, check_row
-from minicolumn.vectors.kernels.jobs import enter, home_of, must_pause, open_search, progress_of
+from minicolumn.vectors.kernels.jobs import (
+    copy_job,
+    enter,
+    home_of,
+    must_pause,
+    next_share,
+    open_search,
+    progress_of,
+)
 from minicolumn.vectors.kernels.layout import (
     CANDIDATE_BYTES,
     DONE,
@@ -50,7 +59,6 @@ from minicolumn.vectors.kernels.layout import (
     MOST_LISTED,
     PAIR_BYTES,
     STRIP_WORDS,
-    TABLE_ROOMS,
     Job,
     Pair,
     candidate_at,
@@ -72,9 +80,12 @@ from minicolumn.vectors.kernels.visiting import (
     visit,
 )
 
-LOCATE, SEED, SWEEP, CATCH_UP = 1, 2, 4, 8  # a single query can take the first two together
+# A single query can take the first two steps together, and sweep with the help of threads that stand by.
+LOCATE, SEED, SWEEP, CATCH_UP, HELP = 1, 2, 4, 8, 16
+_MOST_HELPED = 256  # sweeps, after which a thread is free for other work
 _FIRST_PROBE, _SECOND_PROBE = 2, 12  # strips
 _TINY_STRIPS = 4  # in a segment that is not worth probing
+_PAIR_STRIPS = 24  # take as long to sieve as a pair does to open
 _RUN = 8  # queries in a work item of the first two steps
 _CHUNK_BYTES = 400_000
 _FETCHED_PLAN_BYTES = 2048
@@ -146,10 +157,12 @@ def _seed(job: Job, query: int) -> int:
     for word in range(STRIP_WORDS):
         int64s(home.left)[word] = int64s(pair.live)[word] if job.has_values else -1
     home.is_crowded, home.strips_left, progress.key = pair.is_crowded, left, progress.key if left else DONE
-    others = 0
+    strips = 0
     for place in range(job.segments):
-        others += progress_of(job, query, place).key <= bar_of(state)
-    return others * int(most(left, FEW_STRIPS))
+        if progress_of(job, query, place).key <= bar_of(state):
+            enter(job, place)
+            strips += least(segment_at(job.segment).strips, left + _PAIR_STRIPS)
+    return int(strips)
 
 
 @inlined
@@ -199,11 +212,11 @@ def _sweep_chunks(job: Job, count: int) -> None:
 
 
 @inlined
-def _sweep(job: Job, turns: int, first: int, end: int) -> None:
+def _sweep(job: Job, first: int, end: int) -> None:
     """Search the current segment for the queries whose turns are from `first` to `end`."""
     address, count = job.pairs, variable(0)
     for turn in range(first, end):
-        query = int64s(turns)[turn]
+        query = int64s(job.turns)[turn]
         progress = progress_of(job, query, job.place)
         if progress.key <= bar_of(state_of(job.best, query)):
             if must_pause(job):
@@ -223,6 +236,28 @@ def _sweep(job: Job, turns: int, first: int, end: int) -> None:
         if count and (address > job.last_pair or turn == end - 1):
             _sweep_chunks(job, count)
             address, count = job.pairs, variable(0)
+
+
+@helper
+def _sweep_all(job: Job) -> None:
+    job.is_probing, job.may_wait = 0, 1
+    while True:
+        first, end = next_share(job)
+        if first == end:
+            return
+        _sweep(job, first, end)
+        check_waiting(job, variable(0))
+
+
+@inlined
+def _help(mailbox: int, scratch: NDArray[np.uint8]) -> None:
+    seen = variable(0)
+    for _ in range(_MOST_HELPED):
+        posted, seen = join(mailbox, seen)
+        if not posted:
+            return
+        _sweep_all(copy_job(posted, scratch))
+        leave(mailbox)
 
 
 @inlined
@@ -249,35 +284,34 @@ def search(
     share: int,
     backlog: Integers,
     scratch: NDArray[np.uint8],
+    mailbox: Integers,
 ) -> int:
     """Take a step's work items until none is left: a few queries, or a segment to sweep for `share` queries.
 
     Queries take their `turns`, and segments are swept in `order`. Seeding gives about how many strips this
-    thread's queries have left.
+    thread's queries have left. `HELP` uses only the last two arguments.
     """
-    count, width = queries.shape
-    job = open_search(table, parts, queries, metric, ranking, best, progress, homes, backlog, scratch)
-    job.is_probing, job.may_wait = step & SEED, step == SWEEP
-    furnish(job.misses, TABLE_ROOMS, width)
-    furnish(job.distances, TABLE_ROOMS, width)
+    if step == HELP:
+        _help(address_of(mailbox), scratch)
+        return 0
+    job = open_search(
+        table, parts, queries, metric, ranking, best, progress, homes, turns, order, share, backlog, scratch
+    )
+    job.is_probing, job.may_wait, left = step & SEED, 0, 0
     if step == CATCH_UP:
         _catch_up(job)
-        return 0
-    size = share if step == SWEEP else _RUN
-    shares, left = (count + size - 1) // size, 0
-    while True:
+    elif step & SWEEP:
+        is_posted = step & HELP != 0 and post(address_of(mailbox), (address_of(scratch) + LINE - 1) & -LINE)
+        _sweep_all(job)
+        if is_posted:
+            withdraw(address_of(mailbox))
+    while step & (LOCATE | SEED):
         item = next_item(job.best)
-        if item >= shares * (len(order) if step == SWEEP else 1):
-            return left
-        first = item % shares * size
-        end = least(first + size, count)
-        if step == SWEEP:
-            enter(job, order[item // shares])
-            _sweep(job, address_of(turns), first, end)
-            check_waiting(job, variable(0))
-            continue
-        for turn in range(first, end):
+        if item >= (job.count + _RUN - 1) // _RUN:
+            break
+        for turn in range(_RUN * item, least(_RUN * item + _RUN, job.count)):
             if step & LOCATE:
                 _locate(job, turn)
             if step & SEED:
                 left += _seed(job, turns[turn])
+    return left

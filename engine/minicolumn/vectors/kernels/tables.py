@@ -83,7 +83,7 @@ def _class_of(share: float) -> int:
 @helper
 def _order_features(job: Job, table: Table) -> int:
     """List the features by falling `job.expected`, from 1 to 0, and count them. Negative ones are left out."""
-    classes, expected, order = int64s(job.classes), float64s(job.expected), int64s(job.order)
+    classes, expected, order = int64s(job.classes), float64s(job.expected), int64s(job.ordered)
     features = segment_at(job.segment).stride // STRIP
     for number in range(_CLASSES + 2):
         classes[number] = 0
@@ -132,7 +132,7 @@ def fill_misses(job: Job, pair: Pair) -> None:
         expected[number] = share if (voters > 0) & (voters < segment.rows) else -1.0
     pair.sure = sure
     for place in range(_order_features(job, table)):
-        number, step = int64s(job.order)[place], step_at(table.steps + STEP_BYTES * place)
+        number, step = int64s(job.ordered)[place], step_at(table.steps + STEP_BYTES * place)
         first, end = windows[2 * number], windows[2 * number + 1]
         step.offset, step.nearest, step.ceiling, step.multiplier = (
             STRIP * number,
@@ -201,7 +201,7 @@ def _survey(job: Job, pair: Pair, reference: float) -> float:
 
 @inlined
 def _fill_step(job: Job, pair: Pair, place: int, per_cost: float) -> None:
-    table, number, is_squared = table_at(pair.distances), int64s(job.order)[place], job.ranking == L2
+    table, number, is_squared = table_at(pair.distances), int64s(job.ordered)[place], job.ranking == L2
     feature = feature_at(segment_at(job.segment).features + FEATURE_BYTES * number)
     value, factor = fill_reals(float64s(pair.values)[number]), fill_reals(float64s(job.factors)[number])
     penalty, floor = float64s(job.penalties)[number], float64s(job.floors)[number]
@@ -229,7 +229,7 @@ def _fill_step(job: Job, pair: Pair, place: int, per_cost: float) -> None:
 @helper
 def fill_distances(job: Job, pair: Pair, reference: float) -> None:
     """Fill the table of distances, to tell best those near `reference`, or near a guess if that is infinite."""
-    table, expected, order = table_at(pair.distances), float64s(job.expected), int64s(job.order)
+    table, expected, order = table_at(pair.distances), float64s(job.expected), int64s(job.ordered)
     reference = reference if reference < np.inf else _guess_distance(job, pair)
     table.reference = _SMALLEST if reference < _SMALLEST else reference if reference < _LARGEST else _LARGEST
     table.query = pair.query

@@ -36,9 +36,9 @@ from minicolumn.native.simd import (
     uint8s,
     variable,
 )
-from minicolumn.native.top_k import MINOR_BITS, bar_of, next_item, state_of
+from minicolumn.native.top_k import MINOR_BITS, bar_of, state_of
 from minicolumn.vectors.kernels.counting import ADDER_PLANES, add_block
-from minicolumn.vectors.kernels.jobs import enter, home_of, must_pause, open_search, progress_of
+from minicolumn.vectors.kernels.jobs import home_of, must_pause, next_share, open_search, progress_of
 from minicolumn.vectors.kernels.layout import (
     BLOCK_BYTES,
     DONE,
@@ -280,20 +280,19 @@ def sweep_in_teams(
     scratch: NDArray[np.uint8],
 ) -> int:
     """Take the work items of a sweep, and do the part of them for which a team pays."""
-    job = open_search(table, parts, queries, metric, ranking, best, progress, homes, backlog, scratch)
-    team, shares = team_at(job.pairs), (len(queries) + share - 1) // share
+    job = open_search(
+        table, parts, queries, metric, ranking, best, progress, homes, turns, order, share, backlog, scratch
+    )
+    team = team_at(job.pairs)
     furnish(job.pairs, TEAM_ROOMS, job.width)
     team.lists = (job.pairs + TEAM_BYTES_OF[0] + TEAM_BYTES_OF[1] * job.width + LINE - 1) & -LINE
     _plan(job, team, segment_at(table[0]["segment"]).stride // STRIP)
     while team.count and team.lists + LISTS_BYTES * PLAN_BLOCK * team.count <= address_of(scratch) + len(
         scratch
     ):
-        item = next_item(job.best)
-        if item >= shares * len(order):
+        turn, end = next_share(job)
+        if turn == end:
             break
-        enter(job, order[item // shares])
-        turn = item % shares * share
-        end = least(turn + share, len(queries))
         while turn < end and not must_pause(job):
             team.size = saved = 0
             while turn < end and team.size < TEAM:
