@@ -43,7 +43,7 @@ class Built:
 
 _SEGMENT_TEXT_BYTES = 2**26
 _PAGE_BYTES = 2**21
-_LARGE_CELLS = 2**22
+_LARGE_CELLS = 2**21
 
 
 def new_name() -> str:

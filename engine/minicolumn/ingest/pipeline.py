@@ -201,7 +201,7 @@ class _Pipeline:
         self.chunks = source.chunks(self.plan.chunk_rows * scale, start.position, most_bytes)
         # The next chunk of a stream may be long in coming, and workers store theirs without waiting for others.
         self.collects = start.path is not None and ingest.runner is None
-        self.ahead = 2 * room - 2 if self.collects else 0  # by then, building has freed its memory
+        self.ahead = room + 1 if self.collects else 0
         self.running: deque[_Running] = deque()
         self.fault: InputError | None = None
         self.has_news = False
