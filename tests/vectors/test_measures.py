@@ -20,6 +20,7 @@ import states
 import twin
 from minicolumn.native.cores import core_count
 from minicolumn.native.mailbox import mailbox_of
+from minicolumn.native.records import field_of
 from minicolumn.vectors import backlog, driver, measure, scanner
 from minicolumn.vectors.kernels import layout
 from minicolumn.vectors.matching import Matching
@@ -215,9 +216,9 @@ def test_a_batch_that_counts_in_teams_equals_the_twin(lite, monkeypatch, way, se
     options, k = {"weights": weights, "radius": [1, 0.5, 3][seed]}, [10, 1, 40][seed]
     sweep = driver.teams.sweep_in_teams
 
-    def noting(*arguments):
-        sweep(*arguments)
-        took_part.append(arguments[6][:, :, 2].any(axis=1).mean())  # `Progress.found`
+    def noting(task, scratch):
+        sweep(task, scratch)
+        took_part.append(task.progress[:, :, field_of(layout.Progress, "found")].any(axis=1).mean())
 
     monkeypatch.setattr(driver.teams, "sweep_in_teams", noting)
     with searched_by(way):

@@ -27,7 +27,7 @@ class Mailbox:
 
     def staff(self, helpers: int, watch: Callable[[], object]) -> None:
         """See to it that so many threads are calling `watch`, without waiting for them."""
-        while self._watching < min(helpers, self._threads.count - 1):
+        for _ in range(min(helpers, self._threads.count - 1) - self._watching):
             with self._lock:
                 self._watching += 1
             self._threads.submit(self._watch, watch)

@@ -32,6 +32,11 @@ def dtype_of(kind: type) -> np.dtype[np.void]:
     return np.dtype([(name, np.float64 if hint is float else np.int64) for name, hint in fields], align=True)
 
 
+def field_of(kind: type, name: str) -> int:
+    """Tell which of a record's words a field is."""
+    return list(kind.__annotations__).index(name)
+
+
 def finder(kind: type[Kind]) -> Callable[[int], Kind]:
     """Make the kernel function that gives the record at an address."""
     return cast(Callable[[int], Kind], dtype_finder(dtype_of(kind)))

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minicolumn.arrays import Integers, Reals
 from minicolumn.index.loader import Loader
 from minicolumn.native.heaps import Heaps
 from minicolumn.native.mailbox import Mailbox, mailbox_of
-from minicolumn.native.records import dtype_of
+from minicolumn.native.records import field_of
 from minicolumn.native.threads import Threads
 from minicolumn.native.top_k import MINOR_BITS
 from minicolumn.search.bundles import Bundle, SegmentForm
 from minicolumn.store.segments import Segment
 from minicolumn.vectors.backlog import NO_BACKLOG, Backlog
 from minicolumn.vectors.kernels import layout, recognition, teams
+from minicolumn.vectors.kernels.jobs import Task
 from minicolumn.vectors.kernels.layout import CODES, L1, UNIONS, VALUES
 from minicolumn.vectors.kernels.recognition import CATCH_UP, HELP, LOCATE, SEED, SWEEP
 from minicolumn.vectors.loading import LoadedSegment, loaded_size
@@ -32,14 +32,17 @@ _SCRATCH_BYTES = 2**24  # far more than one pair of the widest table needs; few 
 _FEW_QUERIES = 4  # take so little time that Ctrl-C can wait for them
 _FEWEST_MEMBERS = 64  # for whom a team can pay
 _WORTH_TEAMS = 4_000_000  # features of tiles to count, which take a few milliseconds
-_HOME = np.dtype(dtype_of(layout.Home).descr[:4])
+_RANK, _IS_CROWDED, _STRIPS_LEFT = (
+    field_of(layout.Home, name) for name in ("rank", "is_crowded", "strips_left")
+)
+_KEY = field_of(layout.Progress, "key")
 _ONLY = np.zeros(1, np.int64)  # the order of a single query
 _ROWS_A_QUERY = 8192  # whose values take as long to load as those of one query's candidates do to read
 
-_Arguments = tuple[
-    NDArray[np.void], int, Reals, Reals, int, Integers,
-    Integers, Integers, Integers, Integers, int, Integers, NDArray[np.uint8],
-]  # fmt: skip
+_NO_TASK = Task(
+    np.empty(0, layout.BUNDLED), 0, np.empty((0, 0)), np.empty((0, 0)), 0,
+    _ONLY, _ONLY[None, None], _ONLY[None], _ONLY, _ONLY, 0, _ONLY, 0,
+)  # fmt: skip
 
 
 class _Scratch(threading.local):
@@ -92,15 +95,16 @@ class Driver:
             rows = sum(segment.meta.distinct for segment in bundle.segments)
             if bundle.kept and not (once and _ROWS_A_QUERY * len(queries) < rows):
                 _load(loader, bundle, parts)
-        search = _Search(self, bundle, queries, heaps, loader.threads)
-        if search.parts >= VALUES:
-            search.sweep(search.seed(NO_BACKLOG), NO_BACKLOG)
+        if bundle.parts >= VALUES:
+            search = _Search(self, bundle, queries, heaps, loader.threads, NO_BACKLOG)
+            search.sweep(search.seed())
             return
         backlog = Backlog(loader, bundle.segments, queries, heaps)
-        left = search.seed(backlog.state)
+        search = _Search(self, bundle, queries, heaps, loader.threads, backlog.state)
+        left = search.seed()
         backlog.work_off(search.catch_up, is_repeated=True)
         while True:
-            search.sweep(left, backlog.state)
+            search.sweep(left)
             if not backlog.work_off(search.catch_up):
                 return
 
@@ -109,107 +113,100 @@ class _Search:
     """The steps of one search. It holds every array that they read, so none is freed under a thread."""
 
     def __init__(
-        self, driver: Driver, bundle: Bundle, queries: Reals, heaps: Heaps, threads: Threads
+        self,
+        driver: Driver,
+        bundle: Bundle,
+        queries: Reals,
+        heaps: Heaps,
+        threads: Threads,
+        backlog: Integers,
     ) -> None:
-        self.parts, self._driver, self._queries, self._heaps = bundle.parts, driver, queries, heaps
-        self._table, self._owners, self._threads = bundle.table, (list(bundle.loaded), bundle.masks), threads
-        self._progress = np.empty((len(queries), len(bundle.table), layout.PROGRESS_BYTES // 8), np.int64)
-        self._homes = np.empty((len(queries), layout.HOME_BYTES // 8), np.int64)
-        self._turns = self._order = _ONLY
-        self._share, self._mailbox = 1, mailbox_of(threads.count)
-
-    def seed(self, backlog: Integers) -> int:
-        """Get each query a bar, and tell about how many strips all have left."""
-        strips = _SEEDED_STRIPS * (len(self._queries) - 1)
-        if not strips:
-            return self._take(LOCATE | SEED, strips, backlog)
-        self._take(LOCATE, strips // 8, backlog)
-        self._turns = self._homes[:, 0].argsort()  # by `Home.rank`
-        return self._take(SEED, strips, backlog)
-
-    def sweep(self, strips: int, backlog: Integers) -> None:
-        if not strips:
-            return
-        keys, threads = self._progress[:, :, 0], self._threads.count
-        self._order = (keys.min(axis=0) if len(keys) > 1 else keys[0]).argsort()
-        # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
-        self._share = -(-len(keys) // (1 if len(self._order) >= 6 * threads else threads))
-        if len(keys) >= _FEWEST_MEMBERS and self._needs_teams():
-            self._heaps.rewind()
-            self._threads.together(
-                lambda: teams.sweep_in_teams(*self._arguments(backlog)), self._heaps.stop, brief=False
-            )
-        if len(keys) > _FEW_QUERIES:
-            is_counted = self.parts == UNIONS and self._driver.ranking < L1
-            self._take(SWEEP, strips // (_COUNTING_GAIN if is_counted else 1), backlog)
-            return
-        helpers = min(
-            strips * (self._driver.features + 16) // _WORTH_A_HELPER, len(keys) * len(self._order) - 1
+        count, segments = len(queries), len(bundle.table)
+        self._features, self._heaps, self._threads = driver.features, heaps, threads
+        self._owners, self._mailbox = (list(bundle.loaded), bundle.masks), mailbox_of(threads.count)
+        self._is_few = count <= _FEW_QUERIES
+        self._task = Task(
+            bundle.table,
+            bundle.parts,
+            queries,
+            driver.metric,
+            driver.ranking,
+            heaps.state,
+            np.empty((count, segments, layout.PROGRESS_BYTES // 8), np.int64),
+            np.empty((count, layout.HOME_BYTES // 8), np.int64),
+            _ONLY if count == 1 else np.empty(count, np.int64),
+            np.arange(segments),
+            # Few segments would not keep all threads busy to the end, so each takes a share of the queries.
+            -(-count // (1 if segments >= 6 * threads.count else threads.count)),
+            backlog,
+            _WORTH_A_HELPER // (driver.features + 16) + 1,
         )
-        if helpers:
-            self._mailbox.staff(helpers, partial(_help, self._mailbox))
-        self._heaps.rewind()
-        self._work(SWEEP | HELP if helpers else SWEEP, backlog)
+
+    def seed(self) -> int:
+        """Get each query a bar, and tell about how many strips all have left."""
+        task = self._task
+        if not (strips := _SEEDED_STRIPS * (len(task.queries) - 1)):
+            self._heaps.rewind()
+            return self._work(LOCATE | SEED)
+        self._take(LOCATE, strips // 8)
+        task.turns[:] = task.homes[:, _RANK].argsort()
+        return self._take(SEED, strips)
+
+    def sweep(self, strips: int) -> None:
+        if not strips:
+            return
+        task, heaps = self._task, self._heaps
+        keys = task.progress[0, :, _KEY] if len(task.queries) == 1 else task.progress[:, :, _KEY].min(axis=0)
+        task.order[:] = keys.argsort()
+        heaps.rewind()
+        if self._is_few:
+            items = len(task.queries) * len(task.order)
+            if helpers := min(strips // task.few_strips, items - 1):
+                self._mailbox.staff(helpers, partial(_help, self._mailbox))
+            self._work(SWEEP | HELP if helpers else SWEEP)
+            return
+        if self._needs_teams():
+            self._threads.together(self._sweep_in_teams, heaps.stop, brief=False)
+        self._take(SWEEP, strips // (_COUNTING_GAIN if task.parts == UNIONS and task.ranking < L1 else 1))
 
     def catch_up(self, backlog: Integers) -> None:
-        self._work(CATCH_UP, backlog)
+        recognition.search(
+            CATCH_UP, self._task._replace(backlog=backlog), _SCRATCH.memory, self._mailbox.words
+        )
 
     def _needs_teams(self) -> bool:
         """Tell whether teams would save enough to be worth a kernel of their own."""
-        driver, heaps = self._driver, self._heaps
-        if driver.ranking >= L1 or heaps.has_cut_off or driver.features < layout.PLAN_BLOCK:
-            return False
-        homes = self._homes[:, :4].view(_HOME)[:, 0]
-        bars = heaps.bars()
-        tiles = homes["strips_left"] // teams.STRIPS_A_TILE * (bars >> MINOR_BITS >= homes["is_crowded"])
-        segments = np.count_nonzero(self._progress[:, :, 0] <= bars[:, None], axis=1)
-        return bool(tiles @ segments * driver.features >= _WORTH_TEAMS)
-
-    def _take(self, step: int, strips: int, backlog: Integers) -> int:
-        self._heaps.rewind()
-        if strips * (self._driver.features + 16) < _WORTH_A_THREAD or (
-            self._threads.count == 1 and len(self._queries) <= _FEW_QUERIES
+        task, heaps = self._task, self._heaps
+        if (
+            task.ranking >= L1
+            or heaps.has_cut_off
+            or self._features < layout.PLAN_BLOCK
+            or task.share < _FEWEST_MEMBERS
         ):
-            return self._work(step, backlog)
+            return False
+        bars = heaps.bars()
+        counts = (task.homes[:, _IS_CROWDED] == 0) | (bars >> MINOR_BITS > 0)  # others go by distance alone
+        tiles = task.homes[:, _STRIPS_LEFT] // teams.STRIPS_A_TILE * counts
+        segments = np.count_nonzero(task.progress[:, :, _KEY] <= bars[:, None], axis=1)
+        return bool(tiles @ segments * self._features >= _WORTH_TEAMS)
+
+    def _sweep_in_teams(self) -> None:
+        teams.sweep_in_teams(self._task, _SCRATCH.memory)
+
+    def _take(self, step: int, strips: int) -> int:
+        self._heaps.rewind()
+        if strips * (self._features + 16) < _WORTH_A_THREAD or (self._threads.count == 1 and self._is_few):
+            return self._work(step)
         left: list[int] = []
-        self._threads.together(
-            lambda: left.append(self._work(step, backlog)),
-            self._heaps.stop,
-            brief=len(self._queries) <= _FEW_QUERIES,
-        )
+        self._threads.together(lambda: left.append(self._work(step)), self._heaps.stop, brief=self._is_few)
         return sum(left)
 
-    def _work(self, step: int, backlog: Integers) -> int:
-        return recognition.search(step, *self._arguments(backlog), self._mailbox.words)
-
-    def _arguments(self, backlog: Integers) -> _Arguments:
-        driver = self._driver
-        return (
-            self._table, self.parts, self._queries, driver.metric, driver.ranking, self._heaps.state,
-            self._progress, self._homes, self._turns, self._order, self._share, backlog, _SCRATCH.memory,
-        )  # fmt: skip
+    def _work(self, step: int) -> int:
+        return recognition.search(step, self._task, _SCRATCH.memory, self._mailbox.words)
 
 
 def _help(mailbox: Mailbox) -> None:
-    """Help with the sweeps that are posted. Only the types of the other arguments matter."""
-    table, reals, row = np.empty(0, layout.BUNDLED), np.empty((0, 0)), _ONLY
-    recognition.search(
-        HELP,
-        table,
-        0,
-        reals,
-        reals,
-        0,
-        row,
-        row[None, None],
-        row[None],
-        row,
-        row,
-        0,
-        row,
-        _SCRATCH.memory,
-        mailbox.words,
-    )
+    recognition.search(HELP, _NO_TASK, _SCRATCH.memory, mailbox.words)
 
 
 def _load(loader: Loader, bundle: Bundle, parts: int) -> None:

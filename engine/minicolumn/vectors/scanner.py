@@ -18,7 +18,7 @@ from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels import layout, scanning
 from minicolumn.vectors.kernels.layout import L1, VALUE_TYPES, VOTES
 from minicolumn.vectors.postings import WIDE
-from minicolumn.vectors.sketches import Sketches, Work
+from minicolumn.vectors.sketches import Sketches, Values, Work
 from minicolumn.vectors.values import HoldsValues, StoredValues
 
 _MANY_FEATURES = 256  # from which an index is scanned if it has no more rows than features
@@ -124,7 +124,7 @@ class Scanner:
         )
 
     def _scan(
-        self, bundle: Bundle, place: int, loaded: ScannedSegment, queries: Reals, part: slice, work: Work
+        self, bundle: Bundle, place: int, loaded: ScannedSegment, queries: Values, part: slice, work: Work
     ) -> None:
         """Bound all rows of a segment for some queries, and check them in rounds, the lowest bounds first."""
         sketches, heaps = loaded.sketches, work.heaps
@@ -159,7 +159,7 @@ class Scanner:
             )
             wanted, may_crowd = 8 * wanted, self.ranking == VOTES and wanted == heaps.k + 1
 
-    def _check(self, record: NDArray[np.void], pairs: Integers, queries: Reals, work: Work) -> None:
+    def _check(self, record: NDArray[np.void], pairs: Integers, queries: Values, work: Work) -> None:
         cells, kind = queries.view(np.uint8), VALUE_TYPES.index(queries.dtype)
 
         def check(share: slice) -> None:

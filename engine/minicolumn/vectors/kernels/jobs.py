@@ -1,5 +1,7 @@
 """What the kernels of one search share: a thread's job, and each query's home and progress."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,6 +33,24 @@ from minicolumn.vectors.kernels.layout import (
 )
 
 
+class Task(NamedTuple):
+    """What all threads of a step work on. It keeps the arrays alive whose addresses go into their jobs."""
+
+    table: NDArray[np.void]  # of the bundle
+    parts: int  # that its segments have in memory
+    queries: Reals
+    metric: Reals
+    ranking: int
+    best: Integers  # the state of the heaps
+    progress: Integers  # as (query, segment, field)
+    homes: Integers  # as (query, field)
+    turns: Integers  # the queries, in the order in which they are searched
+    order: Integers  # the same for the segments
+    share: int  # the queries in a work item of a sweep
+    backlog: Integers
+    few_strips: int  # that a single query sweeps at once, and without help
+
+
 @inlined
 def _make_room(job: Job, scratch: NDArray[np.uint8]) -> None:
     width, job.first_waiting, job.end_waiting = job.width, 0, 0
@@ -41,36 +61,22 @@ def _make_room(job: Job, scratch: NDArray[np.uint8]) -> None:
 
 
 @inlined
-def open_search(
-    table: NDArray[np.void],
-    parts: int,
-    queries: Reals,
-    metric: Reals,
-    ranking: int,
-    best: Integers,
-    progress: Integers,
-    homes: Integers,
-    turns: Integers,
-    order: Integers,
-    share: int,
-    backlog: Integers,
-    scratch: NDArray[np.uint8],
-) -> Job:
-    """Make a thread's job in its scratch memory. `parts` tells what the segments have in memory."""
-    job = open_job(address_of(scratch), address_of(queries), address_of(metric), queries.shape[1], ranking)
-    use_heaps(job, address_of(best))
-    job.table, job.segments, job.count, job.share = address_of(table), len(table), len(queries), share
-    job.progress, job.homes, job.turns, job.order = (
-        address_of(progress),
-        address_of(homes),
-        address_of(turns),
-        address_of(order),
+def open_search(task: Task, scratch: NDArray[np.uint8]) -> Job:
+    """Make a thread's job in its scratch memory."""
+    count, width = task.queries.shape
+    job = open_job(
+        address_of(scratch), address_of(task.queries), address_of(task.metric), width, task.ranking
     )
-    job.has_values, job.counts_unions = (
-        parts >= VALUES,
-        parts >= UNIONS and ranking < L1 and job.farthest == np.inf,
+    use_heaps(job, address_of(task.best))
+    job.table, job.segments, job.count, job.share = address_of(task.table), len(task.table), count, task.share
+    job.progress, job.homes = address_of(task.progress), address_of(task.homes)
+    job.turns, job.order = address_of(task.turns), address_of(task.order)
+    job.has_values = task.parts >= VALUES
+    job.counts_unions = task.parts >= UNIONS and task.ranking < L1 and job.farthest == np.inf
+    job.backlog, job.backlog_room = (
+        address_of(task.backlog),
+        (8 * len(task.backlog) - LINE) // CANDIDATE_BYTES,
     )
-    job.backlog, job.backlog_room = address_of(backlog), (8 * len(backlog) - LINE) // CANDIDATE_BYTES
     _make_room(job, scratch)
     return job
 

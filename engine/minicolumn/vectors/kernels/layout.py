@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from minicolumn.native.octets import ROWS, TABLE_BYTES
-from minicolumn.native.records import LINE, Room, dtype_finder, dtype_of, finder, room_of, rooms_of
+from minicolumn.native.records import LINE, Room, dtype_finder, dtype_of, field_of, finder, room_of, rooms_of
 from minicolumn.native.top_k import MEMBER_FIELDS
 
 STRIP = ROWS
@@ -170,9 +170,9 @@ class Job:
     backlog: int  # the address of the number of candidates, which they follow a line further on
     backlog_room: int
     count: int  # of queries
-    turns: int  # their numbers, in the order in which they are searched
-    order: int  # the same for the segments
-    share: int  # the queries in a work item
+    turns: int
+    order: int
+    share: int
     # All before is the same for every thread.
     place: int  # in the bundle, of the segment that is being searched
     bundled: int  # the address of its record there
@@ -254,7 +254,7 @@ table_at, pair_at, candidate_at, job_at = finder(Table), finder(Pair), finder(Ca
 home_at, progress_at = finder(Home), finder(Progress)
 member_at, block_at, team_at = finder(Member), finder(Block), finder(Team)
 TABLE_ROOMS, PAIR_ROOMS, HOME_ROOMS, JOB_ROOMS, TEAM_ROOMS = map(rooms_of, (Table, Pair, Home, Job, Team))
-SHARED_FIELDS = list(Job.__annotations__).index("place")
+SHARED_FIELDS = field_of(Job, "place")
 BUNDLED_BYTES, PAIR_BYTES, HOME_BYTES = BUNDLED.itemsize, room_of(Pair).fixed, room_of(Home).fixed
 CANDIDATE_BYTES, PROGRESS_BYTES = dtype_of(Candidate).itemsize, dtype_of(Progress).itemsize
 # Sizes that depend on the width, as a fixed part and a part for each feature.

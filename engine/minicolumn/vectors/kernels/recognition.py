@@ -22,7 +22,7 @@ values and has them checked by the step `CATCH_UP`.
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Integers, Reals
+from minicolumn.arrays import Integers
 from minicolumn.native.compiler import helper, inlined, kernel
 from minicolumn.native.mailbox import join, leave, post, withdraw
 from minicolumn.native.octets import MOST_SUM
@@ -39,9 +39,10 @@ from minicolumn.native.simd import (
     prefetch,
     variable,
 )
-from minicolumn.native.top_k import bar_of, next_item, state_of
+from minicolumn.native.top_k import NEXT_ITEM, bar_of, next_item, state_of
 from minicolumn.vectors.kernels.comparing import box_key, check_row
 from minicolumn.vectors.kernels.jobs import (
+    Task,
     copy_job,
     enter,
     home_of,
@@ -269,34 +270,15 @@ def _catch_up(job: Job) -> None:
 
 
 @kernel
-def search(
-    step: int,
-    table: NDArray[np.void],
-    parts: int,
-    queries: Reals,
-    metric: Reals,
-    ranking: int,
-    best: Integers,
-    progress: Integers,
-    homes: Integers,
-    turns: Integers,
-    order: Integers,
-    share: int,
-    backlog: Integers,
-    scratch: NDArray[np.uint8],
-    mailbox: Integers,
-) -> int:
-    """Take a step's work items until none is left: a few queries, or a segment to sweep for `share` queries.
+def search(step: int, task: Task, scratch: NDArray[np.uint8], mailbox: Integers) -> int:
+    """Take a step's work items until none is left: a few queries, or a segment to sweep for a share of them.
 
-    Queries take their `turns`, and segments are swept in `order`. Seeding gives about how many strips this
-    thread's queries have left. `HELP` uses only the last two arguments.
+    Seeding gives about how many strips this thread's queries have left. `HELP` alone ignores the task.
     """
     if step == HELP:
         _help(address_of(mailbox), scratch)
         return 0
-    job = open_search(
-        table, parts, queries, metric, ranking, best, progress, homes, turns, order, share, backlog, scratch
-    )
+    job = open_search(task, scratch)
     job.is_probing, job.may_wait, left = step & SEED, 0, 0
     if step == CATCH_UP:
         _catch_up(job)
@@ -313,5 +295,8 @@ def search(
             if step & LOCATE:
                 _locate(job, turn)
             if step & SEED:
-                left += _seed(job, turns[turn])
+                left += _seed(job, task.turns[turn])
+    if step == LOCATE | SEED and job.has_values and 0 < left < task.few_strips:
+        task.best[NEXT_ITEM] = left = 0
+        _sweep_all(job)
     return left

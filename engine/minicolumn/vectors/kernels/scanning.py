@@ -50,7 +50,7 @@ from minicolumn.vectors.kernels.comparing import (
 )
 from minicolumn.vectors.kernels.layout import FLOAT64, L1
 
-# What `scan` adds up. The last two are for missing cells.
+# What a scan adds up. The last two are for missing cells.
 MISSES, PRODUCTS, SIZES, SIZES_OR_PENALTIES, SQUARES_OR_PENALTIES = range(5)
 Bytes = NDArray[np.uint8]
 Scan = Callable[[Bytes, Bytes, Bytes, int, Integers, Reals], None]
@@ -143,7 +143,7 @@ def _scanner(kind: int) -> Scan:
                         cells = address_of(rows) + width * row + first
                         _scan_tile(variable(kind), cells, at, width, step, weight, size, sums + 8 * row, down)
 
-    scan.__qualname__ = f"scan_{kind}"
+    scan.__qualname__ = f"scan_{kind}"  # numba names the machine code by this
     return kernel(scan)
 
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicolumn.arrays import Integers, Reals
 from minicolumn.native.compiler import helper, inlined, kernel
 from minicolumn.native.records import LINE, furnish
 from minicolumn.native.simd import (
@@ -38,7 +37,7 @@ from minicolumn.native.simd import (
 )
 from minicolumn.native.top_k import MINOR_BITS, bar_of, state_of
 from minicolumn.vectors.kernels.counting import ADDER_PLANES, add_block
-from minicolumn.vectors.kernels.jobs import home_of, must_pause, next_share, open_search, progress_of
+from minicolumn.vectors.kernels.jobs import Task, home_of, must_pause, next_share, open_search, progress_of
 from minicolumn.vectors.kernels.layout import (
     BLOCK_BYTES,
     DONE,
@@ -264,29 +263,13 @@ def _search(job: Job, team: Team) -> None:
 
 
 @kernel
-def sweep_in_teams(
-    table: NDArray[np.void],
-    parts: int,
-    queries: Reals,
-    metric: Reals,
-    ranking: int,
-    best: Integers,
-    progress: Integers,
-    homes: Integers,
-    turns: Integers,
-    order: Integers,
-    share: int,
-    backlog: Integers,
-    scratch: NDArray[np.uint8],
-) -> int:
+def sweep_in_teams(task: Task, scratch: NDArray[np.uint8]) -> None:
     """Take the work items of a sweep, and do the part of them for which a team pays."""
-    job = open_search(
-        table, parts, queries, metric, ranking, best, progress, homes, turns, order, share, backlog, scratch
-    )
+    job = open_search(task, scratch)
     team = team_at(job.pairs)
     furnish(job.pairs, TEAM_ROOMS, job.width)
     team.lists = (job.pairs + TEAM_BYTES_OF[0] + TEAM_BYTES_OF[1] * job.width + LINE - 1) & -LINE
-    _plan(job, team, segment_at(table[0]["segment"]).stride // STRIP)
+    _plan(job, team, segment_at(task.table[0]["segment"]).stride // STRIP)
     while team.count and team.lists + LISTS_BYTES * PLAN_BLOCK * team.count <= address_of(scratch) + len(
         scratch
     ):
@@ -296,7 +279,6 @@ def sweep_in_teams(
         while turn < end and not must_pause(job):
             team.size = saved = 0
             while turn < end and team.size < TEAM:
-                saved, turn = saved + _recruit(job, team, turns[turn]), turn + 1
+                saved, turn = saved + _recruit(job, team, task.turns[turn]), turn + 1
             if team.size and 8 * saved >= TILE_COST * segment_at(job.segment).strips:
                 _search(job, team)
-    return 0
