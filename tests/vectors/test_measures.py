@@ -226,7 +226,8 @@ def test_a_batch_that_counts_in_teams_equals_the_twin(lite, monkeypatch, way, se
         alone = twin.answers(index.query(queries, k=k, **options))
         monkeypatch.setattr(driver, "_WORTH_TEAMS", 0)
         in_teams = twin.answers(index.query(queries, k=k, **options))
-    assert max(took_part) > 0.2 and in_teams == alone
+    assert in_teams == alone
+    assert max(took_part) > 0.2 or (weights and way == "unions")  # where a team does not pay
     for query, found in list(zip(twin.rows_of(queries), in_teams, strict=True))[::175]:
         assert found == twin.ranking(stored, query, twin.spreads_of(index), live, **options)[:k]
 
@@ -280,7 +281,7 @@ def test_other_processors_equal_the_twin(name, features):
         "NUMBA_CPU_FEATURES": features,
         "MINICOLUMN_EXAMPLES": "6",
     }
-    chosen = "test_all_measures or (test_unscaled and float64) or (in_teams and unions and 1)"
+    chosen = "test_all_measures or (test_unscaled and float64) or (in_teams and codes and 1)"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__, "-k", chosen]
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout

@@ -237,6 +237,7 @@ class Team:
     whole: int  # the sum of the weights
     depth: int  # of the counters
     count: int  # of blocks
+    entries: int  # the features that count in them
     lists: int  # for each feature of each block and each of its codes, a bit for each member
     members: Annotated[int, Room(MEMBER_BYTES * TEAM)]
     leaving: Annotated[int, Room(LINE)]  # a bit for each member

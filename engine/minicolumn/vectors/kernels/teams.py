@@ -67,8 +67,8 @@ from minicolumn.vectors.kernels.layout import (
 from minicolumn.vectors.kernels.settling import check_waiting, take_row
 
 # Costs for each feature, in the time that one query takes to count one tile.
-PAIR_COST = 45  # of opening and pruning a pair
-TILE_COST = 200  # of a tile's rows for a team
+PAIR_COST = 30  # of opening and pruning a pair
+TILE_COST = 320  # of a tile's rows for a team
 SIEVING_COST = 4  # of a tile that has no unions
 STRIPS_A_TILE = 3  # that are left, at a guess, since those of a tile are alike
 _MOST_FOUND = 256  # rows of a segment for one member, and four times k more
@@ -96,9 +96,17 @@ def _recruit(job: Job, team: Team, query: int) -> int:
 
 
 @inlined
+def _cost(job: Job, team: Team) -> int:
+    """A team adds up whole blocks. A pair adds only the features that count, and heavy ones let it stop early."""
+    cost = TILE_COST * segment_at(job.segment).strips // 8 * PLAN_BLOCK * team.count // team.entries
+    return cost if team.whole == team.entries else cost * 3 // 2
+
+
+@inlined
 def _plan(job: Job, team: Team, features: int) -> None:
     """List the blocks of consecutive features that are counted at each bit of the weights."""
-    weights, team.whole, team.count = float64s(job.metric + 8 * WEIGHT * job.width), 0, 0
+    weights = float64s(job.metric + 8 * WEIGHT * job.width)
+    team.whole = team.count = team.entries = 0
     for bit in range(WEIGHT_BITS):
         for start in range(0, features, PLAN_BLOCK):
             block = block_at(team.blocks + BLOCK_BYTES * team.count)
@@ -106,6 +114,7 @@ def _plan(job: Job, team: Team, features: int) -> None:
             for number in range(start, block.first + PLAN_BLOCK):
                 block.counted |= (int(weights[number]) >> bit & 1) << number - block.first
             team.whole += count_bits(block.counted) << bit
+            team.entries += count_bits(block.counted)
             team.count += block.counted != 0
 
 
@@ -280,5 +289,5 @@ def sweep_in_teams(task: Task, scratch: NDArray[np.uint8]) -> None:
             team.size = saved = 0
             while turn < end and team.size < TEAM:
                 saved, turn = saved + _recruit(job, team, task.turns[turn]), turn + 1
-            if team.size and 8 * saved >= TILE_COST * segment_at(job.segment).strips:
+            if team.size and saved >= _cost(job, team):
                 _search(job, team)
