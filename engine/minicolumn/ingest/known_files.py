@@ -23,9 +23,8 @@ class KnownFiles:
 
     def __init__(self, records: Sequence[SourceRecord]) -> None:
         self._records = records
-        self._first_lacking: dict[
-            tuple[PurePath, PurePath, bool], float
-        ] = {}  # the time of the oldest such file
+        # For two folders, the time of the oldest file that the second lacks.
+        self._first_lacking: dict[tuple[PurePath, PurePath, bool], float] = {}
         self._undated = [record for record in records if record.progress.get("modified") is None]
         self.related = Records(records).related
         self._by_head: defaultdict[int, dict[str, list[SourceRecord]]] = defaultdict(dict)
