@@ -325,3 +325,13 @@ def test_single_queries_from_several_threads_share_their_helpers(tmp_path, monke
             for asker in askers:
                 step(asker)
     assert found == {9: True, 40: True} and mailbox_of(3).words[2] > 0  # jobs were posted
+
+
+def test_rows_of_the_most_features(lite):
+    array, index = (
+        np.random.default_rng(9).integers(0, 50, (5, 100_000)).astype(np.float32),
+        lite.create_vectors("t"),
+    )
+    index.add(array[1:])
+    hits = index.query(array[:1], k=4, measure="l1", scale=False)
+    assert hits.distances[0].tolist() == sorted(np.abs(array[1:] - array[0]).sum(axis=1).tolist())

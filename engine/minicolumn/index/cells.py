@@ -23,6 +23,7 @@ Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 SEPARATOR = "\x1f"  # between the labels of one row
 WIDE_INTEGER = pa.decimal256(76, 0)  # for integers that neither int64 nor uint64 holds
+_HASH_BITS, _FINITE = ~np.array([1 << 62], np.uint64), np.array([1 << 61], np.uint64)
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMBERS = {kind.id for kind in (pa.float16(), pa.float32(), pa.float64(), pa.timestamp("s"))}
 _SCALARS = (int, float, bytes, np.generic, Decimal, UUID, datetime.date, datetime.time, datetime.timedelta)
@@ -54,7 +55,7 @@ def to_numbers(column: Cells) -> Reals:
 def hash_texts(texts: list[bytes]) -> Reals:
     """Give 62 bits of each text's hash as an ordinary finite number, so that kernels need no case for text."""
     bits = np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
-    return (bits & ~np.uint64(1 << 62) | np.uint64(1 << 61)).view(np.float64)
+    return (bits & _HASH_BITS | _FINITE).view(np.float64)
 
 
 def to_codes(column: Cells) -> tuple[Codes, pa.Array]:

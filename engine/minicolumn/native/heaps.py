@@ -8,7 +8,6 @@ from minicolumn.arrays import Integers
 from minicolumn.native import top_k
 
 ANY_MINOR = 2**63 - 1
-_HALF = np.array(32)  # NumPy takes as long to convert a Python integer as to shift a few numbers
 _ANY_DISTANCE = int(np.float64(np.inf).view(np.int64))
 
 
@@ -50,7 +49,7 @@ class Heaps:
         self.state = np.zeros(self._end + top_k.TIE * tie_room, np.int64)
         self.state[: top_k.TIE_ROOM + 1] = k, queries, tie_room
         self.state[top_k.MINOR_LIMIT] = minor_limit
-        self.k, self.minor_limit = k, minor_limit
+        self._queries, self.k, self.minor_limit = queries, k, minor_limit
         if bars is not None:
             np.subtract(top_k.NO_BAR, bars, out=self._of_each_query(top_k.BAR))
         if left_out is not None:
@@ -62,7 +61,7 @@ class Heaps:
 
     def witnesses(self) -> Integers:
         """Give each query's room for `top_k.witness`. It takes k + 1 rows, since one may be left out."""
-        room = np.full((len(self._of_each_query(top_k.BAR)), self.k + 2), top_k.NO_BAR)
+        room = np.full((self._queries, self.k + 2), top_k.NO_BAR)
         room[:, 0] = 0
         return room
 
@@ -89,21 +88,16 @@ class Heaps:
 
     def finish(self) -> Candidates:
         """End the search, and give the rows as (query, rank)."""
-        top_k.sort_entries(self.state)
-        per_query = self.state[top_k.HEADER : self._end].reshape(-1, self._stride)
-        entries = per_query[:, top_k.QUERY_HEADER :].reshape(len(per_query), self.k, top_k.ENTRY)
-        return _candidates(entries.transpose(2, 0, 1))
+        fields = np.empty((len(Candidates._fields), self._queries, self.k), np.int64)
+        top_k.list_entries(self.state, fields)
+        return Candidates(fields[0], fields[1], fields[2], fields[3], fields[4])
 
     def ties(self) -> Ties:
         """Give the rows that tied with the k-th best when they were seen. Better rows may have come since."""
-        fields = self.state[self._end :].reshape(-1, top_k.TIE)[: self.ties_needed()].T
-        return Ties(fields[top_k.TIE_QUERY], fields[top_k.TIE_ROWS], _candidates(fields))
+        major, minor, rows, places, queries, counts = (
+            self.state[self._end :].reshape(-1, top_k.TIE)[: self.ties_needed()].T
+        )
+        return Ties(queries, counts, Candidates(major, minor, rows, places >> 32, places & 2**32 - 1))
 
     def _of_each_query(self, field: int) -> Integers:
         return self.state[top_k.HEADER + field : self._end : self._stride]
-
-
-def _candidates(fields: Integers) -> Candidates:
-    places = fields[top_k.PLACE]
-    positions = places << _HALF >> _HALF  # keeps the -1 of an empty entry
-    return Candidates(fields[top_k.MAJOR], fields[top_k.MINOR], fields[top_k.ROW], places >> _HALF, positions)

@@ -232,15 +232,16 @@ def witness(state: int, room: int, count: int, key: int) -> None:
 
 
 @kernel
-def sort_entries(state: NDArray[np.int64]) -> None:
-    """Turn each heap into a list, best first. Entries that stayed empty get -1 in every field."""
+def list_entries(state: NDArray[np.int64], out: NDArray[np.int64]) -> None:
+    """Empty the heaps into (field, query, rank), best first. The place takes two fields, and an empty entry has -1."""
     best = address_of(state)
     for query in range(state[QUERIES]):
         address = state_of(best, query)
         heap, size = address + 8 * QUERY_HEADER, int64s(address)[SIZE]
-        for last in range(size - 1, 0, -1):
-            values = _read(heap + 8 * ENTRY * last)
-            _write(heap + 8 * ENTRY * last, _read(heap))
-            _sink(heap, last, variable(0), values)
-        for field in range(ENTRY * size, ENTRY * state[K]):
-            int64s(heap)[field] = -1
+        for rank in range(state[K] - 1, -1, -1):
+            major = minor = row = place = -1
+            if rank < size:
+                major, minor, row, place = _read(heap)
+                _sink(heap, rank, variable(0), _read(heap + 8 * ENTRY * rank))
+            out[MAJOR, query, rank], out[MINOR, query, rank], out[ROW, query, rank] = major, minor, row
+            out[PLACE, query, rank], out[PLACE + 1, query, rank] = place >> 32, place << 32 >> 32

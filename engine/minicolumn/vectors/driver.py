@@ -1,6 +1,5 @@
 """Driving the search of `kernels.recognition`: loading what it needs, and sharing its steps among threads."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,13 +21,13 @@ from minicolumn.vectors.kernels.jobs import Task
 from minicolumn.vectors.kernels.layout import CODES, L1, UNIONS, VALUES
 from minicolumn.vectors.kernels.recognition import CATCH_UP, HELP, LOCATE, SEED, SWEEP
 from minicolumn.vectors.loading import LoadedSegment, loaded_size
+from minicolumn.vectors.scratch import SCRATCH
 from minicolumn.vectors.values import StoredValues
 
 _WORTH_A_THREAD = 200_000  # cells of strips that take as long to sieve as a thread takes to wake
 _WORTH_A_HELPER = 40_000  # and as it takes to join, if it stands by
 _SEEDED_STRIPS = 300  # take about as long to sieve as a query takes to seed
 _COUNTING_GAIN = 4  # over sieving
-_SCRATCH_BYTES = 2**24  # far more than one pair of the widest table needs; few searches touch it all
 _FEW_QUERIES = 4  # take so little time that Ctrl-C can wait for them
 _FEWEST_MEMBERS = 64  # for whom a team can pay
 _WORTH_TEAMS = 4_000_000  # features of tiles to count, which take a few milliseconds
@@ -43,16 +42,6 @@ _NO_TASK = Task(
     np.empty(0, layout.BUNDLED), 0, np.empty((0, 0)), np.empty((0, 0)), 0,
     _ONLY, _ONLY[None, None], _ONLY[None], _ONLY, _ONLY, 0, _ONLY, 0,
 )  # fmt: skip
-
-
-class _Scratch(threading.local):
-    """Each thread keeps its scratch memory, since fresh pages can cost as much as a batch of queries does."""
-
-    def __init__(self) -> None:
-        self.memory = np.empty(_SCRATCH_BYTES, np.uint8)
-
-
-_SCRATCH = _Scratch()
 
 
 @dataclass(frozen=True)
@@ -171,7 +160,7 @@ class _Search:
 
     def catch_up(self, backlog: Integers) -> None:
         recognition.search(
-            CATCH_UP, self._task._replace(backlog=backlog), _SCRATCH.memory, self._mailbox.words
+            CATCH_UP, self._task._replace(backlog=backlog), SCRATCH.memory, self._mailbox.words
         )
 
     def _needs_teams(self) -> bool:
@@ -191,7 +180,7 @@ class _Search:
         return bool(tiles @ segments * self._features >= _WORTH_TEAMS)
 
     def _sweep_in_teams(self) -> None:
-        teams.sweep_in_teams(self._task, _SCRATCH.memory)
+        teams.sweep_in_teams(self._task, SCRATCH.memory)
 
     def _take(self, step: int, strips: int) -> int:
         self._heaps.rewind()
@@ -202,11 +191,11 @@ class _Search:
         return sum(left)
 
     def _work(self, step: int) -> int:
-        return recognition.search(step, self._task, _SCRATCH.memory, self._mailbox.words)
+        return recognition.search(step, self._task, SCRATCH.memory, self._mailbox.words)
 
 
 def _help(mailbox: Mailbox) -> None:
-    recognition.search(HELP, _NO_TASK, _SCRATCH.memory, mailbox.words)
+    recognition.search(HELP, _NO_TASK, SCRATCH.memory, mailbox.words)
 
 
 def _load(loader: Loader, bundle: Bundle, parts: int) -> None:

@@ -26,12 +26,12 @@ from minicolumn.search.neighbours import Neighbours
 from minicolumn.vectors.codec import VectorCodec
 from minicolumn.vectors.driver import Driver
 from minicolumn.vectors.explaining import compare_features
-from minicolumn.vectors.kernels import layout
 from minicolumn.vectors.kernels.comparing import key_boxes, weigh_present
 from minicolumn.vectors.kernels.layout import L1, L2, VOTES, VOTES_ALONE, WEIGHT
 from minicolumn.vectors.matching import Matching
 from minicolumn.vectors.metric import make_metric, measure_name
 from minicolumn.vectors.scanner import Scanner, is_scanned
+from minicolumn.vectors.scratch import SCRATCH
 from minicolumn.vectors.shortcuts import Borrowed, Shortcuts
 
 _BATCH_ROWS, _BATCH_CELLS = 65_536, 2**25
@@ -161,8 +161,9 @@ class VectorMeasure(Measure[Reals | Borrowed]):
         width, keys = probes.shape[1], np.empty((len(probes), len(boxes)), np.int64)
         whole = np.zeros((len(boxes), 2, width))
         whole[:, :, : self._features] = boxes
-        scratch = np.empty(layout.scratch_size(width, 0), np.uint8)
-        key_boxes(whole, probes, self._metric, self._search.ranking, self._farthest, scratch, keys)
+        key_boxes(
+            whole, probes, self._metric, self._search.ranking, self._farthest, SCRATCH.for_rows(width), keys
+        )
         return keys
 
     def run(self, loader: Loader, bundle: Bundle, probes: Reals | Borrowed, heaps: Heaps, once: bool) -> None:

@@ -18,6 +18,7 @@ from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels import layout, scanning
 from minicolumn.vectors.kernels.layout import L1, VALUE_TYPES, VOTES
 from minicolumn.vectors.postings import WIDE
+from minicolumn.vectors.scratch import SCRATCH
 from minicolumn.vectors.sketches import Sketches, Values, Work
 from minicolumn.vectors.values import HoldsValues, StoredValues
 
@@ -30,6 +31,7 @@ _FEW_QUERIES = 12  # take so little time in a segment that Ctrl-C can wait for t
 _SKETCHED_CELLS = 2**22  # of queries at once, so that their memory is used again and needs no fresh pages
 _ONE_THREAD = Threads(1)
 _MOST_CHECKS = 2**15  # at once
+_SPARE_ROWS = 4
 _CROWD = 8  # rows are told apart by distance too if one in so many is left after their misses
 _DONE = 2 * NO_BAR - 1
 
@@ -118,9 +120,15 @@ class Scanner:
         self, table: NDArray[np.void], owners: object, queries: Reals, part: slice, heaps: Heaps
     ) -> None:
         """`owners` keeps the arrays behind the table's addresses alive."""
-        scratch = np.empty(layout.scratch_size(queries.shape[1], 0), np.uint8)
         scanning.check_all(
-            table, queries, part.start, part.stop, self.metric, self.ranking, heaps.state, scratch
+            table,
+            queries,
+            part.start,
+            part.stop,
+            self.metric,
+            self.ranking,
+            heaps.state,
+            SCRATCH.for_rows(queries.shape[1]),
         )
 
     def _scan(
@@ -144,7 +152,9 @@ class Scanner:
             )
             keys <<= MINOR_BITS
         keys[:, ~bundle.masks[place].searchable(keys.shape[1])] = _DONE
-        wanted, may_crowd = heaps.k + 1, False
+        # For a few queries, another round costs more than some further rows do.
+        wanted = first = heaps.k + (_SPARE_ROWS if len(keys) <= _FEW_QUERIES else 1)
+        may_crowd = False
         while (is_open := keys <= heaps.bars()[part, None]).any() and not heaps.is_stopped:
             if may_crowd and _CROWD * np.count_nonzero(is_open) > keys.size:
                 keys, may_crowd = keys | distance_keys(), False
@@ -157,13 +167,13 @@ class Scanner:
                 queries,
                 work,
             )
-            wanted, may_crowd = 8 * wanted, self.ranking == VOTES and wanted == heaps.k + 1
+            wanted, may_crowd = 8 * wanted, self.ranking == VOTES and wanted == first
 
     def _check(self, record: NDArray[np.void], pairs: Integers, queries: Values, work: Work) -> None:
         cells, kind = queries.view(np.uint8), VALUE_TYPES.index(queries.dtype)
 
         def check(share: slice) -> None:
-            scratch = np.empty(layout.scratch_size(self.metric.shape[1], 0), np.uint8)
+            scratch = SCRATCH.for_rows(self.metric.shape[1])
             for first in range(share.start, share.stop, _MOST_CHECKS):
                 some = np.ascontiguousarray(pairs[first : min(first + _MOST_CHECKS, share.stop)])
                 sums = np.zeros((len(some), 2, LANES))

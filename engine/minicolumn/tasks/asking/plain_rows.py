@@ -26,6 +26,8 @@ def from_memory(data: Any, schema: Schema) -> list[Row] | None:
         if len(set(names)) < len(names) or data.index.names != [None]:
             return None
         rows = [data.iloc[0].tolist()] if len(data) == 1 else data.to_numpy(object).tolist()
+        if names == list(schema.features) and rows:
+            return [_with_numbers(row, schema) for row in rows]
         data = [dict(zip(names, row, strict=True)) for row in rows]
     if type(data) is dict or (type(data) is list and data and type(data[0]) not in (list, tuple, dict)):
         data = [data]
@@ -35,16 +37,17 @@ def from_memory(data: Any, schema: Schema) -> list[Row] | None:
     if all(type(row) in (list, tuple) and len(row) == len(features) for row in data):
         return list(map(list, data))
     if all(type(row) is dict and _is_plain(row, schema, may_be_partial) for row in data):
-        return [_cells(row, schema) for row in data]
+        return [_with_numbers(list(map(row.get, schema.features)), schema) for row in data]
     return None
 
 
-def _cells(row: dict[str, Any], schema: Schema) -> Row:
-    """Give a dict's features in order. A web form gives its numbers as text."""
-    cells = list(map(row.get, schema.features))
-    for place, cell in enumerate(cells) if str in map(type, cells) else ():
-        if type(cell) is str and schema.kinds.get(schema.features[place]) == "number" and _is_number(cell):
-            cells[place] = float(cell)
+def _with_numbers(cells: Row, schema: Schema) -> Row:
+    """Read the numbers that came as text, as those of a web form do."""
+    for place in (
+        [place for place, cell in enumerate(cells) if type(cell) is str] if str in map(type, cells) else ()
+    ):
+        if schema.kinds.get(schema.features[place]) == "number" and _is_number(cells[place]):
+            cells[place] = float(cells[place])
     return cells
 
 
