@@ -17,7 +17,6 @@ class Backend(ABC):
     label: str  # safe to print
     engine: sa.Engine
     driver_error: type[Exception]
-    placeholder: str
     lock_timeout: float | None
     in_memory = False
     is_local = True  # only processes of one host can share it

@@ -31,6 +31,10 @@ def fetch_rows(connection: sa.Connection, query: sa.ClauseElement) -> list[tuple
     return fetch_plain(connection, str(compiled), values)
 
 
+def placeholder(dialect: sa.Dialect) -> str:
+    return "?" if dialect.name == "sqlite" else "%s"
+
+
 def fetch_plain(connection: sa.Connection, statement: str, values: Any) -> list[tuple[Any, ...]]:
     """The same for a statement in the driver's own words."""
     driver: Any = connection.connection.driver_connection

@@ -48,7 +48,6 @@ _FIXES_BY_WORDS = {
 class PostgreSQL(Backend):
     """This is a database on a server, which may be behind a pooler such as PgBouncer."""
 
-    placeholder = "%s"
     is_local = False
 
     def __init__(self, url: sa.URL, lock_timeout: float | None = None) -> None:

@@ -15,7 +15,7 @@ from pyroaring import BitMap
 
 from minicolumn.arrays import Flags, Integers, Reals
 from minicolumn.errors import DamageError
-from minicolumn.store.bulk import fetch_rows, insert_rows
+from minicolumn.store.bulk import fetch_plain, fetch_rows, insert_rows, placeholder
 from minicolumn.store.checksums import checksum, verify
 from minicolumn.store.indexes import Json
 from minicolumn.store.tables import blocks, postings, segments
@@ -223,8 +223,13 @@ def posting_sizes(connection: sa.Connection, index_id: int) -> list[tuple[Any, .
 
 
 def read_blocks(connection: sa.Connection, segment_id: int, name: str, numbers: Sequence[int]) -> list[bytes]:
-    query = sa.select(*blocks.c[2:]).where(blocks.c.segment_id == segment_id, blocks.c.name == name)
-    found = {row[0]: row[1:] for row in fetch_rows(connection, query.where(blocks.c.number.in_(numbers)))}
+    # A search may ask this hundreds of times, and SQLAlchemy takes longer to write it than the database to answer.
+    listed = ", ".join(f"{number:d}" for number in numbers) or "NULL"
+    query = (
+        f"SELECT number, checksum, data FROM {blocks.name} WHERE segment_id = {segment_id:d} "
+        f"AND name = {placeholder(connection.dialect)} AND number IN ({listed})"
+    )
+    found = {row[0]: row[1:] for row in fetch_plain(connection, query, [name])}
     for number in numbers:
         what = f"{blocks.name} row {name!r} {number} of segment {segment_id}"
         if number not in found:

@@ -37,7 +37,6 @@ class SQLite(Backend):
     """This is a database in a file or in memory."""
 
     driver_error = sqlite3.Error
-    placeholder = "?"
 
     def __init__(self, path: str, lock_timeout: float | None = None, *, read_only: bool = False) -> None:
         if not path or "\0" in path:

@@ -7,6 +7,7 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 
 from minicolumn.store import forks
 from minicolumn.store.backends import Backend
+from minicolumn.store.bulk import placeholder
 
 
 class Watchers:
@@ -14,7 +15,9 @@ class Watchers:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._query = f"SELECT stamp FROM minicolumn_indexes WHERE name = {backend.placeholder}"
+        self._query = (
+            f"SELECT stamp FROM minicolumn_indexes WHERE name = {placeholder(backend.engine.dialect)}"
+        )
         self._idle: list[tuple[sa.PoolProxiedConnection, DBAPICursor]] = []
 
     def stamp(self, index: str) -> int | None:

@@ -13,7 +13,7 @@ from minicolumn.native.heaps import Heaps
 from minicolumn.native.records import LINE, dtype_of
 from minicolumn.store.segments import Segment
 from minicolumn.vectors.kernels.layout import MOST_WAITING, STRIP, TEAM, WITNESSES, Candidate
-from minicolumn.vectors.values import BLOCK_ROWS, StoredValues
+from minicolumn.vectors.values import StoredValues
 
 Candidates = NDArray[np.void]
 Check = Callable[[Integers], None]  # offers the candidates in a backlog's state, which have their values
@@ -21,7 +21,7 @@ Check = Callable[[Integers], None]  # offers the candidates in a backlog's state
 _CANDIDATE, _HEADER = dtype_of(Candidate), LINE // 8
 _ROOM_A_QUERY, _MOST_ROOM = 256, 2**20
 _QUERY_SHIFT = 48  # leaves enough of a key to put the promising first
-_BLOCK_BITS = 7  # for the number of a block in its segment
+_BLOCK_BITS = 9  # for the number of a block in its segment
 _GROWTH = 3  # of a round over the one before
 _PIECE_CELLS = 2**20  # of blocks, and of candidates' values, that a thread has at once
 
@@ -46,6 +46,7 @@ class Backlog:
     def __init__(self, loader: Loader, segments: list[Segment], queries: Reals, heaps: Heaps) -> None:
         self._loader, self._heaps, self._width = loader, heaps, queries.shape[1]
         self._stored = [StoredValues(segment) for segment in segments]
+        self._block_rows = np.array([stored.block_rows for stored in self._stored])
         # Between two looks at the backlog, a thread takes 64 strips for one query, or one strip for a team.
         added = (STRIP * min(max(len(queries), 64), TEAM) + MOST_WAITING) * loader.threads.count
         room = min(_ROOM_A_QUERY * len(queries), _MOST_ROOM) + 2 * added
@@ -84,7 +85,7 @@ class Backlog:
             np.argsort(waiting["query"] << _QUERY_SHIFT | waiting["key"] >> 62 - _QUERY_SHIFT)
         )
         queries, keys = waiting["query"].copy(), waiting["key"].copy()
-        blocks = waiting["segment"] << _BLOCK_BITS | waiting["row"] // BLOCK_ROWS
+        blocks = waiting["segment"] << _BLOCK_BITS | waiting["row"] // self._block_rows[waiting["segment"]]
         left, wanted = np.arange(len(waiting)), self._heaps.k
         while len(left := left[keys[left] <= self._heaps.bars()[queries[left]]]):
             counts = np.bincount(queries[left])
@@ -107,7 +108,7 @@ class Backlog:
         while piece < len(numbers):
             place = int(numbers[piece]) >> _BLOCK_BITS
             stored = self._stored[place]
-            most = max(_PIECE_CELLS // (BLOCK_ROWS * self._width), 1)
+            most = max(_PIECE_CELLS // (stored.block_rows * self._width), 1)
             end = min(piece + most, int(np.searchsorted(numbers, place + 1 << _BLOCK_BITS)))
             read = stored.read(self._loader, numbers[piece:end] - (place << _BLOCK_BITS))
             places = np.repeat(np.arange(end - piece), np.diff(starts[piece : end + 1]))
@@ -115,7 +116,7 @@ class Backlog:
             piece = end
 
     def _check_blocks(self, blocks: list[bytes], places: Integers, waiting: Candidates, check: Check) -> None:
-        rows = waiting["row"] % BLOCK_ROWS
+        rows = waiting["row"] % self._block_rows[waiting["segment"]]
         values, (state, candidates, _) = (
             packing.pick_rows(blocks, places, rows, self._width),
             _state(len(rows)),

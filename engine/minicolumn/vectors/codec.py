@@ -27,7 +27,7 @@ from minicolumn.vectors.ordering import SAMPLE_A_PART, Splits, box_of
 from minicolumn.vectors.postings import WIDE, arrange
 from minicolumn.vectors.spreads import Sample, Spreads, sample_size
 from minicolumn.vectors.tiling import strip_order
-from minicolumn.vectors.values import BLOCK_ROWS, HoldsValues, StoredValues
+from minicolumn.vectors.values import HoldsValues, StoredValues, block_rows_for
 
 _SEGMENT_CELLS = 2**24
 _ROW_BITS = SEGMENT_ROWS.bit_length() - 1
@@ -148,7 +148,8 @@ class VectorCodec(Codec):
         order, runs = with_repeats(tiled, leaders)
         sample = Sample.of(columns, hashes, sample_size(len(columns)))
         columns, postings = arrange(columns, order, len(tiled))
-        values, needs = packing.pack_blocks(columns, BLOCK_ROWS)
+        block_rows = block_rows_for(len(columns))
+        values, needs = packing.pack_blocks(columns, block_rows)
         named = dict(zip(texts.column_names, texts.columns, strict=True))
         blocks = {"values": values, "texts": [packing.pack_texts(named, tiled)]}
         return Encoded(
@@ -156,7 +157,7 @@ class VectorCodec(Codec):
             runs,
             postings,
             blocks,
-            {"type": _narrowest(needs, postings.buckets)},
+            {"type": _narrowest(needs, postings.buckets), "block_rows": block_rows},
             texts.nbytes,
             sample,
             box_of(columns) if self.orders_rows else None,

@@ -30,7 +30,7 @@ from minicolumn.vectors.kernels.layout import (
     VALUES,
 )
 from minicolumn.vectors.kernels.steps import mark_steps
-from minicolumn.vectors.values import BLOCK_ROWS, HoldsValues, StoredValues
+from minicolumn.vectors.values import HoldsValues, StoredValues
 
 _SEGMENT, _FEATURE = dtype_of(layout.Segment), dtype_of(layout.Feature)
 
@@ -89,7 +89,7 @@ class LoadedSegment(HoldsValues):
         steps = aligned((self._rows, -(-self._features // 2)), np.uint8)
         steps[:] = 0
         for number, block in enumerate(blocks):
-            mark_steps(self.fields["segment"], number * BLOCK_ROWS, packing.unpack(block), steps)
+            mark_steps(self.fields["segment"], number * self._stored.block_rows, packing.unpack(block), steps)
         return steps
 
     def _decode(self, postings: Postings, row_count: int) -> None:
